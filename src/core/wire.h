@@ -1,0 +1,58 @@
+/* The vocabulary of the graph bytes. docs/format.md gives the grammar. These numbers are kept for good. */
+#ifndef HOLDALL_CORE_WIRE_H
+#define HOLDALL_CORE_WIRE_H
+
+#include <stdint.h>
+
+enum {
+    WIRE_LONG_STRING = 32,      /* a string of this many bytes is an object, and is written once */
+    WIRE_MAX_SHAPE_KEYS = 1024, /* a larger table is written with its keys */
+    WIRE_MAX_UPVALUES = 255,
+    WIRE_MAX_LABELS = 64
+};
+
+#define WIRE_MAX_GRAPH_SIZE UINT32_MAX
+
+/* The type of a MessagePack extension whose 1, 2 or 4 bytes are an unsigned argument. */
+typedef enum wire_tag {
+    /* Marks stand alone. */
+    WIRE_REFERENCE = 0,
+    WIRE_CELL = 1,
+    WIRE_TENSOR = 2,
+    WIRE_STORAGE = 3,
+    WIRE_TORCH_TENSOR = 4,
+    WIRE_TORCH_STORAGE = 5,
+    WIRE_ASSIGNED_GLOBAL = 6,
+    WIRE_RECEIVERS_GLOBAL = 7,
+
+    /* A form is an array whose first item is one of the tags from here on. */
+    WIRE_FIRST_FORM = 16,
+    WIRE_TABLE = 16,
+    WIRE_SHAPE = 17,
+    WIRE_RECORD = 18,
+    WIRE_METATABLE = 19,
+    WIRE_FUNCTION = 20,
+    WIRE_GLOBALS = 21,
+
+    /* Leaves: every item is a label, of type bin. */
+    WIRE_PROTOTYPE = 32,
+    WIRE_REGISTERED = 33,
+    WIRE_MODULE = 34,
+    WIRE_FFI_SCALAR = 35,
+    WIRE_FFI_ARRAY = 36,
+    WIRE_FFI_STRUCT = 37,
+    WIRE_TORCH_CLASS = 38,
+    WIRE_BLOCKER = 39,
+
+    /* Built by hooks, from a class and a state. */
+    WIRE_RESTORED = 48,
+    WIRE_FILLED = 49,
+    WIRE_TORCH_OBJECT = 50,
+    WIRE_TORCH_DEFINITION = 51
+} wire_tag;
+
+#define WIRE_IS_TENSOR(tag) ((tag) >= WIRE_TENSOR && (tag) <= WIRE_TORCH_STORAGE)
+#define WIRE_IS_LEAF(tag) ((tag) >= WIRE_PROTOTYPE && (tag) <= WIRE_BLOCKER)
+#define WIRE_IS_BUILT(tag) ((tag) >= WIRE_RESTORED && (tag) <= WIRE_TORCH_DEFINITION)
+
+#endif

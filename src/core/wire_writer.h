@@ -1,0 +1,74 @@
+/* Writes MessagePack through a plain cursor: msgpack-c's packer, inlined, as pack_nil(&cursor), pack_array(&cursor, n)
+ * and so on. Nothing here checks for room or for a length of 2^32 or more: the caller does both first. */
+#ifndef HOLDALL_CORE_WIRE_WRITER_H
+#define HOLDALL_CORE_WIRE_WRITER_H
+
+#include <msgpack/pack_define.h>
+#include <msgpack/timestamp.h>
+
+#include "core/compiler.h"
+#include "core/wire.h"
+
+/* Room for any number, mark or header, that of a form included. */
+enum {
+    WIRE_MAX_HEADER = 11
+};
+
+static ALWAYS_INLINE int pack_bytes(uint8_t **cursor, const void *bytes, size_t size)
+{
+    memcpy(*cursor, bytes, size);
+    *cursor += size;
+    return 0;
+}
+
+#define msgpack_pack_inline_func(name) static ALWAYS_INLINE int pack##name
+#define msgpack_pack_user uint8_t **
+#define msgpack_pack_append_buffer(cursor, bytes, size) return pack_bytes(cursor, bytes, size)
+#define msgpack_pack_ext pack_ext /* the template calls it by its usual name */
+#include <msgpack/pack_template.h>
+#undef msgpack_pack_ext
+
+static ALWAYS_INLINE void wire_write_mark(uint8_t **cursor, wire_tag tag, uint32_t argument)
+{
+    uint32_t big_endian = __builtin_bswap32(argument);
+    const uint8_t *bytes = (const uint8_t *)&big_endian;
+    if (argument <= UINT8_MAX) {
+        pack_ext(cursor, 1, (int8_t)tag);
+        pack_bytes(cursor, bytes + 3, 1);
+    } else if (argument <= UINT16_MAX) {
+        pack_ext(cursor, 2, (int8_t)tag);
+        pack_bytes(cursor, bytes + 2, 2);
+    } else {
+        pack_ext(cursor, 4, (int8_t)tag);
+        pack_bytes(cursor, bytes, 4);
+    }
+}
+
+/* Opens a form; `count` items must follow. */
+static ALWAYS_INLINE void wire_write_form(uint8_t **cursor, wire_tag tag, uint32_t argument, size_t count)
+{
+    pack_array(cursor, count + 1);
+    wire_write_mark(cursor, tag, argument);
+}
+
+/* An integer if it is one of 32 bits, which -0 is not; else the double itself. */
+static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
+{
+    if (number >= INT32_MIN && number <= UINT32_MAX) {
+        int64_t integer = (int64_t)number;
+        double again = (double)integer;
+        uint64_t bits, bits_again;
+        memcpy(&bits, &number, sizeof bits);
+        memcpy(&bits_again, &again, sizeof bits_again);
+        if (bits == bits_again) {
+            if (integer >= 0)
+                pack_uint32(cursor, (uint32_t)integer);
+            else
+                pack_int32(cursor, (int32_t)integer);
+            return;
+        }
+    }
+    pack_double(cursor, number);
+}
+
+#endif
