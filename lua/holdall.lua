@@ -1,0 +1,39 @@
+-- holdall: carries Lua values, closures and tensors included, to other threads, processes and files.
+-- docs/reference.md describes every name in this table.
+
+local core = require "holdall.core"
+
+---A function of a module that loads on first use, so that a worker starts with the codec alone.
+---@param module string
+---@param name string
+---@return function
+local function from(module, name)
+  return function(...) return require(module)[name](...) end
+end
+
+local holdall = {
+  version = core.version,
+
+  encode = core.encode,
+  decode = core.decode,
+  share = core.share,
+
+  tensor = core.tensor,
+  totensor = core.totensor,
+  is_tensor = core.is_tensor,
+
+  audit = from("holdall.audit", "audit"),
+  audit_file = from("holdall.audit", "audit_file"),
+  diff = from("holdall.diff", "diff"),
+  census = from("holdall.live", "census"),
+  why = from("holdall.live", "why"),
+  leaks = from("holdall.live", "leaks"),
+
+  pool = from("holdall.pool", "new"),
+
+  save = from("holdall.files", "save"),
+  load = from("holdall.files", "load"),
+  appender = from("holdall.files", "appender"),
+}
+
+return holdall

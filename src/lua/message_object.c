@@ -1,0 +1,59 @@
+#include "lua/message_object.h"
+
+#include <lauxlib.h>
+
+#include "lua/bindings.h"
+#include "lua/raise.h"
+
+holdall_message **message_object_push(lua_State *L)
+{
+    holdall_message **slot = lua_newuserdata(L, sizeof(holdall_message *));
+    *slot = NULL;
+    luaL_setmetatable(L, MESSAGE_METATABLE);
+    return slot;
+}
+
+holdall_message *message_object_test(lua_State *L, int index)
+{
+    holdall_message **slot = luaL_testudata(L, index, MESSAGE_METATABLE);
+    if (slot && !*slot) raise_status(L, HOLDALL_EXPIRED, "the message was released; share the value again");
+    return slot ? *slot : NULL;
+}
+
+holdall_message *message_object_check(lua_State *L, int index)
+{
+    luaL_checkudata(L, index, MESSAGE_METATABLE);
+    return message_object_test(L, index);
+}
+
+static int release(lua_State *L)
+{
+    holdall_message **slot = luaL_checkudata(L, 1, MESSAGE_METATABLE), *message = *slot;
+    *slot = NULL;
+    holdall_message_release(message);
+    return 0;
+}
+
+static int describe(lua_State *L)
+{
+    holdall_message **slot = luaL_checkudata(L, 1, MESSAGE_METATABLE);
+    if (!*slot) {
+        lua_pushliteral(L, "message (released)");
+        return 1;
+    }
+    const message_parts *parts = message_contents(*slot);
+    lua_pushfstring(L, "message (%f bytes, %f %s)", (double)parts->graph_size, (double)parts->tensor_count,
+                    parts->tensor_count == 1 ? "tensor" : "tensors");
+    return 1;
+}
+
+void message_binding_open(lua_State *L)
+{
+    static const luaL_Reg metamethods[] = {{"__gc", release}, {"__tostring", describe}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"release", release}, {NULL, NULL}};
+    luaL_newmetatable(L, MESSAGE_METATABLE);
+    luaL_setfuncs(L, metamethods, 0);
+    luaL_newlib(L, methods);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+}

@@ -1,0 +1,23 @@
+/* Raises holdall's errors in Lua. None of these returns, so whatever the caller holds must belong to the collector. */
+#ifndef HOLDALL_LUA_RAISE_H
+#define HOLDALL_LUA_RAISE_H
+
+#include <lua.h>
+
+#include "core/error.h"
+
+/* Raises the message as it is, but HOLDALL_INVALID as an ordinary Lua error, with the caller's position. */
+COLD _Noreturn void raise_error(lua_State *L, const holdall_error *error);
+
+/* Raises "holdall: CODE: " and the formatted text. */
+COLD PRINTF_LIKE(3, 4) _Noreturn void raise_status(lua_State *L, holdall_status status, const char *format, ...);
+
+COLD _Noreturn void raise_no_memory(lua_State *L);
+
+/* Raises "bad argument #N to 'function' (text)". */
+COLD PRINTF_LIKE(3, 4) _Noreturn void raise_argument(lua_State *L, int argument, const char *format, ...);
+
+/* Raises the value at the top of the stack. */
+COLD _Noreturn void raise_top(lua_State *L);
+
+#endif
