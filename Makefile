@@ -1,41 +1,43 @@
+# make            build the library        make test       run the tests (ONLY=word picks files by name)
+# make demo       run the main job         make lint       check the source (FILES="a.c b.lua" picks files)
+# make install    PREFIX, DESTDIR          make bench      measure (ONLY=section picks one)
+# make uninstall                           make dist       a source archive and a rock
+#
+# V=1 shows each command. docs/installing.md describes every target and setting.
+
 BUILD ?= build
 LUAJIT ?= luajit
+PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -pthread -Iinclude -iquote src $(WARNINGS)
-LUAJIT_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell pkg-config --cflags luajit))
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.PHONY: all clean demo bench
 
-CORE_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c))
-LUA_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/lua/*.c))
+ifndef V
+.SILENT:
+endif
 
+# Names a step in one line, unless make was told to say nothing or everything.
+announce = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),@:,@printf '  %-6s %s\n' '$1' '$2')
+
+# Whatever make runs finds the library in this tree.
+export LUAJIT
+export HOLDALL_BUILD = $(abspath $(BUILD))
 export LUA_PATH = $(CURDIR)/lua/?.lua;$(CURDIR)/tests/?.lua;;
-export LUA_CPATH = $(abspath $(BUILD))/?.so;;
+export LUA_CPATH = $(HOLDALL_BUILD)/?.so;;
 
-all: $(BUILD)/holdall/core.so
+all:
 
-$(BUILD)/src/core/%.o: src/core/%.c
-	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+include mk/library.mk
+include $(filter-out mk/library.mk build/% $(BUILD)/%,$(wildcard mk/*.mk))
+include $(filter-out mk/% build/% $(BUILD)/%,$(wildcard */*.mk */*/*.mk))
 
-$(BUILD)/src/lua/%.o: src/lua/%.c
-	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(LUAJIT_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+demo: all
+	$(LUAJIT) examples/demo.lua
 
-$(BUILD)/libholdall.so.0: $(CORE_OBJECTS) $(LUA_OBJECTS)
-	$(CC) -shared -pthread $(CFLAGS) -Wl,-soname,$(@F) -Wl,-z,nodelete $^ -lxxhash -lm -o $@
-	ln -sf $(@F) $(BUILD)/libholdall.so
-
-$(BUILD)/holdall/core.so: $(BUILD)/libholdall.so.0
-	@mkdir -p $(@D)
-	ln -sf ../$(<F) $@
-
-$(BUILD)/tests/%: tests/c/%.c $(CORE_OBJECTS) $(LUA_OBJECTS)
-	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(LUAJIT_CFLAGS) $(CFLAGS) $^ -lcmocka -lmsgpackc -lluajit-5.1 -lxxhash -lm -o $@
+bench: all
+	$(LUAJIT) bench/run.lua $(ONLY)
 
 clean:
 	rm -rf $(BUILD)
-
-.PHONY: all clean
--include $(CORE_OBJECTS:.o=.d) $(LUA_OBJECTS:.o=.d)

@@ -21,6 +21,13 @@ end
 
 function harness.skip(reason) error(setmetatable({ reason = reason }, SKIPPED)) end
 
+-- True under ASan or TSan, which change how much memory a process takes, and work with neither ulimit -v nor valgrind.
+harness.sanitized = os.getenv "HOLDALL_SANITIZED" ~= nil
+
+function harness.skip_if_sanitized(reason)
+  if harness.sanitized then harness.skip(reason .. ", which a sanitizer prevents") end
+end
+
 local function show(value) return type(value) == "string" and ("%q"):format(value:sub(1, 400)) or tostring(value) end
 
 function harness.equal(actual, expected, what)
@@ -30,7 +37,9 @@ function harness.equal(actual, expected, what)
 end
 
 function harness.at_most(actual, limit, what)
-  if actual > limit or actual ~= actual then error(("%s is %s, more than %s"):format(what or "it", actual, limit), 2) end
+  if actual > limit or actual ~= actual then
+    error(("%s is %s, more than %s"):format(what or "it", actual, limit), 2)
+  end
 end
 
 local function difference(actual, expected, path)

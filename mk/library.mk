@@ -1,0 +1,58 @@
+# The library: one shared object, which C knows as libholdall.so and Lua as holdall/core.so.
+
+VERSION := $(shell sed -n 's/^.define HOLDALL_VERSION "\(.*\)"/\1/p' include/holdall.h)
+SONAME = libholdall.so.0
+LIBRARY = libholdall.so.$(VERSION)
+
+# pkg-config is asked only as a recipe starts, since `make demo` and `make test` may first have to install it.
+package = $(shell $(PKG_CONFIG) $1 2>/dev/null)
+LUAJIT_CFLAGS ?= $(call package,--cflags luajit)
+LUAJIT_LIBS ?= $(call package,--libs luajit)
+MSGPACK = $(if $(call package,--modversion msgpack-c),msgpack-c,msgpack)
+as_system = $(patsubst -I%,-isystem %,$1)
+
+WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+
+# LuaJIT's errors unwind through our frames, so these must have unwind tables whatever CFLAGS says.
+CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
+  -Iinclude -iquote src $(call as_system,$(call package,--cflags $(MSGPACK) libxxhash)) $(WARNINGS) $(CPPFLAGS)
+LUA_FLAGS = $(CORE_FLAGS) $(call as_system,$(LUAJIT_CFLAGS))
+LIBS = $(or $(call package,--libs libxxhash),-lxxhash) -lm
+
+CORE_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c))
+LUA_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/lua/*.c))
+OBJECTS = $(CORE_OBJECTS) $(LUA_OBJECTS)
+
+all: $(BUILD)/holdall/core.so
+
+# Changes when the compiler or its flags do, so that objects built in different ways never meet.
+$(BUILD)/flags: packages
+	mkdir -p $(@D)
+	echo '$(CC) $(LUA_FLAGS) $(CFLAGS) $(LDFLAGS)' >$@.new
+	cmp -s $@.new $@ || { mk/check-headers $(CC) $(LUA_FLAGS) $(CFLAGS) && cp $@.new $@; }
+	rm $@.new
+
+$(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
+	$(call announce,CC,$<)
+	mkdir -p $(@D)
+	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/src/lua/%.o: src/lua/%.c $(BUILD)/flags
+	$(call announce,CC,$<)
+	mkdir -p $(@D)
+	$(CC) $(LUA_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# The Lua API comes from the program, which may hold its own VM, so libluajit is never linked. Lazy binding lets a
+# program with no VM load the library. nodelete keeps the code there for threads and storages that outlive a Lua state.
+$(BUILD)/$(LIBRARY): $(OBJECTS)
+	$(call announce,LINK,$@)
+	$(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(SONAME),-z,lazy,-z,nodelete,-Bsymbolic-functions \
+	  $^ $(LIBS) -o $@
+	ln -sf $(LIBRARY) $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $(BUILD)/libholdall.so
+
+$(BUILD)/holdall/core.so: $(BUILD)/$(LIBRARY)
+	mkdir -p $(@D)
+	ln -sf ../$(LIBRARY) $@
+
+-include $(OBJECTS:.o=.d)

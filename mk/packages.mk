@@ -1,0 +1,13 @@
+# The goals named here first install the system packages that they lack. No other goal installs anything.
+
+PURPOSES_demo = build
+PURPOSES_test = build test
+PURPOSES_test-large = build test
+PURPOSES_test-hosts = build test hosts
+PURPOSES_bench = build bench
+PURPOSES_lint = build test lint
+PURPOSES = $(sort $(foreach goal,$(MAKECMDGOALS),$(PURPOSES_$(goal))))
+
+.PHONY: packages
+packages:
+	$(if $(PURPOSES),mk/packages install $(PURPOSES),@:)
