@@ -18,16 +18,27 @@ uint64_t envelope_size(const message_parts *parts, const layout *plan);
 /* `bytes` has room for envelope_size, which is at most ENVELOPE_MAX_SIZE. */
 void envelope_write(const message_parts *parts, const layout *plan, uint8_t *bytes);
 
+/* Whether the bytes start as an envelope does, however they go on. */
+bool envelope_is_start(const uint8_t *bytes, size_t size);
+
+/* Makes the length and the checksum fit the bytes, so that a test's damage gets past them. Needs a whole header. */
+void envelope_repair(uint8_t *bytes, size_t size);
+
 /* The sections of a string that passed envelope_open. It borrows the string. */
 typedef struct envelope {
-    const uint8_t *tensors; /* the directory and the storages */
-    size_t tensors_size;    /* 0 if there are none */
+    const uint8_t *tensors;  /* the directory and the storages */
+    size_t tensors_size;     /* 0 if there are none */
+    const uint8_t *storages; /* the bytes of all of them in a row */
+    size_t storages_size;
     const uint8_t *graph;
     size_t graph_size; /* at least 1 */
 } envelope;
 
 /* Checks the length, the checksum and the version. Allocates nothing. */
 holdall_status envelope_open(const uint8_t *bytes, size_t size, envelope *sections, holdall_error *error);
+
+/* Reads the directory, and no storage, into an empty `contents`, which the caller frees, also after a failure. */
+holdall_status envelope_read_directory(const envelope *sections, directory *contents, holdall_error *error);
 
 /* Copies the storages out, and appends a holdall_tensor pointer for each view to `tensors`. The caller releases those,
  * also after a failure. What is allocated is first taken off `*budget`; HOLDALL_TOO_LARGE if that is too small. */
