@@ -19,13 +19,15 @@ ifndef V
 endif
 
 # Names a step in one line, unless make was told to say nothing or everything.
-announce = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),@:,@printf '  %-6s %s\n' '$1' '$2')
+announce = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),@:,@printf '  %-6s %s\n' $1 $(call quote,$2))
 
-# Whatever make runs finds the library in this tree.
+quote = '$(subst ','\'',$1)'
+
+# Whatever make runs finds the library in this tree first.
 export LUAJIT
 export HOLDALL_BUILD = $(abspath $(BUILD))
-export LUA_PATH = $(CURDIR)/lua/?.lua;$(CURDIR)/tests/?.lua;;
-export LUA_CPATH = $(HOLDALL_BUILD)/?.so;;
+export LUA_PATH := $(CURDIR)/lua/?.lua;$(CURDIR)/tests/?.lua;$(or $(LUA_PATH),;)
+export LUA_CPATH := $(HOLDALL_BUILD)/?.so;$(or $(LUA_CPATH),;)
 
 all:
 

@@ -28,9 +28,8 @@ all: $(BUILD)/holdall/core.so
 # Changes when the compiler or its flags do, so that objects built in different ways never meet.
 $(BUILD)/flags: packages
 	mkdir -p $(@D)
-	echo '$(CC) $(LUA_FLAGS) $(CFLAGS) $(LDFLAGS)' >$@.new
-	cmp -s $@.new $@ || { mk/check-headers $(CC) $(LUA_FLAGS) $(CFLAGS) && cp $@.new $@; }
-	rm $@.new
+	flags=$(call quote,$(CC) $(LUA_FLAGS) $(CFLAGS) $(LDFLAGS)); \
+	  echo "$$flags" | cmp -s - $@ || { mk/check-headers $(CC) $(LUA_FLAGS) $(CFLAGS) && echo "$$flags" >$@; }
 
 $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
 	$(call announce,CC,$<)

@@ -6,7 +6,7 @@ C_TESTS = $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(call pick,$(wildcard tests/c
 lua_tests = $(call pick,$(wildcard tests/$1/*_test.lua))
 RUN_TESTS = $(LUAJIT) tests/run.lua
 
-.PHONY: test test-large test-hosts
+.PHONY: test test-large test-hosts test-packaging
 test: all $(C_TESTS)
 	$(RUN_TESTS) $(call lua_tests,lua) $(C_TESTS)
 
@@ -15,6 +15,9 @@ test-large: all
 
 test-hosts: all
 	$(RUN_TESTS) $(call lua_tests,hosts)
+
+test-packaging: all dist
+	$(RUN_TESTS) $(call lua_tests,packaging)
 
 # A C test holds the library's objects, so that it can call internal functions and preload holdall.core.
 $(BUILD)/tests/%: tests/c/%.c $(OBJECTS) $(BUILD)/flags
