@@ -40,6 +40,12 @@ typedef struct bytecode {
     buffer constants;     /* bytecode_constant */
 } bytecode;
 
+enum bytecode_flag {
+    BYTECODE_BIG_ENDIAN = 0x01,
+    BYTECODE_STRIPPED = 0x02,
+    BYTECODE_BIT_OPERATORS = 0x10
+};
+
 enum {
     BYTECODE_GGET = 54,
     BYTECODE_GSET = 55,
