@@ -49,10 +49,19 @@ typedef void (*holdall_release)(void *context);
 /* Makes `size` zeroed bytes, aligned to 64. The caller releases `*storage`. */
 HOLDALL_API holdall_status holdall_storage_new(size_t size, holdall_storage **storage, holdall_error *error);
 
-/* Wraps memory that the caller allocated. `release(context)` runs once, on the thread that drops the last reference.
- * On failure it does not run, and the memory is still the caller's. The caller releases `*storage`. */
+/* The same in memory that other processes can map, which is reserved at once. HOLDALL_INCOMPATIBLE where the system
+ * has no memfd. The caller releases `*storage`. */
+HOLDALL_API holdall_status holdall_storage_new_shared(size_t size, holdall_storage **storage, holdall_error *error);
+
+/* Wraps memory that the caller allocated. `release(context)` runs once, on the thread that drops the last reference;
+ * it may be null. On failure it does not run, and the memory is still the caller's. The caller releases `*storage`. */
 HOLDALL_API holdall_status holdall_storage_wrap(void *data, size_t size, holdall_release release, void *context,
                                                 holdall_storage **storage, holdall_error *error);
+
+/* The same for memory that must not be written. The caller releases `*storage`. */
+HOLDALL_API holdall_status holdall_storage_wrap_read_only(const void *data, size_t size, holdall_release release,
+                                                          void *context, holdall_storage **storage,
+                                                          holdall_error *error);
 
 /* Adds a reference, which the caller releases. Returns `storage`. */
 HOLDALL_API holdall_storage *holdall_storage_retain(holdall_storage *storage);
@@ -60,6 +69,7 @@ HOLDALL_API holdall_storage *holdall_storage_retain(holdall_storage *storage);
 /* Drops one of the caller's references. Accepts null. */
 HOLDALL_API void holdall_storage_release(holdall_storage *storage);
 
+/* Lends the bytes, for as long as the storage lives. Never null. */
 HOLDALL_API void *holdall_storage_data(const holdall_storage *storage);
 HOLDALL_API size_t holdall_storage_size(const holdall_storage *storage);
 HOLDALL_API bool holdall_storage_is_read_only(const holdall_storage *storage);
@@ -101,12 +111,40 @@ typedef struct holdall_tensor holdall_tensor;
 HOLDALL_API holdall_status holdall_tensor_new(holdall_dtype dtype, int rank, const int64_t *shape,
                                               holdall_tensor **tensor, holdall_error *error);
 
+/* The same on a storage from holdall_storage_new_shared. The caller releases `*tensor`. */
+HOLDALL_API holdall_status holdall_tensor_new_shared(holdall_dtype dtype, int rank, const int64_t *shape,
+                                                     holdall_tensor **tensor, holdall_error *error);
+
 /* Makes a view whose first element is `offset` bytes into `storage`. `strides` count elements and may be zero or
  * negative; null means row-major. A view that is misaligned or reaches outside the storage is HOLDALL_INVALID.
  * The tensor takes a reference of its own to the storage. The caller releases `*tensor`. */
 HOLDALL_API holdall_status holdall_tensor_new_view(holdall_storage *storage, holdall_dtype dtype, size_t offset,
                                                    int rank, const int64_t *shape, const int64_t *strides,
                                                    holdall_tensor **tensor, holdall_error *error);
+
+/* Views of the storage of `tensor`, which outlive it. Dimensions and indices count from 0. The caller releases `*made`.
+ * `select` drops a dimension, `narrow` keeps a range of one, and `transpose` swaps two. `reshape` keeps the elements
+ * and their order, and is HOLDALL_INVALID where only a copy could. */
+HOLDALL_API holdall_status holdall_tensor_new_select(const holdall_tensor *tensor, int dimension, int64_t index,
+                                                     holdall_tensor **made, holdall_error *error);
+HOLDALL_API holdall_status holdall_tensor_new_narrow(const holdall_tensor *tensor, int dimension, int64_t first,
+                                                     int64_t length, holdall_tensor **made, holdall_error *error);
+HOLDALL_API holdall_status holdall_tensor_new_transpose(const holdall_tensor *tensor, int a, int b,
+                                                        holdall_tensor **made, holdall_error *error);
+HOLDALL_API holdall_status holdall_tensor_new_reshape(const holdall_tensor *tensor, int rank, const int64_t *shape,
+                                                      holdall_tensor **made, holdall_error *error);
+
+/* Makes a row-major copy on a storage of its own. The caller releases `*made`. */
+HOLDALL_API holdall_status holdall_tensor_new_clone(const holdall_tensor *tensor, holdall_tensor **made,
+                                                    holdall_error *error);
+
+/* Copies between tensors of one shape, which may overlap and differ in dtype. Floats are rounded to the nearest. A
+ * read-only target, or a value that its dtype cannot hold, is HOLDALL_INVALID; a failure writes nothing.
+ * Keeps no reference. */
+HOLDALL_API holdall_status holdall_tensor_copy(holdall_tensor *to, const holdall_tensor *from, holdall_error *error);
+
+/* Sets every element, and fails as holdall_tensor_copy does. Keeps no reference. */
+HOLDALL_API holdall_status holdall_tensor_fill(holdall_tensor *tensor, double value, holdall_error *error);
 
 /* Adds a reference, which the caller releases. Returns `tensor`. */
 HOLDALL_API holdall_tensor *holdall_tensor_retain(holdall_tensor *tensor);
