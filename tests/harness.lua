@@ -5,10 +5,15 @@ local harness = {}
 
 local SKIPPED = {}
 
+-- Adds the frames between the test's body and the error, less the harness's own.
+local function with_traceback(raised)
+  if getmetatable(raised) == SKIPPED then return raised end
+  local frames = debug.traceback("", 2):gsub("\n\t%[C%]: in function 'xpcall'\n[^\n]*harness%.lua.*", "")
+  return tostring(raised) .. frames:gsub("\n\t%[C%]: in function 'error'", ""):gsub("\n\t[^\n]*harness%.lua[^\n]*", "")
+end
+
 function harness.test(name, body)
-  local ok, fault = xpcall(body, function(raised)
-    return getmetatable(raised) == SKIPPED and raised or debug.traceback(tostring(raised), 2)
-  end)
+  local ok, fault = xpcall(body, with_traceback)
   if ok then
     print("ok - " .. name)
   elseif getmetatable(fault) == SKIPPED then

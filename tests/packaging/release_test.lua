@@ -42,7 +42,7 @@ end)
 local function check_stopped(advice, output, code)
   assert(code ~= 0, output)
   contains(output, "needs LuaJIT", "PUC Lua", advice)
-  equal(output:find "error:", nil, "a compiler's error")
+  equal(output:find ": error:", nil, "a compiler's error")
 end
 
 test("with_the_headers_of_puc_lua_the_build_stops_and_says_what_to_pass", function()
