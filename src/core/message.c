@@ -31,6 +31,11 @@ const message_parts *message_contents(const holdall_message *message)
     return &message->parts;
 }
 
+size_t message_references(const holdall_message *message)
+{
+    return atomic_load(&message->references);
+}
+
 holdall_message *holdall_message_retain(holdall_message *message)
 {
     atomic_fetch_add_explicit(&message->references, 1, memory_order_relaxed);

@@ -19,4 +19,7 @@ holdall_status message_new(const message_parts *parts, holdall_message **message
 /* Valid while the message lives. */
 const message_parts *message_contents(const holdall_message *message);
 
+/* For the census; other threads may change it at any time. */
+size_t message_references(const holdall_message *message);
+
 #endif

@@ -1,8 +1,159 @@
+/* What holdall.live needs to know of storages, of the objects that hold them, and of stacks. */
+#include <lauxlib.h>
+#include <stdlib.h>
+
+#include "core/storage_registry.h"
+#include "core/tensor.h"
 #include "lua/bindings.h"
 #include "lua/holders.h"
+#include "lua/message_object.h"
+#include "lua/raise.h"
+#include "lua/tensor_object.h"
+#include "lua/vm.h"
+
+#define SNAPSHOT_METATABLE "holdall.snapshot"
+
+static void set_number(lua_State *L, const char *name, uint64_t number)
+{
+    lua_pushnumber(L, (lua_Number)number);
+    lua_setfield(L, -2, name);
+}
+
+static int free_snapshot(lua_State *L)
+{
+    storage_entry **entries = luaL_checkudata(L, 1, SNAPSHOT_METATABLE);
+    free(*entries);
+    *entries = NULL;
+    return 0;
+}
+
+static void push_entry(lua_State *L, const storage_entry *entry)
+{
+    lua_createtable(L, 0, 6);
+    set_number(L, "id", entry->serial);
+    set_number(L, "bytes", entry->size);
+    set_number(L, "references", entry->references);
+    lua_pushstring(L, storage_kind_name(entry->kind));
+    lua_setfield(L, -2, "kind");
+    lua_pushboolean(L, entry->origin.thread == storage_registry_thread());
+    lua_setfield(L, -2, "made_here");
+    if (!entry->origin.source[0]) return;
+    lua_pushfstring(L, entry->origin.line > 0 ? "%s:%d" : "%s", entry->origin.source, entry->origin.line);
+    lua_setfield(L, -2, "source");
+}
+
+/* live_storages() -> a list of { id, bytes, references, kind, made_here, source }, oldest first */
+static int live_storages(lua_State *L)
+{
+    storage_entry **entries = lua_newuserdata(L, sizeof(storage_entry *));
+    *entries = NULL;
+    luaL_setmetatable(L, SNAPSHOT_METATABLE);
+    size_t count;
+    holdall_error error;
+    if (storage_registry_snapshot(entries, &count, &error) != HOLDALL_OK) raise_error(L, &error);
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        push_entry(L, &(*entries)[i]);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+    free(*entries);
+    *entries = NULL;
+    return 1;
+}
+
+static int last_storage_id(lua_State *L)
+{
+    lua_pushnumber(L, (lua_Number)storage_registry_last_serial());
+    return 1;
+}
+
+static void push_tensor(lua_State *L, const holdall_tensor *tensor)
+{
+    const holdall_storage *storage = holdall_tensor_storage(tensor);
+    lua_createtable(L, 0, 4);
+    set_number(L, "address", (uintptr_t)tensor);
+    set_number(L, "references", tensor_references(tensor));
+    set_number(L, "storage", storage_serial(storage));
+    set_number(L, "data", (uintptr_t)holdall_storage_data(storage));
+}
+
+static void push_message(lua_State *L, const holdall_message *message)
+{
+    const message_parts *parts = message_contents(message);
+    lua_createtable(L, (int)parts->tensor_count, 2);
+    set_number(L, "address", (uintptr_t)message);
+    set_number(L, "references", message_references(message));
+    for (size_t i = 0; i < parts->tensor_count; i++) {
+        push_tensor(L, parts->tensors[i]);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+}
+
+/* holding(value) -> the holdall.Held that the value has a reference to, if any. The collector must be stopped, or a
+ * finalizer could release it meanwhile. */
+static int holding(lua_State *L)
+{
+    holdall_tensor *tensor = NULL;
+    holdall_message **message = luaL_testudata(L, 1, MESSAGE_METATABLE);
+    if (message && *message)
+        push_message(L, *message);
+    else if (tensor_object_test(L, 1, &tensor) != ROLE_NONE && tensor)
+        push_tensor(L, tensor);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+/* main_thread() -> what Lua has no way to name. It is this function's upvalue, unless a coroutine loaded holdall. */
+static int main_thread(lua_State *L)
+{
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_State *thread = lua_isnil(L, -1) && vm_is_known(L) ? vm_main_thread(L) : NULL;
+    if (thread) {
+        lua_pushthread(thread);
+        lua_xmove(thread, L, 1);
+    }
+    return 1;
+}
+
+/* frameless_stack(thread) -> the values of a thread in which no function has started, which `debug` cannot see */
+static int frameless_stack(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTHREAD);
+    lua_State *thread = lua_tothread(L, 1);
+    lua_Debug frame;
+    int count = lua_getstack(thread, 0, &frame) ? 0 : lua_gettop(thread);
+    lua_createtable(L, count, 0);
+    for (int i = 1; i <= count && lua_checkstack(thread, 1); i++) {
+        lua_pushvalue(thread, i);
+        lua_xmove(thread, L, 1);
+        lua_rawseti(L, -2, i);
+    }
+    return 1;
+}
 
 void census_binding_open(lua_State *L)
 {
+    static const luaL_Reg functions[] = {{"live_storages", live_storages},
+                                         {"last_storage_id", last_storage_id},
+                                         {"holding", holding},
+                                         {"frameless_stack", frameless_stack},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
     holders_push(L);
     lua_setfield(L, -2, "holders");
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "light_userdata");
+
+    if (!lua_pushthread(L)) {
+        lua_pop(L, 1);
+        lua_pushnil(L);
+    }
+    lua_pushcclosure(L, main_thread, 1);
+    lua_setfield(L, -2, "main_thread");
+
+    luaL_newmetatable(L, SNAPSHOT_METATABLE);
+    lua_pushcfunction(L, free_snapshot);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
 }

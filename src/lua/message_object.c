@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 
 #include "lua/bindings.h"
+#include "lua/holders.h"
 #include "lua/raise.h"
 
 holdall_message **message_object_push(lua_State *L)
@@ -10,6 +11,7 @@ holdall_message **message_object_push(lua_State *L)
     holdall_message **slot = lua_newuserdata(L, sizeof(holdall_message *));
     *slot = NULL;
     luaL_setmetatable(L, MESSAGE_METATABLE);
+    holders_add(L);
     return slot;
 }
 
@@ -31,6 +33,7 @@ static int release(lua_State *L)
     holdall_message **slot = luaL_checkudata(L, 1, MESSAGE_METATABLE), *message = *slot;
     *slot = NULL;
     holdall_message_release(message);
+    holders_remove(L, 1);
     return 0;
 }
 

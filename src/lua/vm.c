@@ -118,3 +118,14 @@ bool vm_is_known(lua_State *L)
     lua_settop(L, top);
     return known;
 }
+
+/* It ends where the collector's state begins, in the same block; its size differs between builds. */
+lua_State *vm_main_thread(lua_State *L)
+{
+    vm_collector *collector = vm_thread_of(L)->collector;
+    for (size_t size = sizeof(vm_thread); size <= 2 * sizeof(vm_thread); size += sizeof(word)) {
+        vm_thread *thread = (vm_thread *)((char *)collector - size);
+        if (thread->collector == collector) return (lua_State *)thread;
+    }
+    return NULL;
+}

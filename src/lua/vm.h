@@ -62,6 +62,9 @@ enum {
  * not first confirmed. May raise for lack of memory. */
 bool vm_is_known(lua_State *L);
 
+/* The main thread of the state that `L` belongs to, or null if it is not where LuaJIT has always put it. */
+lua_State *vm_main_thread(lua_State *L);
+
 static inline void *vm_object(word value)
 {
     return (void *)(uintptr_t)(value & WORD_PAYLOAD); // NOLINT(performance-no-int-to-ptr): words hold addresses
