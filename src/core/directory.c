@@ -235,3 +235,18 @@ holdall_status directory_make_tensors(const directory *contents, directory_sourc
     free(storages);
     return status;
 }
+
+holdall_status directory_make_message(const directory *contents, directory_source source, void *context,
+                                      const uint8_t *graph, size_t graph_size, holdall_message **message,
+                                      holdall_error *error)
+{
+    buffer tensors = {0};
+    holdall_status status = directory_make_tensors(contents, source, context, &tensors, error);
+    message_parts parts = {graph, graph_size, BUFFER_ITEMS(holdall_tensor *, &tensors),
+                           BUFFER_COUNT(holdall_tensor *, &tensors)};
+    if (status == HOLDALL_OK) status = message_new(&parts, message, error);
+    for (size_t i = 0; i < parts.tensor_count; i++)
+        holdall_tensor_release(parts.tensors[i]);
+    buffer_free(&tensors);
+    return status;
+}

@@ -4,7 +4,7 @@
 #define HOLDALL_CORE_DIRECTORY_H
 
 #include "core/buffer.h"
-#include "holdall.h"
+#include "core/message.h"
 
 typedef struct directory_view {
     size_t storage;  /* an index */
@@ -71,5 +71,10 @@ typedef holdall_status (*directory_source)(void *context, size_t index, uint64_t
 /* Appends a holdall_tensor pointer for each view to `tensors`. The caller releases those, also after a failure. */
 holdall_status directory_make_tensors(const directory *contents, directory_source source, void *context,
                                       buffer *tensors, holdall_error *error);
+
+/* Makes a message of those tensors and a copy of the graph. The caller releases `*message`. */
+holdall_status directory_make_message(const directory *contents, directory_source source, void *context,
+                                      const uint8_t *graph, size_t graph_size, holdall_message **message,
+                                      holdall_error *error);
 
 #endif

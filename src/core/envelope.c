@@ -1,10 +1,12 @@
 #include "core/envelope.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/big_endian.h"
 #include "core/checksum.h"
 #include "core/error.h"
+#include "core/storage.h"
 #include "core/wire_reader.h"
 #include "core/wire_writer.h"
 
@@ -182,7 +184,7 @@ static holdall_status copy_storage(void *context, size_t index, uint64_t size, h
 {
     (void)index;
     const uint8_t **cursor = context;
-    holdall_status status = holdall_storage_new(size, storage, error);
+    holdall_status status = storage_new_uninitialised(size, storage, error);
     if (status == HOLDALL_OK && size > 0) memcpy(holdall_storage_data(*storage), *cursor, size);
     *cursor += size;
     return status;
@@ -196,5 +198,35 @@ holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget,
     if (status == HOLDALL_OK) status = directory_charge(&contents, true, budget, error);
     if (status == HOLDALL_OK) status = directory_make_tensors(&contents, copy_storage, &cursor, tensors, error);
     directory_free(&contents);
+    return status;
+}
+
+static holdall_status read_message(const uint8_t *bytes, size_t size, uint64_t *budget, holdall_message **message,
+                                   holdall_error *error)
+{
+    envelope sections = {0};
+    directory contents = {0};
+    holdall_status status = envelope_open(bytes, size, &sections, error);
+    if (status == HOLDALL_OK) status = envelope_read_directory(&sections, &contents, error);
+    if (status == HOLDALL_OK) status = directory_charge(&contents, true, budget, error);
+    if (status == HOLDALL_OK)
+        status = directory_make_message(&contents, copy_storage, &sections.storages, sections.graph,
+                                        sections.graph_size, message, error);
+    directory_free(&contents);
+    return status;
+}
+
+holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_message **message, holdall_error *error)
+{
+    if (input->size > *budget)
+        return error_set(error, HOLDALL_TOO_LARGE, "%s has %" PRIu64 " bytes; raise max_bytes", input->name,
+                         input->size);
+    uint8_t *bytes = malloc(input->size + 1); /* never 0 bytes */
+    if (!bytes) return error_no_memory(error);
+    holdall_error fault;
+    holdall_status status = file_input_read(input, 0, input->size, bytes, NULL, error);
+    if (status == HOLDALL_OK && (status = read_message(bytes, input->size, budget, message, &fault)) != HOLDALL_OK)
+        error_set(error, status, "%s: %s", input->name, error_detail(&fault));
+    free(bytes);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef HOLDALL_CORE_ENVELOPE_H
 #define HOLDALL_CORE_ENVELOPE_H
 
+#include "core/file_input.h"
 #include "core/layout.h"
 
 enum {
@@ -43,5 +44,8 @@ holdall_status envelope_read_directory(const envelope *sections, directory *cont
 /* Copies the storages out, and appends a holdall_tensor pointer for each view to `tensors`. The caller releases those,
  * also after a failure. What is allocated is first taken off `*budget`; HOLDALL_TOO_LARGE if that is too small. */
 holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget, buffer *tensors, holdall_error *error);
+
+/* Reads a file that holds one envelope as a message, which the caller releases. The budget is as above. */
+holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_message **message, holdall_error *error);
 
 #endif
