@@ -1,0 +1,16 @@
+/* Tells the registry of storages which line of the user's code made each one. */
+#ifndef HOLDALL_LUA_ORIGIN_H
+#define HOLDALL_LUA_ORIGIN_H
+
+#include <lua.h>
+
+#include "holdall.h"
+
+/* Finds holdall's own Lua files, whose lines are passed over. May raise. */
+void origin_open(lua_State *L);
+
+/* Does nothing for a storage that a Lua state has had before. The origin's `state` is the address of the registry.
+ * Never raises or allocates. */
+void origin_note(lua_State *L, holdall_storage *storage);
+
+#endif
