@@ -30,7 +30,7 @@
 ---@field path string
 
 ---@class holdall.AuditWarning
----@field kind "captured_table"|"small_view"|"module_state"|"hidden_globals"
+---@field kind "captured_table"|"small_view"|"module_state"|"hidden_globals"|"stand_in"
 ---@field path string
 ---@field message string
 

@@ -1,0 +1,88 @@
+-- holdall.audit and holdall.audit_file: what a value weighs, and why. Both read the bytes that the encoder wrote, so
+-- the sizes are the encoder's own. docs/audit.md is the reference.
+
+local Tree = require "holdall.audit.tree"
+local advice = require "holdall.audit.advice"
+local blockers = require "holdall.audit.blockers"
+local core = require "holdall.core"
+local descriptions = require "holdall.audit.descriptions"
+local errors = require "holdall.errors"
+local reports = require "holdall.audit.report"
+local variables = require "holdall.audit.variables"
+local warnings = require "holdall.audit.warnings"
+local wording = require "holdall.wording"
+
+local audit = {}
+
+local WORTH_SHRINKING = 64 * 1024
+
+---@param tree holdall.Tree
+---@return holdall.AuditBlocker[]
+local function list_blockers(tree)
+  local list = {}
+  for i, node in ipairs(blockers.find(tree)) do
+    local what, remedy = blockers.explain(tree, node)
+    list[i] = { path = tree:path(node), reason = what .. "; " .. remedy, source = tree:holder_source(node) }
+  end
+  return list
+end
+
+---@param tree holdall.Tree
+---@return holdall.AuditName[]
+local function list_names(tree)
+  local list = {}
+  for i, node in ipairs(tree.graph:select "name") do
+    local name, form = descriptions.name(tree, node)
+    list[i] = { name = name, kind = form, path = tree:path(node) }
+  end
+  table.sort(list, function(a, b) return a.name < b.name or (a.name == b.name and a.path < b.path) end)
+  return list
+end
+
+---Releases the message, so that the report keeps no storage alive.
+---@param message holdall.Message
+---@param live table<integer, any>
+---@param options { compact: boolean?, max_bytes: number? }
+---@return holdall.Report
+local function report_on(message, live, options)
+  local tree = Tree.new(message, { compact = options.compact, live = live })
+  message:release()
+  local bytes, storage_bytes, count = tree.graph:totals()
+  local found = variables.find(tree)
+  for _, global in ipairs(found.globals) do global.name = wording.printable(global.name) end
+  local is_large = bytes > math.min(options.max_bytes or math.huge, WORTH_SHRINKING)
+  return reports.new({
+    bytes = bytes,
+    storage_bytes = storage_bytes,
+    overhead = bytes - (tree.root and tree:retained(tree.root) or 0),
+    count = count,
+    max_bytes = options.max_bytes,
+    blockers = list_blockers(tree),
+    globals = found.globals,
+    by_name = list_names(tree),
+    warnings = warnings.find(tree, found, live),
+    advice = is_large and advice.ways(tree, storage_bytes) or {},
+  }, tree)
+end
+
+---@param value any
+---@param options? table those of `holdall.encode`
+---@return holdall.Report
+function audit.audit(value, options)
+  local message, live = core.survey(value, options)
+  return report_on(message, live, options or {})
+end
+
+---@param path string
+---@return holdall.Report
+function audit.audit_file(path)
+  errors.check_type(path, "string", 1, "audit_file")
+  local files = require "holdall.files"
+  local file = files.inspect(path)
+  local report = file.message and report_on(file.message, {}, { compact = false })
+    or audit.audit((files.load(path, { mmap = true })), { compact = false })
+  report.file_bytes = file.size
+  return report
+end
+
+return audit

@@ -1,0 +1,121 @@
+-- Names the heaviest parts of a value, and says how to be rid of them.
+
+local advice = {}
+
+local NOTABLE_SHARE = 0.1
+local MOST_PARTS = 3
+local NEAREST_STEPS = 32
+
+---Replaces a node by its notable children for as long as they account for most of it. A tensor stands for its storage.
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@param parts holdall.Node[]
+local function add_parts(tree, node, parts)
+  local length, bulk = tree:chain(node)
+  local notable, notable_bytes = {}, 0
+  for _, child in ipairs((length or tree:node(node) == "tensor") and {} or tree:children(node, MOST_PARTS)) do
+    if tree:retained(child) >= NOTABLE_SHARE * tree:retained(0) then
+      notable[#notable + 1], notable_bytes = child, notable_bytes + tree:retained(child)
+    end
+  end
+  if notable_bytes > tree:retained(node) / 2 and tree:depth(node) < NEAREST_STEPS then
+    for _, child in ipairs(notable) do add_parts(tree, child, parts) end
+  else
+    parts[#parts + 1] = bulk or node
+  end
+end
+
+---The few objects that account for most of the weight, heaviest first. None of them holds another.
+---@param tree holdall.Tree
+---@return holdall.Node[]
+function advice.heaviest(tree)
+  local parts = {}
+  if tree.root then add_parts(tree, tree.root, parts) end
+  table.sort(parts, function(a, b)
+    if tree:retained(a) == tree:retained(b) then return a < b end
+    return tree:retained(a) > tree:retained(b)
+  end)
+  return { unpack(parts, 1, math.min(#parts, MOST_PARTS)) }
+end
+
+---The last step on the way to a node by which it came along unasked, and the node that this step leads to.
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@return "upvalue"|"global"|"environment"|"metatable"|nil step
+---@return string name of the variable, or else the path
+local function capture_of(tree, node)
+  local at = node
+  for _ = 1, math.min(tree:depth(node), NEAREST_STEPS) do
+    local parent, _, _, step, key = tree.graph:step(at)
+    ---@cast parent holdall.Node
+    if step == "upvalue" or step == "global" then return step, tree:variable_name(parent, key) end
+    if step == "environment" or step == "metatable" then return step, tree:path(at) end
+    at = parent
+  end
+  return nil, tree:path(node)
+end
+
+---How to stop a node from coming along unasked, if it does.
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@return string?
+local function release(tree, node)
+  local step, name = capture_of(tree, node)
+  if step == "upvalue" then return ("build %s in the worker"):format(name) end
+  if step == "global" then
+    return ([[define %s in the worker (a pool's init, or globals = "receiver")]]):format(name)
+  end
+  return step and ("send %s by name (holdall.register)"):format(name)
+end
+
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@return string?
+local function restructure(tree, node)
+  local kind, own, retained = tree:node(node)
+  if kind == "string" or kind == "cdata" then
+    return ("keep the bytes of %s in a tensor, which can be shared"):format(tree:path(node))
+  elseif kind == "table" and own > retained / 2 and tree.graph:holds_numbers(node) then
+    return ("keep the numbers of %s in a tensor, which can be shared"):format(tree:path(node))
+  end
+end
+
+---@param tree holdall.Tree
+---@return integer
+local function code_bytes(tree)
+  local bytes = 0
+  for prototype in pairs(tree.codes) do bytes = bytes + select(2, tree:node(prototype - 1)) end
+  return bytes
+end
+
+---@param tree holdall.Tree
+---@return string[]
+local function for_storages(tree)
+  local storages, unviewed = tree.graph:select "storage", 0
+  for _, storage in ipairs(storages) do
+    unviewed = unviewed + math.max(tree:retained(storage) - select(2, tree.graph:storage(storage)), 0)
+  end
+  local ways = { ("share the %s (holdall.share, or a pool)"):format(#storages == 1 and "storage" or "storages") }
+  if unviewed > tree:retained(0) / 2 then table.insert(ways, 1, "write only what the views reach (compact = true)") end
+  return ways
+end
+
+---Ways to make the value smaller, each a phrase that starts with a verb.
+---@param tree holdall.Tree
+---@param storage_bytes integer of those that are copied
+---@return string[]
+function advice.ways(tree, storage_bytes)
+  local heaviest = advice.heaviest(tree)[1]
+  if not heaviest then return {} end
+  local half = tree:retained(0) / 2
+  if code_bytes(tree) > half then
+    return { "move the code into a module that the receiver can require", "leave out debug information (strip = true)" }
+  end
+  local ways = storage_bytes > half and for_storages(tree) or { restructure(tree, heaviest) }
+  ways[#ways + 1] = release(tree, heaviest)
+  if #ways > 0 then return ways end
+  if heaviest == tree.root then return { "send it in parts, or only the part that is needed" } end
+  return { ("leave out %s, or send something smaller in its place (the option replace)"):format(tree:path(heaviest)) }
+end
+
+return advice

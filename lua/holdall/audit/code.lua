@@ -1,0 +1,62 @@
+-- What is known of a prototype: where it was written, its upvalues' names, and what it does with its variables.
+
+local wording = require "holdall.wording"
+
+local code = {}
+
+local LONGEST_CHUNK = 24
+
+---@class holdall.Variable
+---@field fields table<string, true> the constant fields that are read
+---@field is_read boolean? in any way
+---@field is_assigned boolean?
+---@field is_changed boolean? a field of it is set
+---@field escapes boolean? it is indexed by a computed key, passed on, or the like
+
+---@class holdall.Code
+---@field source string? "train.lua:31"
+---@field upvalue_names string[]
+---@field variables table<string|integer, holdall.Variable> globals by name, upvalues by index
+
+---@param chunk string?
+---@param line integer?
+---@return string?
+local function source_of(chunk, line)
+  if not chunk or chunk == "" then return nil end
+  local name = chunk:match "^@.-([^/]*)$" or chunk:match "^=(.*)"
+  name = name and wording.printable(name)
+    or ('[string "%s"]'):format(wording.printable(chunk:match "[^\n]*", LONGEST_CHUNK))
+  return line and line > 0 and name .. ":" .. line or name
+end
+
+---@param uses holdall.Use[]
+---@return table<string|integer, holdall.Variable>
+local function summarise(uses)
+  local variables = {}
+  for _, use in ipairs(uses) do
+    local variable = variables[use.variable] or { fields = {} }
+    variables[use.variable] = variable
+    variable[use.action == "assigns" and "is_assigned" or "is_read"] = true
+    if use.action == "reads field" then variable.fields[use.field] = true end
+    if use.action == "sets field" then variable.is_changed = true end
+    if use.action == "reads" then variable.escapes = true end
+  end
+  return variables
+end
+
+---@param graph holdall.Graph
+---@param prototype holdall.Node
+---@param closure function? a live function of that prototype, which knows what `strip` left out
+---@return holdall.Code
+function code.read(graph, prototype, closure)
+  local chunk, line, names, uses = graph:code(prototype)
+  names = names or {}
+  if not chunk and type(closure) == "function" then
+    local info = debug.getinfo(closure, "Su")
+    chunk, line = info.source, info.linedefined
+    for i = 1, info.nups do names[i] = debug.getupvalue(closure, i) end
+  end
+  return { source = source_of(chunk, line), upvalue_names = names, variables = summarise(uses or {}) }
+end
+
+return code

@@ -1,0 +1,171 @@
+-- Chooses the few rows of a dominator tree that explain most of its weight. A chain of tables that only lead to one
+-- heavy object takes one row, and so do the siblings that are left out.
+
+local wording = require "holdall.wording"
+
+local outline = {}
+
+local COLLAPSE_SHARE = 0.95 -- of a table, for its heaviest child to stand in for it
+local MOST_COLLAPSED = 8
+local WORTH_OPENING = 0.01 -- of the whole, for a nested row
+local MOST_NESTED = 8
+local LIKE_SHOWN, LIKE_CROWD, LIKE_SHARE = 2, 8, 0.1 -- rows shown of more than a crowd, none with that share
+
+---@class holdall.Row
+---@field node holdall.Node? nil for the row of those left out
+---@field retained integer
+---@field label string
+---@field description string
+---@field rows holdall.Row[] those under it
+
+---A row, with the children that may yet be shown under it.
+---@class holdall.OpenRow: holdall.Row
+---@field level integer 0 for a row with a whole path
+---@field waiting holdall.Node[]
+---@field hidden_count integer
+---@field hidden_bytes integer
+
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@return holdall.Node
+local function collapse(tree, node)
+  local needed = COLLAPSE_SHARE * tree:retained(node)
+  for _ = 1, MOST_COLLAPSED do
+    local kind = tree:node(node)
+    local child = (kind == "table" or kind == "object") and tree:children(node, 1)[1]
+    if not child or tree:retained(child) < needed then break end
+    node = child
+  end
+  return node
+end
+
+---Lists the children that a row may show. A tensor stands for its storage, and a long chain for its links.
+---@param tree holdall.Tree
+---@param row holdall.OpenRow
+---@param limit integer
+local function open(tree, row, limit)
+  local node = row.node --[[@as holdall.Node]]
+  if tree:node(node) == "tensor" or row.level >= MOST_NESTED then return end
+  row.waiting, row.hidden_count, row.hidden_bytes = tree:children(node, limit)
+  for _, child in ipairs(row.waiting) do
+    row.hidden_count, row.hidden_bytes = row.hidden_count + 1, row.hidden_bytes + tree:retained(child)
+  end
+end
+
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@param parent holdall.OpenRow?
+---@param limit integer
+---@return holdall.OpenRow
+local function new_row(tree, node, parent, limit)
+  local length, bulk = tree:chain(node)
+  if not length then node = collapse(tree, node) end
+  local level = parent and parent.level + 1 or 0
+  local row = {
+    node = node, retained = tree:retained(node), description = tree:describe(node), level = level,
+    label = parent and level > 0 and tree:label(node, parent.node) or tree:path(node),
+    rows = {}, waiting = {}, hidden_count = 0, hidden_bytes = 0,
+  }
+  if length then
+    row.description, row.waiting = "chain of " .. wording.count(length, "object"), { bulk }
+  else
+    open(tree, row, limit)
+  end
+  return row
+end
+
+---Whether the next child is one more of a crowd of small ones like those that are shown.
+---@param tree holdall.Tree
+---@param row holdall.OpenRow
+---@param child holdall.Node
+---@return boolean
+local function is_more_of_the_same(tree, row, child)
+  local example = row.waiting[#row.rows - LIKE_SHOWN + 1]
+  return example ~= nil and row.hidden_count > LIKE_CROWD and tree:node(example) == tree:node(child)
+    and tree:retained(example) < LIKE_SHARE * row.retained and tree:retained(example) < 2 * tree:retained(child)
+end
+
+---The lines that showing its next child adds under a row, where those left out take one.
+---@param row holdall.OpenRow
+---@return integer
+local function cost(row)
+  local has_fold = row.hidden_count > 0 and (#row.rows > 0 or row.level < 0)
+  return 1 + (row.hidden_count > 1 and 1 or 0) - (has_fold and 1 or 0)
+end
+
+---The row whose next child is the heaviest that deserves a line.
+---@param tree holdall.Tree
+---@param rows holdall.OpenRow[]
+---@param room integer
+---@param is_choosy boolean
+---@return holdall.OpenRow?
+local function next_to_extend(tree, rows, room, is_choosy)
+  local best, most, least = nil, -1, is_choosy and WORTH_OPENING * tree:retained(0) or 0
+  for _, row in ipairs(rows) do
+    local child = row.waiting[#row.rows + 1]
+    local bytes = child and tree:retained(child)
+    if child and bytes > most and cost(row) <= room
+      and (bytes >= least or row.level < 0 or cost(row) == 0 or (row == rows[1] and #row.rows < LIKE_CROWD))
+      and not (is_choosy and is_more_of_the_same(tree, row, child)) then
+      best, most = row, bytes
+    end
+  end
+  return best
+end
+
+---What to call the children that are left out: "rows" under a list of that name, else by their kind.
+---@param tree holdall.Tree
+---@param row holdall.OpenRow
+---@return string
+local function left_out(tree, row)
+  local node = row.node --[[@as holdall.Node]]
+  local kind = select(4, tree:children(node, #row.rows))
+  local count = wording.count(row.hidden_count) .. " more "
+  if kind and row.hidden_count > 1 and tree:node(node) == "table" and select(2, tree.graph:table(node)) == 0 then
+    local plural = tree:path(node):match "[. ]([%l_]+[^s%W]s)$"
+    if plural then return count .. plural end
+  end
+  kind = (kind == nil or kind == "cdata") and "object" or kind
+  return count .. kind .. (row.hidden_count == 1 and "" or "s")
+end
+
+---The row above all others. That of a table which only holds things together is not shown, and has the level -1.
+---@param tree holdall.Tree
+---@param limit integer
+---@return holdall.OpenRow
+local function top_row(tree, limit)
+  local kind, own, retained = tree:node(0)
+  local is_container = kind == "table" and own < retained / 2 and not tree:chain(0)
+  if not is_container or limit < 2 then return new_row(tree, 0, nil, limit) end
+  local row = { node = 0, retained = retained, label = "", description = "", level = -1, rows = {} }
+  open(tree, row, limit)
+  return row
+end
+
+---The rows at the top level.
+---@param tree holdall.Tree
+---@param limit integer rows in all
+---@param is_filled boolean? whether to use up the limit on what would else be too small or too alike to show
+---@return holdall.Row[]
+function outline.choose(tree, limit, is_filled)
+  if not tree.root or limit < 1 then return {} end
+  local top = top_row(tree, limit)
+  local rows, room = { top }, limit - 1
+  while true do
+    local row = next_to_extend(tree, rows, room, true) or is_filled and next_to_extend(tree, rows, room, false)
+    if not row then break end
+    local child = row.waiting[#row.rows + 1]
+    room = room - cost(row)
+    rows[#rows + 1] = new_row(tree, child, row, limit)
+    row.rows[#row.rows + 1] = rows[#rows]
+    row.hidden_count, row.hidden_bytes = row.hidden_count - 1, row.hidden_bytes - tree:retained(child)
+  end
+  for _, row in ipairs(rows) do
+    if #row.rows > 0 and row.hidden_count > 0 then
+      table.insert(row.rows, { retained = row.hidden_bytes, label = left_out(tree, row), description = "", rows = {} })
+    end
+  end
+  return top.level < 0 and top.rows or { top }
+end
+
+return outline

@@ -1,0 +1,54 @@
+-- How one step of a path is worded.
+
+local wording = require "holdall.wording"
+
+local steps = {}
+
+local LONGEST_KEY = 100
+
+local KEYWORDS = {}
+for word in ([[and break do else elseif end false for function goto if in local nil not or repeat return then true
+  until while]]):gmatch "%a+" do
+  KEYWORDS[word] = true
+end
+
+---A string as Lua source would have it, cut at `limit` bytes.
+---@param text string
+---@param limit integer
+---@return string
+function steps.quote(text, limit)
+  return '"' .. wording.printable(text:sub(1, limit + 1):gsub('["\\]', "\\%0"), limit) .. '"'
+end
+
+---@param number number
+---@return string
+local function exactly(number)
+  local short = ("%.14g"):format(number)
+  return tonumber(short) == number and short or ("%.17g"):format(number)
+end
+
+---The step to the value of a key that is an object of some kind: `[<table>]`.
+---@param kind string
+---@return string
+function steps.object_key(kind) return "[<" .. kind .. ">]" end
+
+---The step to the value of any key: `.name`, `[3]`, `["a b"]` or `[<table>]`.
+---@param key any
+---@return string
+function steps.key(key)
+  if type(key) == "number" then return "[" .. exactly(key) .. "]" end
+  if type(key) == "boolean" then return "[" .. tostring(key) .. "]" end
+  if type(key) ~= "string" then return steps.object_key(type(key)) end
+  if #key <= LONGEST_KEY and key:find "^[A-Za-z_][A-Za-z0-9_]*$" and not KEYWORDS[key] then return "." .. key end
+  return "[" .. steps.quote(key, LONGEST_KEY) .. "]"
+end
+
+---A step that is no indexing: ` -> metatable`, or with a name ` -> upvalue cache`.
+---@param step string
+---@param name? string|integer
+---@return string
+function steps.arrow(step, name)
+  return " -> " .. step .. (name and " " .. wording.printable(tostring(name), LONGEST_KEY) or "")
+end
+
+return steps
