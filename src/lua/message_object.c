@@ -2,17 +2,23 @@
 
 #include <lauxlib.h>
 
+#include "core/handle_table.h"
 #include "lua/bindings.h"
 #include "lua/holders.h"
 #include "lua/raise.h"
 
+typedef struct message_object {
+    holdall_message *message; /* first, so that the object is its own slot */
+    handle_key key;
+} message_object;
+
 holdall_message **message_object_push(lua_State *L)
 {
-    holdall_message **slot = lua_newuserdata(L, sizeof(holdall_message *));
-    *slot = NULL;
+    message_object *object = lua_newuserdata(L, sizeof *object);
+    *object = (message_object){0};
     luaL_setmetatable(L, MESSAGE_METATABLE);
     holders_add(L);
-    return slot;
+    return &object->message;
 }
 
 holdall_message *message_object_test(lua_State *L, int index)
@@ -28,12 +34,25 @@ holdall_message *message_object_check(lua_State *L, int index)
     return message_object_test(L, index);
 }
 
+handle_key *message_object_key(lua_State *L, int index)
+{
+    return &((message_object *)lua_touserdata(L, index))->key;
+}
+
+void message_object_release(lua_State *L, int index)
+{
+    message_object *object = lua_touserdata(L, index), held = *object;
+    if (!held.message) return;
+    *object = (message_object){0};
+    if (held.key.token != 0) handle_table_remove(held.key);
+    holdall_message_release(held.message);
+    holders_remove(L, index);
+}
+
 static int release(lua_State *L)
 {
-    holdall_message **slot = luaL_checkudata(L, 1, MESSAGE_METATABLE), *message = *slot;
-    *slot = NULL;
-    holdall_message_release(message);
-    holders_remove(L, 1);
+    luaL_checkudata(L, 1, MESSAGE_METATABLE);
+    message_object_release(L, 1);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include <lua.h>
 
+#include "core/handle.h"
 #include "core/message.h"
 
 #define MESSAGE_METATABLE "holdall.message" /* its name in the registry; its __index is the table of methods */
@@ -17,5 +18,13 @@ holdall_message *message_object_test(lua_State *L, int index);
 
 /* The same, with an argument error for any other value. */
 holdall_message *message_object_check(lua_State *L, int index);
+
+/* These two take a value that is known to be a message object. */
+
+/* Where the object keeps the key of its handle, which expires when the object lets go. The token is 0 for none. */
+handle_key *message_object_key(lua_State *L, int index);
+
+/* Lets go of the message now, as its `release` method does. Never raises. */
+void message_object_release(lua_State *L, int index);
 
 #endif
