@@ -1,0 +1,89 @@
+-- What the foreign formats need to know of tensors, ours and Torch7's.
+-- Among these modules a storage is a tensor of rank 1 that covers it; only users see storage objects.
+
+local core = require "holdall.core"
+
+local tensors = { MAX_RANK = 32 }
+
+---The bytes of one element.
+tensors.SIZE = {
+  bool = 1, int8 = 1, uint8 = 1, float8_e4m3 = 1, float8_e5m2 = 1, int16 = 2, uint16 = 2, float16 = 2, bfloat16 = 2,
+  int32 = 4, uint32 = 4, float32 = 4, int64 = 8, uint64 = 8, float64 = 8, complex64 = 8, complex128 = 16,
+}
+
+---The bytes of one number: its alignment, and what byte order applies to.
+---@param dtype string
+---@return integer
+function tensors.word_size(dtype) return tensors.SIZE[dtype] / (dtype:find "^complex" and 2 or 1) end
+
+---@param shape integer[]
+---@return number count rounded, or infinite, if no file could hold that many
+function tensors.count(shape)
+  local count = 1
+  for _, size in ipairs(shape) do
+    if size == 0 then return 0 end
+    count = count * size
+  end
+  return count
+end
+
+---@param tensor holdall.Tensor
+---@return integer
+function tensors.bytes(tensor) return tensor:count() * tensors.SIZE[tensor:dtype()] end
+
+---@param sizes integer[]
+---@param separator string
+---@return string
+function tensors.join(sizes, separator)
+  local words = {}
+  for i, size in ipairs(sizes) do words[i] = ("%.0f"):format(size) end
+  return table.concat(words, separator)
+end
+
+---@param dtype string
+---@param count integer
+---@return holdall.Tensor
+function tensors.new_storage(dtype, count) return core.tensor(dtype, { count }) end
+
+---The whole storage of a tensor.
+---@param tensor holdall.Tensor
+---@param dtype string
+---@return holdall.Tensor
+function tensors.whole(tensor, dtype)
+  return core.view(tensor, dtype, 0, { math.floor(tensor:storage():bytes() / tensors.SIZE[dtype]) })
+end
+
+---Raises if the view is not valid.
+---@param storage holdall.Tensor
+---@param first integer counted in elements from 0
+---@param shape integer[]
+---@param strides? integer[]
+---@return holdall.Tensor
+function tensors.view(storage, first, shape, strides)
+  return core.view(storage, storage:dtype(), first * tensors.SIZE[storage:dtype()], shape, strides)
+end
+
+---@param tensor holdall.Tensor
+---@return integer storage a number that only its storage has
+---@return integer first counted in elements from 0
+function tensors.locate(tensor)
+  local serial, offset = core.locate(tensor)
+  return serial, offset / tensors.SIZE[tensor:dtype()]
+end
+
+---What holdall.torch.codec keeps for the length of one load.
+---@return table
+function tensors.new_session() return { copies_storages = true, trusted = true, tensors = "torch" } end
+
+---A tensor or storage, ours or Torch7's, as one of ours on the same elements.
+---@param value any
+---@return holdall.Tensor? tensor nil for any other value
+---@return boolean? is_storage
+function tensors.accept(value)
+  if type(value) ~= "userdata" then return nil end
+  if core.is_tensor(value) then return value, false end
+  if core.locate(value) then return core.view(value, value:dtype(), 0, { #value }), true end
+  if package.loaded.torch then return require("holdall.torch.codec").view(tensors.new_session(), value) end
+end
+
+return tensors
