@@ -1,0 +1,247 @@
+-- What the encoder and the decoder ask about Torch7's values. A `session` lives for one call of either.
+
+local classes = require "holdall.torch.classes"
+local core = require "holdall.core"
+local errors = require "holdall.errors"
+local hooks = require "holdall.torch.hooks"
+local tds = require "holdall.torch.tds"
+local wording = require "holdall.wording"
+
+local codec = {}
+
+local tags = core.tags
+
+-- After a class's name, this stands for the table that constructs its instances, such as `nn.Linear`.
+local CONSTRUCTOR = "()"
+
+-- Hooks run inside one another, as in Torch7, only to this depth, and the encoder comes to the deeper ones later.
+local MAX_NESTED_HOOKS = 100
+
+---@param session table
+---@return table
+local function state_of(session)
+  session.torch = session.torch or { seen = {}, outcomes = {}, depth = 0, classes = {} }
+  return session.torch
+end
+
+-- Encoding
+
+---@param class table
+---@return boolean
+local function has_hooks(class)
+  local write, read = classes.hooks(class)
+  return (write or read) ~= nil and rawget(class, "__factory") ~= nil
+end
+
+---The class of an instance that is a table. A class has its parent as its metatable, but is no instance of it.
+---@param object table
+---@return table?
+local function class_of(object)
+  local class = debug.getmetatable(object)
+  return classes.name_of(class) and not classes.name_of(object) and class or nil
+end
+
+---Runs an object's `write` hook, once, and inside it those of the objects that it writes.
+---@param run table
+---@param object any
+---@param class table
+---@return { state: table?, failure: any }
+local function written(run, object, class)
+  if run.outcomes[object] then return run.outcomes[object] end
+  local function enters(candidate)
+    if run.seen[candidate] or classes.name_of(candidate) or rawget(candidate, "_G") == candidate then return false end
+    run.seen[candidate] = true
+    local its_class = class_of(candidate)
+    if not (its_class and has_hooks(its_class)) then return true end
+    if run.depth < MAX_NESTED_HOOKS then written(run, candidate, its_class) end
+    return false
+  end
+  local outcome = {}
+  run.outcomes[object], run.depth = outcome, run.depth + 1
+  outcome.state, outcome.failure = hooks.write(object, class, enters)
+  run.depth = run.depth - 1
+  return outcome
+end
+
+---The encoder knows a class by its `__typename`. Those of cdata have none, and go as a table that names them.
+---@param class table
+---@return table
+local function named(class)
+  if rawget(class, "__typename") then return class end
+  return { name = classes.name_of(class), packages = classes.packages_of(class) }
+end
+
+---@param session table
+---@param object any
+---@param class table
+---@return integer tag, any, any
+local function describe_hooked(session, object, class)
+  local outcome = written(state_of(session), object, class)
+  if outcome.state then return tags.TORCH_OBJECT, named(class), outcome.state end
+  local failure = wording.printable(tostring(outcome.failure), 200)
+  return tags.BLOCKER, ("a %s whose write hook failed (%s)"):format(classes.name_of(class), failure), "repair the hook"
+end
+
+---@param object table
+---@return integer? tag, any, any
+local function describe_table(session, object)
+  local metatable = debug.getmetatable(object)
+  local constructed = metatable and rawget(metatable, "__metatable")
+  local is_constructor = classes.name_of(constructed) and rawequal(rawget(constructed, "__constructor"), object)
+  local class = is_constructor and constructed or object
+  local name = classes.name_of(class)
+  if name then
+    local modules, label = classes.packages_of(class), is_constructor and name .. CONSTRUCTOR or name
+    if modules then return tags.TORCH_CLASS, label, modules end
+    return tags.TORCH_DEFINITION, label, is_constructor and class or classes.definition(class)
+  end
+  class = class_of(object)
+  if class and has_hooks(class) then return describe_hooked(session, object, class) end
+  return nil
+end
+
+---`threads.safe` hangs a finalizer on its function, which frees the mutex and belongs to the sender alone.
+---@param object any
+---@return boolean
+local function is_finalizer_of_safe(object)
+  local safe, metatable = package.loaded["threads.safe"], debug.getmetatable(object)
+  local finalizer = type(safe) == "function" and metatable and rawget(metatable, "__gc")
+  return type(finalizer) == "function" and debug.getinfo(finalizer, "S").source == debug.getinfo(safe, "S").source
+end
+
+---@param object any
+---@return string? name
+local function kind_of_lock(object)
+  for _, name in ipairs { "threads.Mutex", "threads.Condition", "threads.Queue" } do
+    if rawequal(debug.getmetatable(object) or false, debug.getregistry()[name]) then return name end
+  end
+  return nil
+end
+
+---@param object userdata|ffi.cdata*
+---@return integer? tag, any, any
+local function describe_foreign(session, object)
+  local typename = type(package.loaded.torch) == "table" and rawget(package.loaded.torch, "typename")
+  local name = typename and typename(object)
+  if not name then
+    if is_finalizer_of_safe(object) then return tags.TORCH_OBJECT, {}, false end
+    local lock = kind_of_lock(object)
+    if lock then return tags.BLOCKER, "a " .. lock, "send its id(), and open it from that in the worker" end
+    return nil
+  end
+  local class = classes.find(name) --[[@as table]]
+  local token = not (session.copies_storages or session.processes) and tds.token(object, name)
+  if token then return tags.TORCH_OBJECT, { name = name, packages = "tds", token = token }, false end
+  if has_hooks(class) then return describe_hooked(session, object, class) end
+  return tags.BLOCKER, "a " .. name, "make it in the worker, or give its class write and read hooks"
+end
+
+---A tensor of ours on the elements of a Torch7 tensor or storage, which stays resizable. Nil for any other value.
+---@param session table
+---@param value any
+---@return userdata|false|nil view false if it cannot be had
+---@return boolean|string|nil is_storage or else the reason
+local function lend(session, value)
+  return core.torch_lend(value, (session.copies_storages or session.processes) and "copy" or "share")
+end
+
+---Says how a value that may be Torch7's is sent: a tag and its two items, or nothing for the ordinary treatment.
+---@param session table
+---@param object any
+---@return integer? tag, any, any
+function codec.describe(session, object)
+  if type(object) == "table" then return describe_table(session, object) end
+  local view, detail = lend(session, object)
+  if view then return detail and tags.TORCH_STORAGE or tags.TORCH_TENSOR, view, nil end
+  if view == nil then return describe_foreign(session, object) end
+  return tags.BLOCKER, ("a %s (%s)"):format(package.loaded.torch.typename(object), detail), "give it a valid shape"
+end
+
+---For writers of other formats: the same as a tensor of ours, and whether it is a storage.
+---@param session table
+---@param value any
+---@return userdata? view nil for anything but a Torch7 tensor or storage
+---@return boolean? is_storage
+function codec.view(session, value)
+  local view, detail = lend(session, value)
+  if view == false then errors.raise("unsendable", "a %s (%s)", package.loaded.torch.typename(value), detail) end
+  return view --[[@as userdata?]], detail == true
+end
+
+-- Decoding
+
+---@param session table
+---@param tensor userdata
+---@param is_storage boolean
+---@return any
+function codec.tensor(session, tensor, is_storage)
+  if session.tensors == "holdall" then return core.torch_pin(tensor, is_storage) end
+  if not package.loaded.torch then classes.require_torch() end
+  return core.torch_borrow(tensor, is_storage, session)
+end
+
+---For readers of formats that hold only a class's name.
+---@param name string
+---@return table?
+function codec.require_class(name) return (classes.load(name, name:match "^([%w_]+)%." or "")) end
+
+---@param label string
+---@return string name
+---@return boolean is_constructor
+local function parse(label)
+  local is_constructor = label:sub(-#CONSTRUCTOR) == CONSTRUCTOR
+  return is_constructor and label:sub(1, -#CONSTRUCTOR - 1) or label, is_constructor
+end
+
+---@param label string
+---@param modules string
+---@return table
+function codec.class(_, label, modules)
+  classes.require_torch()
+  local name, is_constructor = parse(label)
+  local class, failure = classes.load(name, modules)
+  if not class then
+    errors.raise("missing", "the Torch7 class %s, from %s%s; install the package, or define the class first",
+      wording.printable(name), wording.printable(modules:match "%S*$"), failure and " (" .. failure .. ")" or "")
+  end
+  return is_constructor and rawget(class --[[@as table]], "__constructor") or class
+end
+
+-- A factory gets the file too, but it runs before the state has been read.
+local unreadable_file = setmetatable({}, {
+  __index = function()
+    errors.raise("incompatible", "the factory of a Torch7 class reads from its file; read in its read hook instead")
+  end,
+})
+
+---@param session table
+---@param tag integer
+---@param class any a label for a definition; else a class, or what `describe` sent for one
+---@return any
+function codec.create(session, tag, class)
+  if tag == tags.TORCH_DEFINITION then
+    local name, is_constructor = parse(class)
+    local declared = classes.declare(name)
+    return is_constructor and rawget(declared, "__constructor") or declared
+  end
+  if not classes.name_of(class) then
+    if not class.name then return {} end
+    local description = class
+    class = codec.class(session, description.name, description.packages or "")
+    if description.token then return tds.redeem(description.token, description.name) end
+  end
+  local object = rawget(class, "__factory")(unreadable_file)
+  state_of(session).classes[object] = class
+  return object
+end
+
+---@param session table
+---@param tag integer
+---@param object any
+---@param state any
+function codec.fill(session, tag, object, state)
+  if tag == tags.TORCH_DEFINITION then return classes.define(object, state) end
+  if state then hooks.read(object, state_of(session).classes[object], state) end
+end
+
+return codec
