@@ -1,0 +1,131 @@
+-- The holdall command: what each subcommand does, and how the process ends.
+
+local arguments = require "holdall.cli.arguments"
+local console = require "holdall.cli.console"
+local errors = require "holdall.errors"
+local files = require "holdall.files"
+local holdall = require "holdall"
+local wording = require "holdall.wording"
+
+local cli = {}
+
+local SUCCESS, FAILURE, INTERRUPTED, BROKEN_PIPE = 0, 1, 130, 141
+
+---The value that a script returns. What it prints goes to stderr, so that stdout holds the report alone.
+---@param path string
+---@return any
+local function run_script(path)
+  local script, reason = loadfile(path)
+  if not script then console.fail(tostring(reason)) end
+  _G.arg = { [0] = path }
+  local ok, value = console.with_stdout_diverted(script --[[@as function]])
+  if not ok then console.fail(("%s failed: %s"):format(path, tostring(value))) end
+  if value == nil then console.fail(path .. " returned nothing; end it with `return` and the value to audit") end
+  return value
+end
+
+---@param path string
+---@param is_script boolean?
+---@return holdall.Report
+local function audit(path, is_script)
+  if is_script then return holdall.audit(run_script(path)) end
+  console.progress("Auditing " .. path)(0)
+  return holdall.audit_file(path)
+end
+
+---Storages are mapped where the format allows, so that a file may be larger than memory.
+---@param path string
+---@param trusted boolean?
+---@return any value
+---@return table? metadata
+local function load(path, trusted)
+  local progress = console.progress("Reading " .. path)
+  return holdall.load(path, { mmap = true, trusted = trusted, tensors = "holdall", progress = progress })
+end
+
+---The library's advice is for Lua code.
+---@param message string
+---@return string
+local function with_hint(message)
+  return message:find "^holdall: untrusted:" and message .. " (on the command line, --trusted)" or message
+end
+
+---@param path string
+---@return holdall.FileFacts
+local function verify(path) return files.verify(path, console.progress("Verifying " .. path)) end
+
+---@type table<string, fun(options: table)>
+local commands = {}
+
+function commands.audit(options)
+  local report = audit(options.file or options.run, options.run ~= nil)
+  if options.html then
+    local page = report:html()
+    require("holdall.files.output").write(options.html, function(out) out:string(page) end)
+  end
+  console.print(options.json and report:json() or require("holdall.audit.text").render(report, { rows = options.top }))
+  local bytes = report.file_bytes or report.bytes
+  if bytes > (options.max_bytes or math.huge) then
+    errors.raise("too_large", "%s takes %s, which is %s over the budget of %s", options.file or "the value",
+      wording.size(bytes), wording.size(bytes - options.max_bytes), wording.size(options.max_bytes))
+  end
+end
+
+function commands.diff(options)
+  local difference = holdall.diff(audit(options.before, options.run), audit(options.after, options.run))
+  console.print(require("holdall.diff").render(difference, options.top))
+end
+
+function commands.show(options)
+  local listing = require "holdall.cli.listing"
+  local ok, value, metadata = pcall(load, options.file, options.trusted)
+  if ok then
+    console.print(listing.of_value(value, options))
+    if metadata then console.print("metadata: " .. listing.of_value(metadata, options)) end
+  elseif tostring(value):find "^holdall: untrusted:" or tostring(value):find "^holdall: missing:" then
+    console.print(listing.of_report(audit(options.file), options))
+    console.warn(("Only its objects are shown, as its values cannot be loaded.\n%s"):format(with_hint(value)))
+  else
+    error(value, 0)
+  end
+end
+
+function commands.verify(options)
+  local found = verify(options.file)
+  console.print(("%s: ok (%s, %s; %s)"):format(wording.printable(options.file), found.format, wording.size(found.size),
+    found.checksummed and "every checksum matches" or "well formed, but this format has no checksum"))
+end
+
+function commands.convert(options)
+  -- Mapping reads no storage, and damage must not pass into a file that looks whole.
+  if files.inspect(options.input).format == "container" then verify(options.input) end
+  local value, metadata = load(options.input, options.trusted)
+  local progress = console.progress("Writing " .. options.output)
+  console.print(require("holdall.cli.conversion").write(options.output, value, metadata, progress))
+end
+
+---A fault of holdall's own keeps its traceback, for the bug report.
+---@param raised any
+---@return integer status
+local function explain(raised)
+  if raised == console.BROKEN_PIPE then return BROKEN_PIPE end
+  local message = tostring(raised)
+  if message:find "interrupted!$" then return INTERRUPTED end
+  local is_expected = message:find "^holdall: "
+  console.warn(is_expected and with_hint(message) or debug.traceback("holdall: internal error: " .. message, 2))
+  return FAILURE
+end
+
+---@param words string[] the command's arguments
+---@return integer status for the process to exit with
+function cli.main(words)
+  local options = arguments.parse(words)
+  local ok, status = xpcall(commands[options.command], explain, options)
+  console.end_progress()
+  if ok then return SUCCESS end
+  if type(status) == "number" then return status end
+  console.warn("holdall: too_large: " .. tostring(status)) -- LuaJIT calls no handler when it is out of memory
+  return FAILURE
+end
+
+return cli

@@ -1,0 +1,156 @@
+-- What grew and what shrank between two reports or two censuses, by path.
+
+local errors = require "holdall.errors"
+local folding = require "holdall.folding"
+local live = require "holdall.live"
+local live_text = require "holdall.live.text"
+local reports = require "holdall.audit.report"
+local wording = require "holdall.wording"
+
+local diff = {}
+
+local MOST_ROWS = 15
+local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
+
+---@class holdall.Change
+---@field path string
+---@field description string what is there now, or else what was
+---@field before integer retained bytes, or those of storages; 0 if it is new
+---@field after integer 0 if it is gone
+---@field change integer
+
+---@class holdall.Diff
+---@field before integer
+---@field after integer
+---@field change integer
+---@field changes holdall.Change[] the greatest growth first, and the greatest shrinkage last
+
+---@alias holdall.AddWeight fun(path: string, description: string, bytes: integer)
+
+---@param report holdall.Report
+---@param add holdall.AddWeight
+local function weigh_report(report, add)
+  for _, object in ipairs(report.objects) do add(object.path, object.description, object.retained) end
+end
+
+---A local's path names the line at which its function stands, and that moves between two censuses.
+---@param census holdall.Census
+---@param add holdall.AddWeight
+local function weigh_census(census, add)
+  for _, storage in ipairs(census.storages) do
+    local origin = storage.source and "made at " .. storage.source or "made outside Lua"
+    if storage.path then
+      add(storage.path:gsub("( in .-):%d+", "%1"), origin, storage.bytes)
+    else
+      add(("(%s, %s)"):format(live_text.STATES[storage.state], origin), "", storage.bytes)
+    end
+  end
+end
+
+---@param weigh fun(source: any, add: holdall.AddWeight)
+---@param before any
+---@param after any
+---@return holdall.Change[]
+local function changes_between(weigh, before, after)
+  local by_path, changes = {}, {}
+  for side, source in pairs { before = before, after = after } do
+    weigh(source, function(path, description, bytes)
+      local entry = by_path[path] or { path = path, description = description, before = 0, after = 0 }
+      if side == "after" and entry.after == 0 then entry.description = description end
+      by_path[path], entry[side] = entry, entry[side] + bytes
+    end)
+  end
+  for _, entry in pairs(by_path) do
+    entry.change = entry.after - entry.before
+    if entry.change ~= 0 then changes[#changes + 1] = entry end
+  end
+  table.sort(changes, function(left, right)
+    if left.change ~= right.change then return left.change > right.change end
+    return left.path < right.path
+  end)
+  return changes
+end
+
+---@param bytes integer
+---@return string
+local function signed(bytes) return (bytes > 0 and "+" or "") .. wording.size(bytes) end
+
+---@param change holdall.Change
+---@return "new"|"gone"|"grew"|"shrank"
+local function verdict(change)
+  return change.before == 0 and "new" or change.after == 0 and "gone" or change.change > 0 and "grew" or "shrank"
+end
+
+---Whether a lighter fold lies below this one, and has nearly all of its change.
+---@param folds holdall.Fold<holdall.Change>[]
+---@param index integer
+---@return boolean
+local function is_explained(folds, index)
+  local fold = folds[index]
+  for later = index + 1, #folds do
+    local other = folds[later]
+    if math.abs(other.weight) < EXPLAINED * math.abs(fold.weight) then break end
+    local is_below = other.path:sub(1, #fold.path) == fold.path and other.path:find("^[.%[ ]", #fold.path + 1)
+    if is_below and other.weight * fold.weight > 0 then return true end
+  end
+  return false
+end
+
+---@param fold holdall.Fold<holdall.Change>
+---@return string
+local function word_row(fold)
+  local first, count = fold.members[1], #fold.members
+  local note = verdict(first)
+  if count > 1 then
+    note = wording.count(count) .. " " .. note
+  elseif first.before > 0 and first.after > 0 then
+    note = wording.size(first.before) .. " -> " .. wording.size(first.after)
+  end
+  local description = first.description == "" and "" or (count > 1 and "; such as " or "; ") .. first.description
+  return ("%12s  %s  (%s%s)"):format(signed(fold.weight), fold.path, note, description)
+end
+
+---@param result holdall.Diff
+---@param rows? integer
+---@return string
+function diff.render(result, rows)
+  local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
+    result.change == 0 and "no change" or signed(result.change)) }
+  local folds, shown = folding.fold(result.changes, "change", verdict), 0
+  if #folds > 0 then lines[2] = "\n      change  path" end
+  for index, fold in ipairs(folds) do
+    if shown == (rows or MOST_ROWS) then
+      lines[#lines + 1] = "  and " .. wording.count(#folds - index + 1, "smaller change")
+      break
+    end
+    if not is_explained(folds, index) then lines[#lines + 1], shown = word_row(fold), shown + 1 end
+  end
+  return table.concat(lines, "\n")
+end
+
+local Diff = { __tostring = function(result) return diff.render(result) end }
+
+---@param value any
+---@return string
+local function kind_of(value)
+  return reports.tree(value) and "report" or live.is_census(value) and "census" or type(value)
+end
+
+---@param before holdall.Report|holdall.Census
+---@param after holdall.Report|holdall.Census
+---@return holdall.Diff
+function diff.diff(before, after)
+  local kind = kind_of(before)
+  local weigh = kind == "report" and weigh_report or kind == "census" and weigh_census
+  if not weigh then errors.argument(1, "diff", "report or census expected, got %s", kind) end
+  if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
+  ---@cast weigh function
+  return setmetatable({
+    before = before.bytes,
+    after = after.bytes,
+    change = after.bytes - before.bytes,
+    changes = changes_between(weigh, before, after),
+  }, Diff)
+end
+
+return diff

@@ -1,0 +1,59 @@
+-- Folds rows whose paths differ only in an index or key, such as rows[1] to rows[9998], into one.
+
+local folding = {}
+
+local SMALLEST_FOLD = 4
+
+---@class holdall.Fold<T>: { path: string, weight: number, members: T[] }
+
+---@param path string
+---@return string
+local function pattern_of(path)
+  return (path:gsub('%[".-"%]', "[*]"):gsub("%[[^%]]*%]", "[*]"):gsub("(%.[%a_]+)%d[%w_]*", "%1*"))
+end
+
+---@param left holdall.Fold<any>
+---@param right holdall.Fold<any>
+---@return boolean
+local function heavier(left, right)
+  if math.abs(left.weight) ~= math.abs(right.weight) then return math.abs(left.weight) > math.abs(right.weight) end
+  return left.path < right.path
+end
+
+---A member that makes up much of its group keeps a row of its own, as do the members of a small group.
+---@param folds holdall.Fold<any>[]
+---@param group holdall.Fold<table>
+---@param field string
+local function add_group(folds, group, field)
+  local rest = { path = group.path, weight = 0, members = {} }
+  for _, member in ipairs(group.members) do
+    if #group.members < SMALLEST_FOLD or math.abs(member[field]) > math.abs(group.weight) / 3 then
+      folds[#folds + 1] = { path = member.path or "", weight = member[field], members = { member } }
+    else
+      rest.weight, rest.members[#rest.members + 1] = rest.weight + member[field], member
+    end
+  end
+  if #rest.members == 1 then rest.path = rest.members[1].path or "" end
+  if #rest.members > 0 then folds[#folds + 1] = rest end
+end
+
+---Returns the folds, heaviest first.
+---@generic T
+---@param rows T[] each with a `path`, or none
+---@param field string the one that holds a row's weight
+---@param class_of fun(row: T): string rows of different classes are kept apart
+---@return holdall.Fold<T>[]
+function folding.fold(rows, field, class_of)
+  local groups, folds = {}, {}
+  for _, row in ipairs(rows) do
+    local pattern = pattern_of(row.path or "")
+    local key = class_of(row) .. "\0" .. pattern
+    local group = groups[key] or { path = pattern, weight = 0, members = {} }
+    groups[key], group.weight, group.members[#group.members + 1] = group, group.weight + row[field], row
+  end
+  for _, group in pairs(groups) do add_group(folds, group, field) end
+  table.sort(folds, heavier)
+  return folds
+end
+
+return folding

@@ -1,0 +1,137 @@
+-- How a census, a list of leaks and an answer of `why` read.
+
+local folding = require "holdall.folding"
+local wording = require "holdall.wording"
+
+local text = {}
+
+local MOST_ROWS = 8
+
+text.STATES = { reachable = "reachable from Lua", waiting = "waiting for the collector", outside = "held outside Lua" }
+
+local OUTSIDERS = "a pool's job, an unused `once` handle, another Lua state, Torch7, or C code"
+
+local CURES = {
+  reachable = "set what holds it to nil, or call release() on it. holdall.why(tensor) lists every holder.",
+  waiting = "nothing is wrong. Call collectgarbage() twice, or next time release() a tensor that you are done with.",
+  outside = "no collection here will. Its holder must let go: " .. OUTSIDERS .. ".",
+}
+
+local CURES_AFTER_COLLECTING = {
+  reachable = CURES.reachable,
+  waiting = "collecting did not. Look for a holder that Lua cannot show: an ffi.gc finalizer, or an FFI callback.",
+  outside = CURES.outside,
+}
+
+local FLUSH_ADVICE = "A compiled trace holds the closures that it called, until jit.flush()."
+
+---@param route holdall.Route|holdall.LiveStorage
+---@return boolean
+local function is_in_trace(route) return route.path ~= nil and route.path:find "^compiled trace" ~= nil end
+
+---@param closure string?
+---@return string
+local function closure_note(closure) return closure and "  (closure of " .. closure .. ")" or "" end
+
+---@param storages holdall.LiveStorage[]
+---@return string
+local function amount(storages)
+  local bytes = 0
+  for _, storage in ipairs(storages) do bytes = bytes + storage.bytes end
+  return wording.size(bytes) .. " in " .. wording.count(#storages, "storage")
+end
+
+---@param storage holdall.LiveStorage
+---@return string
+local function origin(storage)
+  local notes = { storage.source and "made at " .. storage.source or "made outside Lua" }
+  if storage.kind ~= "private" then notes[#notes + 1] = storage.kind end
+  if storage.outside and storage.state ~= "outside" then notes[#notes + 1] = "also " .. text.STATES.outside end
+  return table.concat(notes, ", ")
+end
+
+---@param lines string[]
+---@param storages holdall.LiveStorage[] of one state
+local function add_rows(lines, storages)
+  local rest = {}
+  for index, fold in ipairs(folding.fold(storages, "bytes", origin)) do
+    local first, count = fold.members[1] --[[@as holdall.LiveStorage]], #fold.members
+    if index > MOST_ROWS then
+      table.move(fold.members, 1, count, #rest + 1, rest)
+    else
+      local many = count > 1 and wording.count(count, "storage") .. " " or ""
+      lines[#lines + 1] = ("%11s  %s%s"):format(wording.size(fold.weight), many, origin(first))
+      if first.path then lines[#lines + 1] = (" "):rep(13) .. "held by " .. fold.path .. closure_note(first.closure) end
+    end
+  end
+  if #rest > 0 then lines[#lines + 1] = "  and another " .. amount(rest) end
+end
+
+---@param title string
+---@param storages holdall.LiveStorage[]
+---@param cures table<holdall.StorageState, string>
+---@return string
+local function by_state(title, storages, cures)
+  local lines = { title }
+  for _, state in ipairs { "reachable", "waiting", "outside" } do
+    local chosen, in_trace = {}, false
+    for _, storage in ipairs(storages) do
+      if storage.state == state then chosen[#chosen + 1], in_trace = storage, in_trace or is_in_trace(storage) end
+    end
+    if #chosen > 0 then
+      lines[#lines + 1] = "\n" .. text.STATES[state]:gsub("^.", string.upper) .. ": " .. amount(chosen)
+      add_rows(lines, chosen)
+      lines[#lines + 1] = "To free it: " .. cures[state]
+      if in_trace then lines[#lines + 1] = FLUSH_ADVICE end
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param census holdall.Census
+---@return string
+function text.census(census) return by_state(amount(census.storages), census.storages, CURES) end
+
+---@param leaks holdall.LiveStorage[]
+---@return string
+function text.leaks(leaks)
+  return #leaks == 0 and "no leaks" or by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING)
+end
+
+---@param lines string[]
+---@param paths string[]
+---@param answer holdall.Why
+---@param left_out integer
+local function add_paths(lines, paths, answer, left_out)
+  local shown, in_trace = math.min(#paths, MOST_ROWS), false
+  for index = 1, shown do
+    lines[#lines + 1] = "  " .. paths[index] .. closure_note(answer.closures[paths[index]])
+    in_trace = in_trace or is_in_trace { path = paths[index] }
+  end
+  if #paths > shown then lines[#lines + 1] = "  and " .. wording.count(#paths - shown + left_out) .. " more" end
+  if in_trace then lines[#lines + 1] = FLUSH_ADVICE end
+end
+
+---@param answer holdall.Why
+---@return string
+function text.why(answer)
+  local lines = {}
+  if #answer == 0 then
+    lines[1] = ("Nothing holds this %s: it is %s."):format(answer.object, text.STATES.waiting)
+  else
+    lines[1] = ("This %s is %s through:"):format(answer.object, text.STATES.reachable)
+    add_paths(lines, answer, answer, answer.left_out)
+  end
+  if #answer.sharers > 0 then
+    local also = #answer > 0 and "also " or ""
+    lines[#lines + 1] = "Its storage is " .. also .. "kept alive by other views or messages:"
+    add_paths(lines, answer.sharers, answer, 0)
+  end
+  if answer.outside then lines[#lines + 1] = ("Its storage is %s: by %s."):format(text.STATES.outside, OUTSIDERS) end
+  if #answer + #answer.sharers > 0 then
+    lines[#lines + 1] = "To free it: break every path, by setting a step to nil."
+  end
+  return table.concat(lines, "\n")
+end
+
+return text
