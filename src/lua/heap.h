@@ -4,7 +4,7 @@
  * still needs before it lets the collector, or any Lua code, run. On the portable path, which uses the public API
  * alone, a word holds an index into the table of anchors, so it is anchored from the start.
  *
- * Any function here may raise for lack of memory. Once the heap is open, none lets the collector run. */
+ * Any function here may raise for lack of memory. Once the heap is open, none runs the collector unless it says so. */
 #ifndef HOLDALL_LUA_HEAP_H
 #define HOLDALL_LUA_HEAP_H
 
@@ -52,6 +52,17 @@ static inline void heap_open(heap *values, lua_State *L, bool tuned, bool is_rea
     if (!tuned) heap_open_portable(values, is_reader);
 }
 
+/* Lets the collector catch up with what was allocated during earlier pauses. Without this, a loop that only decodes
+ * would give it one small step for each value, however large. Finalizers may run. */
+static inline void heap_pay_collector(heap *values)
+{
+    if (!values->tuned) return;
+    const vm_collector *collector = vm_thread_of(values->L)->collector;
+    if (LIKELY(collector->total < collector->threshold)) return;
+    uint64_t kibibytes = (collector->total - collector->threshold) >> 10;
+    lua_gc(values->L, LUA_GCSTEP, kibibytes < INT32_MAX ? (int)kibibytes : INT32_MAX);
+}
+
 /* Holds the collector back on the tuned path. Whoever made the protected call must resume it after an error. */
 static inline void heap_pause(heap *values)
 {
@@ -73,6 +84,12 @@ void heap_start_anchoring(heap *values);
 
 /* Keeps the objects among these words alive for the rest of the walk. Needs heap_start_anchoring first. */
 void heap_anchor(heap *values, const word *words, size_t count);
+
+/* The bytes that heap_free would free. */
+static inline size_t heap_held(const heap *values)
+{
+    return values->strings.capacity + values->items.capacity + values->nodes.capacity;
+}
 
 void heap_free(heap *values);
 
