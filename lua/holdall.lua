@@ -2,6 +2,11 @@
 -- docs/reference.md describes every name in this table.
 
 local core = require "holdall.core"
+local modules = require "holdall.modules"
+local registry = require "holdall.registry"
+require "holdall.policy" -- now, as the search path or `require` may have changed by the time that the codec needs it
+
+local require = require
 
 ---A function of a module that loads on first use, so that a worker starts with the codec alone.
 ---@param module string
@@ -17,6 +22,8 @@ local holdall = {
   encode = core.encode,
   decode = core.decode,
   share = core.share,
+  register = registry.register,
+  by_value = modules.by_value,
 
   tensor = core.tensor,
   totensor = core.totensor,
@@ -36,4 +43,6 @@ local holdall = {
   appender = from("holdall.files", "appender"),
 }
 
-return holdall
+return setmetatable(holdall, {
+  __index = function(_, name) return name == "msgpack" and require "holdall.msgpack" or nil end,
+})

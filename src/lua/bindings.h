@@ -7,6 +7,7 @@
 void tensor_binding_open(lua_State *L);
 void message_binding_open(lua_State *L);
 void codec_binding_open(lua_State *L);
+void bytecode_binding_open(lua_State *L);
 void handle_binding_open(lua_State *L);
 void pool_binding_open(lua_State *L);
 void graph_binding_open(lua_State *L);

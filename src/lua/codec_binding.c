@@ -1,6 +1,117 @@
+/* encode, decode and share as Lua functions, and what holdall.policy needs of the codec. */
+#include <lauxlib.h>
+
+#include "core/wire.h"
 #include "lua/bindings.h"
+#include "lua/codec_state.h"
+#include "lua/decoder.h"
+#include "lua/encoder.h"
+#include "lua/handle_binding.h"
+#include "lua/message_object.h"
+#include "lua/raise.h"
+
+/* For a function of a value and its options. */
+static encode_options check_encode_arguments(lua_State *L, const char *also)
+{
+    encode_options options = ENCODE_DEFAULTS;
+    if (lua_gettop(L) != 1) {
+        luaL_checkany(L, 1);
+        encode_options_read(L, 2, also, &options);
+    }
+    return options;
+}
+
+static int encode(lua_State *L)
+{
+    encode_options options = check_encode_arguments(L, NULL);
+    encoder_push_string(L, 1, &options);
+    return 1;
+}
+
+static int survey(lua_State *L)
+{
+    encode_options options = check_encode_arguments(L, NULL);
+    encoder_push_survey(L, 1, &options);
+    return 2;
+}
+
+static int share(lua_State *L)
+{
+    encode_options options = check_encode_arguments(L, "processes");
+    if (lua_istable(L, 2)) {
+        lua_pushliteral(L, "processes");
+        lua_rawget(L, 2);
+        if (!lua_isnil(L, -1) && !lua_isboolean(L, -1)) raise_argument(L, 2, "option 'processes' must be a boolean");
+        options.processes = lua_toboolean(L, -1);
+    }
+    holdall_message **slot = message_object_push(L);
+    *slot = encoder_share(L, 1, &options);
+    if (options.processes) handle_binding_export(L, &options);
+    return 1;
+}
+
+static int decode(lua_State *L)
+{
+    decode_options options = DECODE_DEFAULTS;
+    if (lua_type(L, 1) != LUA_TSTRING) {
+        options.trusted = true;
+        decode_options_read(L, 2, NULL, &options);
+        holdall_message *message = message_object_test(L, 1);
+        if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
+        decoder_push_message(L, message, &options);
+        return 1;
+    }
+    decode_options_read(L, 2, NULL, &options);
+    size_t size;
+    const char *bytes = lua_tolstring(L, 1, &size);
+    if (handle_binding_matches(bytes, size))
+        handle_binding_decode(L, bytes, size, &options);
+    else
+        decoder_push_string(L, (const uint8_t *)bytes, size, &options);
+    return 1;
+}
+
+/* Says whether a registered table may look like plain data, so that every table must be looked up. */
+static int watch_plain_tables(lua_State *L)
+{
+    codec_state_get(L)->has_registered_tables = lua_toboolean(L, 1);
+    return 0;
+}
+
+static void push_tags(lua_State *L)
+{
+#define TAG(name)                                                                                                      \
+    {                                                                                                                  \
+#name, WIRE_##name                                                                                             \
+    }
+    static const struct {
+        const char *name;
+        wire_tag tag;
+    } tags[] = {TAG(TENSOR),          TAG(STORAGE),          TAG(TORCH_TENSOR), TAG(TORCH_STORAGE),
+                TAG(ASSIGNED_GLOBAL), TAG(RECEIVERS_GLOBAL), TAG(PROTOTYPE),    TAG(REGISTERED),
+                TAG(MODULE),          TAG(FFI_SCALAR),       TAG(FFI_ARRAY),    TAG(FFI_STRUCT),
+                TAG(TORCH_CLASS),     TAG(BLOCKER),          TAG(RESTORED),     TAG(FILLED),
+                TAG(TORCH_OBJECT),    TAG(TORCH_DEFINITION)};
+    lua_newtable(L);
+    for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
+        lua_pushinteger(L, tags[i].tag);
+        lua_setfield(L, -2, tags[i].name);
+    }
+}
 
 void codec_binding_open(lua_State *L)
 {
-    (void)L;
+    static const luaL_Reg functions[] = {
+        {"encode", encode},
+        {"decode", decode},
+        {"share", share},
+        {"survey", survey},
+        {"watch_plain_tables", watch_plain_tables},
+        {NULL, NULL},
+    };
+    luaL_setfuncs(L, functions, 0);
+    lua_pushboolean(L, codec_state_get(L)->tuned);
+    lua_setfield(L, -2, "tuned");
+    push_tags(L);
+    lua_setfield(L, -2, "tags");
 }

@@ -14,6 +14,7 @@ int luaopen_holdall_core(lua_State *L)
     tensor_binding_open(L);
     message_binding_open(L);
     codec_binding_open(L);
+    bytecode_binding_open(L);
     handle_binding_open(L);
     pool_binding_open(L);
     graph_binding_open(L);

@@ -1,0 +1,122 @@
+-- Prototypes on their way out and in: dumps for the encoder, and cached factories and cells for the decoder.
+
+local core = require "holdall.core"
+local errors = require "holdall.errors"
+local jit = require "jit"
+local wording = require "holdall.wording"
+
+local closures = {}
+
+local dump_of, load, next, setfenv, sort, tostring = string.dump, load, next, setfenv, table.sort, tostring
+local global_table, setupvalue, upvaluejoin = _G, debug.setupvalue, debug.upvaluejoin
+
+-- A trace would keep the objects that it was recorded on alive.
+jit.off(true, true)
+
+---@class holdall.Prototype
+---@field dump string
+---@field upvalue_count integer
+---@field globals string[] the names that it reads or assigns, in order
+---@field reads table<string, true>
+---@field assigns table<string, true>
+
+---By dump. Each lives as long as some function has it, through the tables below.
+---@type table<string, holdall.Prototype>
+closures.prototypes = setmetatable({}, { __mode = "v" })
+
+---By whether it is stripped, then by the VM's own prototype or, where that cannot be had, by closure.
+---@type table<boolean, table<any, holdall.Prototype>>
+local known = { [false] = setmetatable({}, { __mode = "k" }), [true] = setmetatable({}, { __mode = "k" }) }
+
+---@param vm_dump string
+---@return holdall.Prototype
+local function examine(vm_dump)
+  local dump, upvalue_count = core.portable_dump(vm_dump)
+  local prototype = closures.prototypes[dump]
+  if prototype then return prototype end
+  local names, reads, assigns = {}, core.scan_globals(dump)
+  for name in next, reads do names[#names + 1] = name end
+  for name in next, assigns do names[#names + 1] = not reads[name] and name or nil end
+  sort(names)
+  prototype = { dump = dump, upvalue_count = upvalue_count, globals = names, reads = reads, assigns = assigns }
+  closures.prototypes[dump] = prototype
+  return prototype
+end
+
+---@param fn function
+---@param key any the same for every function that is sure to have the same dump
+---@param strip boolean
+---@return string dump, integer upvalue_count, boolean uses_globals
+function closures.describe(fn, key, strip)
+  local prototype = known[strip][key]
+  if not prototype then
+    local vm_dump = dump_of(fn, strip)
+    prototype = closures.prototypes[vm_dump] or examine(vm_dump)
+    known[strip][key] = prototype
+  end
+  return prototype.dump, prototype.upvalue_count, #prototype.globals > 0
+end
+
+-- The cache of factories has two generations. When the young one is full the old one goes, and with it what was not used.
+local MOST_FACTORIES, MOST_DUMP_BYTES = 1024, 4 * 2 ^ 20
+
+---@alias holdall.Factory { make: function, upvalue_count: integer }
+
+---@type table<string, holdall.Factory>, table<string, holdall.Factory>
+local young, old = {}, {}
+local young_count, young_bytes = 0, 0
+
+---@param dump string
+---@param sender string?
+---@return holdall.Factory
+local function load_factory(dump, sender)
+  local factory_dump, upvalue_count = core.factory_dump(dump)
+  local make, fault = load(factory_dump, "=(stripped)", "b")
+  if not make then
+    if tostring(fault):find "not enough memory" then errors.raise("too_large", "not enough memory") end
+    errors.raise("incompatible", "a function from %s does not load in %s; run the same build on both sides, or put "
+      .. "the function in a module", wording.printable(sender or "another Lua", 60), jit.version)
+  end
+  ---@cast make function
+  setfenv(make, global_table)
+  -- Until a prototype has three closures, a trace is tied to the one that it saw, and keeps its upvalues alive.
+  for _ = 1, 3 do make() end
+  return { make = make, upvalue_count = upvalue_count }
+end
+
+---A function that makes closures of the dump, each of whose upvalues must then be joined to a cell; and their count.
+---@param dump string
+---@param sender? string the version of the VM that wrote it
+---@return function, integer
+function closures.factory(dump, sender)
+  local factory = young[dump]
+  if not factory then
+    factory = old[dump] or load_factory(dump, sender)
+    if young_count >= MOST_FACTORIES or young_bytes >= MOST_DUMP_BYTES then
+      young, old, young_count, young_bytes = {}, young, 0, 0
+    end
+    young[dump], young_count, young_bytes = factory, young_count + 1, young_bytes + #dump
+  end
+  return factory.make, factory.upvalue_count
+end
+
+---A function whose one upvalue is a new cell. It assigns the cell, so the compiler never takes that for a constant.
+---@return function
+function closures.new_cell()
+  local cell -- luacheck: ignore 231
+  return function(value) cell = value end
+end
+
+---A closure of the dump, with a cell of its own, holding nil, for each upvalue.
+---@param dump string
+---@return function
+function closures.from_dump(dump)
+  local make, upvalue_count = closures.factory(dump)
+  local closure = make()
+  for slot = 1, upvalue_count do upvaluejoin(closure, slot, closures.new_cell(), 1) end
+  return closure
+end
+
+closures.set_cell = setupvalue
+
+return closures

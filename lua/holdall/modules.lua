@@ -1,0 +1,253 @@
+-- Names what a receiver can load for itself: modules, and their functions, classes and sentinels.
+
+local errors = require "holdall.errors"
+local origins = require "holdall.origins"
+local standard = require "holdall.standard"
+local wording = require "holdall.wording"
+
+local modules = {}
+
+local getmetatable, next, pcall, rawequal, rawget = debug.getmetatable, next, pcall, rawequal, rawget
+local loaded, require, select, tostring, type, unpack = package.loaded, require, select, tostring, type, unpack
+local concat, global_table = table.concat, _G
+
+-- A trace would keep the objects that it was recorded on alive.
+require("jit").off(true, true)
+
+local MOST_KEYS = 3 -- from a module to what is in it
+local MOST_DATA_FIELDS = 4096 -- looked at in one module, which may hold a whole dataset
+
+---A module's name, then the keys that lead from it to an object.
+---@class holdall.Place
+---@field [integer] string
+---@field other holdall.Place? where else the object is
+---@field best holdall.Place? of all those, the one that names it
+
+---Where each object was when the index was made. Whether it may go by that name is decided when it is sent.
+---@type table<any, holdall.Place>
+modules.places = setmetatable({}, { __mode = "k" })
+
+---@type table<string, boolean>
+local sent_by_value = {}
+
+---@param object any
+---@param ... string
+---@return holdall.Place
+local function add_place(object, ...)
+  local place = { other = modules.places[object], ... }
+  modules.places[object] = place
+  return place
+end
+
+---Breadth first, so that the budget goes to the nearest fields.
+---@param root table
+---@param root_place holdall.Place
+---@param is_module table<any, boolean>
+local function index_fields(root, root_place, is_module)
+  local queue, seen, budget = { root, root_place }, { [root] = true }, MOST_DATA_FIELDS
+  local at = 1
+  while queue[at] do
+    local holder, keys = queue[at], { unpack(queue[at + 1]) }
+    local last = #keys + 1
+    at = at + 2
+    for key, value in next, holder do
+      local kind = type(value)
+      if kind ~= "function" then budget = budget - 1 end
+      if budget < 0 then return end
+      if type(key) == "string" and kind ~= "string" and kind ~= "number" and kind ~= "boolean" and not is_module[value] then
+        keys[last] = key
+        local place = add_place(value, unpack(keys))
+        if kind == "table" and not seen[value] and last <= MOST_KEYS then
+          seen[value], queue[#queue + 1], queue[#queue + 2] = true, value, place
+        end
+      end
+    end
+  end
+end
+
+---holdall's own insides are left out, as stored values must not come to depend on their names.
+---@param name any
+---@return boolean
+local function is_public(name)
+  return type(name) == "string" and (not name:find "^holdall%." or name == "holdall.msgpack" or name == "holdall.torch")
+end
+
+---Neovim's API is a global, not a module. It is named as one, so that a receiver without it says so.
+---@return table?
+local function editor_api()
+  local vim = rawget(global_table, "vim")
+  return type(vim) == "table" and type(rawget(vim, "api")) == "table" and vim or nil
+end
+
+---Makes the index anew.
+function modules.refresh()
+  origins.refresh()
+  for object in next, modules.places do modules.places[object] = nil end
+  local is_module, editor = { [global_table] = true, [loaded] = true }, editor_api()
+  for _, module in next, loaded do
+    if module == module then is_module[module] = true end
+  end
+  for name, module in next, loaded do
+    local kind = type(module)
+    if is_public(name) and kind ~= "boolean" and kind ~= "number" and kind ~= "string" and not rawequal(module, editor) then
+      local place = add_place(module, name)
+      if kind == "table" and not rawequal(module, global_table) then index_fields(module, place, is_module) end
+    end
+  end
+  if editor then index_fields(editor, add_place(editor, "_G", "vim"), is_module) end
+  for builtin, keys in next, standard.builtins do
+    local place = add_place(builtin, unpack(keys))
+    place.best = place
+  end
+end
+
+---@param place holdall.Place
+---@param object any
+---@return boolean
+local function is_still_at(place, object)
+  local found = loaded[place[1]]
+  for i = 2, #place do
+    if type(found) ~= "table" then return false end
+    found = rawget(found, place[i])
+  end
+  return rawequal(found, object)
+end
+
+local ORIGIN_RANKS = { home = 1, package = 2, foreign = 3 }
+
+---The rank of the best origin among a table's functions; false if all are the script's, nil if it has none.
+---@param holder table
+---@param module string
+---@return integer|false|nil
+local function rank_by_functions(holder, module)
+  local best
+  for _, value in next, holder do
+    if type(value) == "function" then
+      local rank = ORIGIN_RANKS[origins.of(value, module)]
+      if rank == 1 then return rank end
+      best = rank and (not best or rank < best) and rank or best or false
+    end
+  end
+  return best
+end
+
+---@param object table
+---@param place holdall.Place
+---@param is_metatable boolean
+---@return integer|false|nil
+local function rank_table(object, place, is_metatable)
+  local rank, metatable = rank_by_functions(object, place[1]), getmetatable(object)
+  if standard.is_library[place[1]] and #place == 1 then return 0 end
+  if rank ~= nil then return rank end
+  local is_sentinel = metatable and next(object) == nil
+  local is_lazy_or_callable_module = metatable and #place == 1 and rank_by_functions(metatable, place[1])
+  return (is_metatable or is_sentinel or is_lazy_or_callable_module) and ORIGIN_RANKS.package
+end
+
+---How surely the receiver has the object at this place: lower is surer. False or nil if it must not go by this name.
+---@param object any
+---@param place holdall.Place
+---@param is_metatable boolean
+---@return integer|false|nil
+local function rank_place(object, place, is_metatable)
+  local kind, module = type(object), place[1]
+  if module == "_G" then return 0 end
+  if kind == "table" then return not sent_by_value[module] and rank_table(object, place, is_metatable) end
+  if kind ~= "function" then return ORIGIN_RANKS.package end
+  local origin = origins.of(object, module)
+  if standard.is_native(object) then return ORIGIN_RANKS[origin] end
+  -- Another package's function was perhaps patched in. Where it is exported at home, that place names it.
+  return not sent_by_value[module] and (origin ~= "foreign" or #place == 1) and ORIGIN_RANKS[origin]
+end
+
+---Whether a place is where a module that is sent by value defined the object, which no re-export may then name.
+---@param object any
+---@param place holdall.Place
+---@return boolean
+local function is_kept_by_value(object, place)
+  if not sent_by_value[place[1]] then return false end
+  if type(object) == "table" then return #place == 1 or rank_by_functions(object, place[1]) == ORIGIN_RANKS.home end
+  return type(object) == "function" and not standard.is_native(object) and origins.of(object, place[1]) == "home"
+end
+
+---Breaks a tie the same way in every run.
+---@param place holdall.Place
+---@param other holdall.Place
+---@return boolean
+local function is_shorter(place, other)
+  if #place ~= #other then return #place < #other end
+  local text, other_text = concat(place, "."), concat(other, ".")
+  return #text < #other_text or (#text == #other_text and text < other_text)
+end
+
+---The module's name and the keys under which an object goes, or nil if it goes some other way.
+---@param object any
+---@param is_metatable boolean
+---@return string[]?
+function modules.name_of(object, is_metatable)
+  local first = modules.places[object]
+  if not first then return nil end
+  if first.best and (standard.builtins[object] or is_still_at(first.best, object)) then return first.best end
+  local place, best, best_rank = first, nil, nil
+  while place do
+    if is_still_at(place, object) then
+      if is_kept_by_value(object, place) then return nil end
+      local rank = rank_place(object, place, is_metatable)
+      if rank and (not best or rank < best_rank or (rank == best_rank and is_shorter(place, best))) then
+        best, best_rank = place, rank
+      end
+    end
+    place = place.other
+  end
+  -- A table that has its name only as a metatable is data where it is met as a value.
+  if not is_metatable or (best and rank_place(object, best, false)) then first.best = best end
+  return best
+end
+
+---@param holder any
+---@param key string
+---@return any
+local function index(holder, key) return holder[key] end
+
+---The value of a name, from the module as it is here.
+---@param module string
+---@param ... string
+---@return any
+function modules.resolve(module, ...)
+  local found, value = true, loaded[module]
+  if value == nil then found, value = pcall(require, module) end
+  if not found then
+    errors.raise("missing", "the module '%s' does not load here (%s); install it, or have the sender call "
+      .. "holdall.by_value on it", wording.printable(module, 80), wording.printable(tostring(value):match "[^\n]*", 200))
+  end
+  for i = 1, select("#", ...) do
+    found, value = pcall(index, value, (select(i, ...)))
+    if not found or value == nil then
+      local path = wording.printable(concat({ ... }, ".", 1, i), 80)
+      if module == "_G" then
+        errors.raise("missing", "the global '%s' belongs to the sender's host program, and there is none here; use it "
+          .. "before sending, and send the result", path)
+      end
+      errors.raise("missing", "the module '%s' has no '%s' here; load the same version on both sides, or have the "
+        .. "sender call holdall.by_value on it", wording.printable(module, 80), path)
+    end
+  end
+  return value
+end
+
+---Sends a module, and its functions and classes, by value from now on.
+---@param module string|table|function its name, or what `require` returned
+function modules.by_value(module)
+  local is_name, found = type(module) == "string", false
+  local value = is_name and (loaded[module] or require(module)) or module
+  for name, candidate in next, loaded do
+    if type(name) == "string" and (name == module or (candidate ~= true and rawequal(candidate, value))) then
+      if standard.is_library[name] then errors.argument(1, "by_value", "the standard library always goes by name") end
+      sent_by_value[name], found = true, true
+    end
+  end
+  if not found then errors.argument(1, "by_value", "a loaded module or its name expected, got %s", type(module)) end
+  modules.refresh()
+end
+
+return modules
