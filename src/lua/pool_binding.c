@@ -1,6 +1,322 @@
+/* The owner's side of a pool, for lua/holdall/pool.lua: a crew is a queue with its threads, and gives out tickets. */
+#include "lua/pool_binding.h"
+
+#include <lauxlib.h>
+#include <math.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "core/clock.h"
 #include "lua/bindings.h"
+#include "lua/holders.h"
+#include "lua/message_object.h"
+#include "lua/pool_packer.h"
+#include "lua/pool_worker.h"
+#include "lua/pressure.h"
+#include "lua/raise.h"
+
+#define CREW_METATABLE "holdall.pool"
+#define TICKET_METATABLE "holdall.future"
+
+enum {
+    DEFAULT_BACKLOG_JOBS = 4096,
+    DEFAULT_BACKLOG_BYTES = 64 << 20,
+    LIGHT_JOBS_PER_WORKER = 2
+};
+
+static const double SECONDS_BETWEEN_HOOKS = 0.1;
+static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
+
+typedef struct crew {
+    queue *queue;
+    bool copies_storages;
+    int thread_count, capacity;
+    pthread_t threads[];
+} crew;
+
+typedef struct ticket_object {
+    ticket *ticket;
+    bool has_routine;
+} ticket_object;
+
+static bool is_usable(const queue *jobs)
+{
+    return jobs && !queue_was_forked(jobs);
+}
+
+static void check_usable(lua_State *L, const queue *jobs)
+{
+    if (is_usable(jobs)) return;
+    raise_status(L, HOLDALL_CLOSED, "the pool %s; make a new one",
+                 jobs ? "belongs to the process that this one was forked from" : "was collected");
+}
+
+static int do_nothing(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
+/* Ctrl-C sets a hook, which runs at the next call: a long wait has to make one now and then. */
+static void let_hooks_run(lua_State *L)
+{
+    lua_pushcfunction(L, do_nothing);
+    lua_call(L, 0, 0);
+}
+
+/* Tickets */
+
+static queue *queue_of(const ticket_object *object)
+{
+    return object->ticket ? ticket_queue(object->ticket) : NULL;
+}
+
+static ticket *check_ticket(lua_State *L, int index)
+{
+    const ticket_object *object = luaL_checkudata(L, index, TICKET_METATABLE);
+    check_usable(L, queue_of(object));
+    return object->ticket;
+}
+
+/* Empties the message object at `request`. */
+static void submit_request(lua_State *L, ticket *held, int request, double label, job **started)
+{
+    holdall_error error;
+    holdall_status status = ticket_submit(held, message_object_check(L, request), label, started, &error);
+    message_object_release(L, request);
+    if (status != HOLDALL_OK) raise_error(L, &error);
+}
+
+/* ticket:submit(request [, label]) waits for room in the queue. */
+static int submit(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    double label = luaL_optnumber(L, 3, 0);
+    while (!queue_wait_for_room(ticket_queue(held), SECONDS_BETWEEN_HOOKS))
+        let_hooks_run(L);
+    /* Outcomes that nobody reads go only when their futures are collected. */
+    pressure_add(L, queue_take_arrived_bytes(ticket_queue(held)));
+    submit_request(L, held, 2, label, NULL);
+    return 0;
+}
+
+/* ticket:wait([seconds]) says whether `receive` has a job to give, or never will. */
+static int wait_for_job(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    double seconds = luaL_optnumber(L, 2, INFINITY);
+    bool settled;
+    while (!(settled = ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) && seconds > SECONDS_BETWEEN_HOOKS) {
+        seconds -= SECONDS_BETWEEN_HOOKS;
+        let_hooks_run(L);
+    }
+    lua_pushboolean(L, settled);
+    return 1;
+}
+
+/* ticket:receive() returns an ended job's outcome and label, or nothing. It raises the fault of a job without one. */
+static int receive(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    holdall_message **slot = message_object_push(L);
+    job *ended = ticket_receive(held);
+    if (!ended) return 0;
+    holdall_error error;
+    if (ended->outcome)
+        *slot = holdall_message_retain(ended->outcome);
+    else if (ended->fault)
+        error = *ended->fault;
+    else
+        error_set(&error, HOLDALL_NO_MEMORY, "not enough memory in the worker");
+    lua_pushnumber(L, ended->label);
+    job_free(ended);
+    if (!*slot) raise_error(L, &error);
+    return 2;
+}
+
+static int cancel(lua_State *L)
+{
+    lua_pushboolean(L, ticket_cancel(check_ticket(L, 1)));
+    return 1;
+}
+
+/* A future's job runs whether or not anyone waits for it. Those of a `map` are of no use without it. */
+static int close_ticket(lua_State *L)
+{
+    const ticket_object *object = luaL_checkudata(L, 1, TICKET_METATABLE);
+    holders_remove(L, 1);
+    if (!is_usable(queue_of(object))) return 0;
+    if (object->has_routine) ticket_cancel(object->ticket);
+    ticket_close(object->ticket);
+    return 0;
+}
+
+static int collect_ticket(lua_State *L)
+{
+    close_ticket(L);
+    ticket_object *object = lua_touserdata(L, 1);
+    if (is_usable(queue_of(object))) ticket_release(object->ticket);
+    object->ticket = NULL;
+    return 0;
+}
+
+holdall_message *future_object_result(lua_State *L, int index)
+{
+    const ticket_object *object = luaL_testudata(L, index, TICKET_METATABLE);
+    return object && is_usable(queue_of(object)) ? ticket_peek(object->ticket) : NULL;
+}
+
+/* Crews */
+
+static crew *check_crew(lua_State *L)
+{
+    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    check_usable(L, team->queue);
+    return team;
+}
+
+/* crew:ticket([routine]) empties the message object `routine`. */
+static int new_ticket(lua_State *L)
+{
+    const crew *team = check_crew(L);
+    bool has_routine = !lua_isnoneornil(L, 2);
+    holdall_message *routine = has_routine ? message_object_check(L, 2) : NULL;
+    ticket_object *object = lua_newuserdata(L, sizeof *object);
+    *object = (ticket_object){.has_routine = has_routine};
+    luaL_setmetatable(L, TICKET_METATABLE);
+    holders_add(L);
+    holdall_error error;
+    if (ticket_new(team->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (has_routine) message_object_release(L, 2);
+    return 1;
+}
+
+/* crew:hire(ticket, request, path, cpath) starts a worker, whose first job is labelled with its number. */
+static int hire(lua_State *L)
+{
+    crew *team = check_crew(L);
+    luaL_argcheck(L, team->thread_count < team->capacity, 1, "the crew is complete");
+    worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), team->copies_storages};
+    job *setup;
+    submit_request(L, check_ticket(L, 2), 3, team->thread_count + 1, &setup);
+    holdall_error error;
+    if (pool_worker_start(setup, &settings, &team->threads[team->thread_count], &error) != HOLDALL_OK)
+        raise_error(L, &error);
+    team->thread_count++;
+    return 0;
+}
+
+static int descriptor(lua_State *L)
+{
+    int number;
+    holdall_error error;
+    if (queue_descriptor(check_crew(L)->queue, &number, &error) != HOLDALL_OK) raise_error(L, &error);
+    lua_pushinteger(L, number);
+    return 1;
+}
+
+static int poll_ended(lua_State *L)
+{
+    lua_pushnumber(L, (double)queue_poll(check_crew(L)->queue));
+    return 1;
+}
+
+static void dismiss(crew *team, bool are_idle)
+{
+    while (team->thread_count > 0) {
+        pthread_t thread = team->threads[--team->thread_count];
+        if (are_idle)
+            pthread_join(thread, NULL);
+        else
+            pthread_detach(thread);
+    }
+}
+
+static int close_crew(lua_State *L)
+{
+    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    if (!is_usable(team->queue)) return 0;
+    queue_close(team->queue);
+    while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
+        let_hooks_run(L);
+    dismiss(team, true);
+    return 0;
+}
+
+/* A job that never ends must not hang the collector or the end of the script, so its worker is left to itself. */
+static int collect_crew(lua_State *L)
+{
+    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    if (!is_usable(team->queue)) return 0;
+    queue_close(team->queue);
+    dismiss(team, queue_wait_until_idle(team->queue, SECONDS_FOR_ABANDONED_JOBS));
+    queue_release(team->queue);
+    team->queue = NULL;
+    return 0;
+}
+
+static queue_limits check_limits(lua_State *L, int index, int workers)
+{
+    if (lua_isnoneornil(L, index))
+        return (queue_limits){DEFAULT_BACKLOG_JOBS, (size_t)workers * LIGHT_JOBS_PER_WORKER, DEFAULT_BACKLOG_BYTES};
+    double jobs = luaL_checknumber(L, index);
+    return (queue_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
+}
+
+/* crew(workers, copies_storages [, backlog]) has no thread yet. */
+static int new_crew(lua_State *L)
+{
+    int workers = luaL_checkint(L, 1);
+    luaL_argcheck(L, workers > 0, 1, "a crew needs a worker");
+    bool copies_storages = lua_toboolean(L, 2);
+    queue_limits limits = check_limits(L, 3, workers);
+    crew *team = lua_newuserdata(L, sizeof *team + (size_t)workers * sizeof(pthread_t));
+    *team = (crew){.copies_storages = copies_storages, .capacity = workers};
+    luaL_setmetatable(L, CREW_METATABLE);
+    holdall_error error;
+    if (queue_new(&limits, &team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    return 1;
+}
+
+/* The system */
+
+static int now(lua_State *L)
+{
+    lua_pushnumber(L, clock_now());
+    return 1;
+}
+
+static int processors(lua_State *L)
+{
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+#endif
+    lua_pushinteger(L, count > 0 ? count : 1);
+    return 1;
+}
+
+static void define_class(lua_State *L, const char *name, const luaL_Reg *methods, lua_CFunction finalizer)
+{
+    luaL_newmetatable(L, name);
+    lua_pushcfunction(L, finalizer);
+    lua_setfield(L, -2, "__gc");
+    lua_newtable(L);
+    luaL_setfuncs(L, methods, 0);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+}
 
 void pool_binding_open(lua_State *L)
 {
-    (void)L;
+    static const luaL_Reg crew_methods[] = {{"ticket", new_ticket}, {"hire", hire},        {"fd", descriptor},
+                                            {"poll", poll_ended},   {"close", close_crew}, {NULL, NULL}};
+    static const luaL_Reg ticket_methods[] = {{"submit", submit}, {"wait", wait_for_job},  {"receive", receive},
+                                              {"cancel", cancel}, {"close", close_ticket}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"crew", new_crew}, {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
+    define_class(L, CREW_METATABLE, crew_methods, collect_crew);
+    define_class(L, TICKET_METATABLE, ticket_methods, collect_ticket);
+    luaL_setfuncs(L, functions, 0);
 }

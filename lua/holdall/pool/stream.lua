@@ -1,0 +1,81 @@
+-- The jobs of one `map` or `imap`: runs of items for a function that each worker receives once. They have a ticket of
+-- their own, so no result turns up anywhere else.
+
+local errors = require "holdall.errors"
+local names = require "holdall.pool.names"
+local outcome = require "holdall.pool.outcome"
+
+local stream = {}
+
+---@class holdall.Stream
+---@field pool holdall.Pool
+---@field running integer jobs that were sent and not yet received
+---@field private ticket any
+---@field private counts table<integer, integer> the size of each of those, by its first index
+local Stream = {}
+Stream.__index = Stream
+
+local ROUTINE_NAMES = { "job" }
+
+---@param pool holdall.Pool
+---@param fn function
+---@return holdall.Stream
+function stream.new(pool, fn)
+  local ticket = pool.crew:ticket((pool.pack(ROUTINE_NAMES, fn)))
+  return setmetatable({ pool = pool, ticket = ticket, running = 0, counts = {} }, Stream)
+end
+
+---Encodes a run of items. An error names the item only if it is alone.
+---@param first integer
+---@param count integer
+---@param ... any
+---@return holdall.Message request
+---@return integer bytes
+function Stream:pack(first, count, ...)
+  return self.pool.pack(count == 1 and { "count", names.items(first, 1) } or nil, count, ...)
+end
+
+---@param request holdall.Message
+---@param first integer
+---@param count integer
+function Stream:send(request, first, count)
+  self.ticket:submit(request, first)
+  self.counts[first], self.running = count, self.running + 1
+end
+
+---Whether a job ends within the time.
+---@param seconds number
+---@return boolean
+function Stream:wait(seconds)
+  return self.ticket:wait(seconds)
+end
+
+---Waits for whichever job ends first.
+---@return integer first the index of its first item
+---@return integer count how many items it had
+---@return table outcome
+function Stream:receive()
+  self.ticket:wait()
+  local message, first = self.ticket:receive()
+  if not message then errors.raise("closed", "the pool was closed before all items were done") end
+  local count = self.counts[first]
+  self.counts[first], self.running = nil, self.running - 1
+  return first, count, outcome.open(message)
+end
+
+---The value to raise for a job that failed.
+---@param first integer
+---@param count integer
+---@param failure table
+---@return any
+function stream.error(first, count, failure)
+  local index = failure[5]
+  return outcome.error(failure, index and names.items(index, 1) or names.items(first, count))
+end
+
+---Cancels the jobs that have not started, and lets the workers drop the function.
+function Stream:close()
+  self.ticket:close()
+end
+
+return stream

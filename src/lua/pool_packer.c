@@ -1,0 +1,60 @@
+#include "lua/pool_packer.h"
+
+#include "core/message_copy.h"
+#include "lua/encoder.h"
+#include "lua/message_object.h"
+#include "lua/raise.h"
+
+enum {
+    OPTIONS = 1,
+    REPLACE,
+    RECEIVER_GLOBALS
+};
+
+/* Returns where it put the upvalue, or 0 for nil. */
+static int push_if_set(lua_State *L, int upvalue)
+{
+    if (lua_isnil(L, lua_upvalueindex(upvalue))) return 0;
+    lua_pushvalue(L, lua_upvalueindex(upvalue));
+    return lua_gettop(L);
+}
+
+static void replace_with_copy(lua_State *L, holdall_message **slot, bool compact)
+{
+    holdall_error error;
+    holdall_message *original = *slot;
+    *slot = NULL;
+    holdall_status status = message_copy(original, compact, slot, &error);
+    holdall_message_release(original);
+    if (status != HOLDALL_OK) raise_error(L, &error);
+}
+
+static int pack(lua_State *L)
+{
+    int count = lua_gettop(L) - 1;
+    encode_options options = *(const encode_options *)lua_touserdata(L, lua_upvalueindex(OPTIONS));
+    options.roots = lua_isnil(L, 1) ? 0 : 1;
+    options.replace = push_if_set(L, REPLACE);
+    options.receiver_globals = push_if_set(L, RECEIVER_GLOBALS);
+    holdall_message **slot = message_object_push(L);
+    *slot = encoder_share_list(L, 2, count, &options);
+    if (options.copies_storages) replace_with_copy(L, slot, options.compact);
+    lua_pushnumber(L, (double)message_contents(*slot)->graph_size);
+    return 2;
+}
+
+int pool_packer_new(lua_State *L)
+{
+    lua_settop(L, 3);
+    encode_options options = ENCODE_DEFAULTS;
+    encode_options_read(L, 1, NULL, &options);
+    options.copies_storages = lua_toboolean(L, 2);
+    *(encode_options *)lua_newuserdata(L, sizeof options) = options;
+    if (options.replace)
+        lua_pushvalue(L, options.replace);
+    else
+        lua_pushnil(L);
+    lua_pushvalue(L, 3);
+    lua_pushcclosure(L, pack, RECEIVER_GLOBALS);
+    return 1;
+}
