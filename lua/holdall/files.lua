@@ -4,7 +4,6 @@ local core = require "holdall.core"
 local errors = require "holdall.errors"
 local input = require "holdall.files.input"
 local output = require "holdall.files.output"
-local wording = require "holdall.wording"
 
 local files = {}
 
@@ -39,13 +38,15 @@ local function check_path(path, name)
   if path:find "%z" then errors.argument(1, name, "the path holds a zero byte") end
 end
 
----@param resource { close: function }
+---@param file holdall.Input
+---@param progress holdall.Progress?
 ---@param ok boolean
----@param ... any the results of pcall
+---@param ... any the rest of what pcall gave
 ---@return any ...
-local function close_and_return(resource, ok, ...)
-  resource:close()
+local function finish(file, progress, ok, ...)
+  file:close()
   if not ok then error((...), 0) end
+  if progress then progress(file.size, file.size) end
   return ...
 end
 
@@ -56,7 +57,7 @@ end
 ---@return any ...
 local function with_input(path, options, read)
   local file = input.open(path, options)
-  return close_and_return(file, pcall(read, file, options))
+  return finish(file, options.progress, pcall(read, file, options))
 end
 
 ---@param file holdall.Input
@@ -66,6 +67,23 @@ end
 ---@return number budget what is left of max_bytes
 local function read_message(file, format, options)
   return file.file:message(format == "container", options.max_bytes or math.huge, options.mmap)
+end
+
+---Calls `use(message, ...)` and releases the message. The offsets in its errors count from the graph, so they say so.
+---@param file holdall.Input
+---@param message any
+---@param use function
+---@param ... any
+---@return any
+local function consume(file, message, use, ...)
+  local ok, result = pcall(use, message, ...)
+  message:release()
+  if ok then return result end
+  if type(result) == "string" then
+    local place = input.name_of(file.path) .. ", in its graph: "
+    result = result:gsub("^holdall: [%l_]+: ", function(code) return code .. place end)
+  end
+  error(result, 0)
 end
 
 ---@param path string
@@ -98,7 +116,7 @@ function files.read(file, options)
     max_depth = options.max_depth,
     tensors = options.tensors,
   }
-  return close_and_return({ close = function() message:release() end }, pcall(core.decode, message, decoding))
+  return consume(file, message, core.decode, decoding)
 end
 
 ---@param path string
@@ -122,9 +140,9 @@ function files.appender(path, dtype, row_shape)
   check_path(path, "appender")
   local foreign = formats().for_extension(path)
   if foreign then
-    errors.argument(1, "appender", "an appender writes holdall's own format, and this is the name of a %s file", foreign.name)
+    errors.argument(1, "appender", "it writes holdall's own format, and this names a %s file", foreign.name)
   end
-  return core.appender(path, dtype, row_shape, wording.printable(path))
+  return core.appender(path, dtype, row_shape, input.name_of(path))
 end
 
 ---@class holdall.FileFacts
@@ -160,7 +178,7 @@ function files.verify(path, progress)
       return { format = foreign.name, size = file.size, checksummed = false }
     end
     if format == "container" then file.file:verify_container() end
-    read_message(file, format, options):release()
+    consume(file, read_message(file, format, options), core.verify_graph)
     return { format = format, size = file.size, checksummed = true }
   end)
 end

@@ -18,7 +18,7 @@ typedef struct frame {
 typedef struct reader {
     file_input *input;
     frame stated;
-    uint8_t *index;
+    buffer index;
     directory contents;
     checksum *sum;
     uint64_t next_storage; /* an offset */
@@ -26,7 +26,7 @@ typedef struct reader {
 
 static void close_reader(reader *state)
 {
-    free(state->index);
+    buffer_free(&state->index);
     directory_free(&state->contents);
     checksum_free(state->sum);
 }
@@ -132,14 +132,14 @@ static holdall_status read_index(reader *state, uint64_t *budget, holdall_error 
         return error_set(error, HOLDALL_TOO_LARGE, "the graph and directory of %s need %zu bytes; raise max_bytes",
                          input->name, size);
     *budget -= size;
-    state->index = malloc(size);
+    uint8_t *index = buffer_extend(&state->index, size);
     state->sum = checksum_new();
-    if (!state->index || !state->sum) return error_no_memory(error);
-    holdall_status status = file_input_read(input, stated->index_offset, size, state->index, state->sum, error);
+    if (!index || !state->sum) return error_no_memory(error);
+    holdall_status status = file_input_read(input, stated->index_offset, size, index, state->sum, error);
     if (status != HOLDALL_OK) return status;
     if (checksum_finish(state->sum) != stated->index_checksum)
         return refuse_damage(input, "the index", stated->index_offset, stated->file_size, error);
-    status = directory_read(state->index, stated->directory_size, stated->index_offset, &state->contents, error);
+    status = directory_read(index, stated->directory_size, stated->index_offset, &state->contents, error);
     if (status == HOLDALL_OK && !directory_fits(stated, &state->contents))
         return error_set(error, HOLDALL_CORRUPT, "the directory at byte %" PRIu64 " of %s does not fit its storages",
                          stated->index_offset, input->name);
@@ -168,7 +168,7 @@ static uint64_t pass_storage(reader *state, uint64_t size)
 static holdall_status check_storage(reader *state, size_t index, uint64_t offset, uint64_t size, holdall_error *error)
 {
     static const uint8_t zeros[CONTAINER_ALIGNMENT] = {0};
-    const uint8_t *checksums = state->index + state->stated.directory_size + state->stated.graph_size;
+    const uint8_t *checksums = state->index.data + state->stated.directory_size + state->stated.graph_size;
     if (checksum_finish(state->sum) != big_endian_load(checksums + index * CONTAINER_CHECKSUM_SIZE, 8))
         return refuse_damage(state->input, "a storage", offset, offset + size, error);
     uint8_t padding[CONTAINER_ALIGNMENT];
@@ -208,7 +208,7 @@ holdall_status container_read(file_input *input, bool mapped, uint64_t *budget, 
     if (status == HOLDALL_OK)
         status =
             directory_make_message(&state.contents, mapped ? map_storage : load_storage, &state,
-                                   state.index + state.stated.directory_size, state.stated.graph_size, message, error);
+                                   state.index.data + state.stated.directory_size, state.stated.graph_size, message, error);
     close_reader(&state);
     return status;
 }

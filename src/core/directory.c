@@ -11,7 +11,7 @@ enum {
     FIXED_FIELDS = 3, /* storage, dtype, offset */
     MAX_FIELDS = FIXED_FIELDS + 2 * HOLDALL_MAX_RANK,
     /* Upper bounds on the bookkeeping of one of each, the allocator's included. */
-    STORAGE_COST = 256,
+    STORAGE_COST = 384,
     TENSOR_COST = 128
 };
 

@@ -30,7 +30,7 @@ void gather_start_tensor(gather *stream, const holdall_tensor *tensor)
     const int64_t *shape = holdall_tensor_shape(tensor), *strides = holdall_tensor_strides(tensor);
     size_t element_size = holdall_dtype_size(holdall_tensor_dtype(tensor));
     int rank = holdall_tensor_rank(tensor);
-    gather_axis axes[HOLDALL_MAX_RANK];
+    gather_axis axes[HOLDALL_MAX_RANK] = {0};
     for (int i = 0; i < rank; i++)
         axes[i] = (gather_axis){shape[i], shape[i] > 1 ? strides[i] * (int64_t)element_size : 0};
     gather_start(stream, holdall_tensor_data(tensor), element_size, axes, rank);

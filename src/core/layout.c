@@ -74,12 +74,17 @@ static bool list_views(directory *contents, const message_parts *parts)
     return true;
 }
 
+static directory_view *entry_of(const layout *plan, const member *view)
+{
+    return &BUFFER_ITEMS(directory_view, &plan->contents.views)[view->index];
+}
+
 static bool compact_storage(planner *state, const member *members, size_t count, uint64_t *size)
 {
     directory *contents = &state->plan->contents;
     state->views.size = 0;
     for (size_t i = 0; i < count; i++) {
-        directory_view *entry = &BUFFER_ITEMS(directory_view, &contents->views)[members[i].index];
+        directory_view *entry = entry_of(state->plan, &members[i]);
         compaction_view view = {.tensor = state->tensors[members[i].index], .offset = &entry->offset};
         entry->offset = 0;
         if (holdall_tensor_count(view.tensor) == 0) continue;
@@ -99,8 +104,7 @@ static bool plan_storage(planner *state, const member *members, size_t count)
         .first_piece = BUFFER_COUNT(compaction_piece, &plan->parts.pieces),
     };
     for (size_t i = 0; i < count; i++)
-        BUFFER_ITEMS(directory_view, &plan->contents.views)
-        [members[i].index].storage = directory_storage_count(&plan->contents);
+        entry_of(plan, &members[i])->storage = directory_storage_count(&plan->contents);
     uint64_t size = holdall_storage_size(storage.source);
     if (!(state->compact ? compact_storage(state, members, count, &size) : compaction_add_whole(&plan->parts, size)))
         return false;

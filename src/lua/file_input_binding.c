@@ -1,5 +1,6 @@
 #include "core/container.h"
 #include "core/envelope.h"
+#include "core/graph.h"
 #include "core/tensor.h"
 #include "lua/file_binding.h"
 #include "lua/message_object.h"
@@ -144,9 +145,30 @@ static int verify_container(lua_State *L)
     return 0;
 }
 
+/* verify_graph(message): checks its grammar, and builds nothing */
+static int verify_graph(lua_State *L)
+{
+    const message_parts *parts = message_contents(message_object_check(L, 1));
+    layout *plan = NULL;
+    graph objects = {0};
+    holdall_error error;
+    holdall_status status = layout_new(parts, false, &plan, &error);
+    if (status == HOLDALL_OK)
+        status = graph_read(parts->graph, parts->graph_size, layout_directory(plan), &objects, &error);
+    graph_free(&objects);
+    layout_free(plan);
+    file_object_check_status(L, status, &error);
+    return 0;
+}
+
 void file_input_binding_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open_input", open_input}, {"string_input", string_input}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"open_input", open_input},
+        {"string_input", string_input},
+        {"verify_graph", verify_graph},
+        {NULL, NULL},
+    };
     static const luaL_Reg methods[] = {
         {"read", read_string},
         {"storage", read_storage},

@@ -58,6 +58,24 @@ static int write_tensor(lua_State *L)
     return 0;
 }
 
+/* output:container(value, the options of encode) */
+static int write_container(lua_State *L)
+{
+    file_output *output = check_output(L);
+    encode_options options = ENCODE_DEFAULTS;
+    options.copies_storages = true;
+    lua_settop(L, 3);
+    encode_options_read(L, 3, "progress", &options);
+    holdall_message **message = message_object_push(L);
+    *message = encoder_share(L, 2, &options);
+    holdall_error error;
+    holdall_status status = container_write(output, message_contents(*message), options.compact, &error);
+    holdall_message_release(*message);
+    *message = NULL;
+    file_object_check_status(L, status, &error);
+    return 0;
+}
+
 /* output:size() -> the bytes written */
 static int tell_size(lua_State *L)
 {
@@ -77,9 +95,13 @@ void file_output_binding_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"open_output", open_output}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"string", write_string}, {"tensor", write_tensor},
-
-        {"size", tell_size},      {"publish", publish},     {"close", close_output}, {NULL, NULL},
+        {"string", write_string},
+        {"tensor", write_tensor},
+        {"container", write_container},
+        {"size", tell_size},
+        {"publish", publish},
+        {"close", close_output},
+        {NULL, NULL},
     };
     file_object_define(L, OUTPUT, methods, close_output);
     luaL_setfuncs(L, functions, 0);

@@ -8,6 +8,11 @@ local input = {}
 
 local WINDOW = 64 * 1024
 
+---A path as errors show it, with room left for the reason.
+---@param path string
+---@return string
+function input.name_of(path) return wording.printable(path, 400) end
+
 ---@class holdall.InputOptions
 ---@field mmap? boolean
 ---@field max_bytes? number for all storages that are not mapped
@@ -48,7 +53,7 @@ function Input:storage(offset, length, alignment)
   if not mapped and offset + length <= self.size then
     if length > self.budget then
       errors.raise("too_large", "%s has a storage of %s at byte %.0f, and max_bytes leaves %s; raise it",
-        wording.printable(self.path), wording.size(length), offset, wording.size(self.budget))
+        input.name_of(self.path), wording.size(length), offset, wording.size(self.budget))
     end
     self.budget = self.budget - length
   end
@@ -70,7 +75,7 @@ end
 ---@return holdall.Input
 function input.open(path, options)
   options = options or {}
-  local file, size = core.open_input(options.progress, wording.printable(path), path)
+  local file, size = core.open_input(options.progress, input.name_of(path), path)
   return new { path = path, size = size, file = file, mmap = options.mmap, budget = options.max_bytes or math.huge }
 end
 
@@ -79,7 +84,7 @@ end
 ---@return holdall.Input
 function input.from_string(bytes, name)
   name = name or "the input"
-  local file = core.string_input(nil, wording.printable(name), bytes)
+  local file = core.string_input(nil, input.name_of(name), bytes)
   return new { path = name, size = #bytes, file = file, budget = math.huge }
 end
 

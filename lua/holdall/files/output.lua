@@ -1,7 +1,7 @@
 -- Writes a file that takes the place of the old one all at once, or not at all.
 
 local core = require "holdall.core"
-local wording = require "holdall.wording"
+local input = require "holdall.files.input"
 
 local output = {}
 
@@ -25,7 +25,7 @@ end
 ---@param options? { progress: holdall.Progress?, size: integer? } the size is the total for progress
 function output.write(path, fill, options)
   options = options or {}
-  local file = core.open_output(options.progress, wording.printable(path), path, options.size or 0)
+  local file = core.open_output(options.progress, input.name_of(path), path, options.size or 0)
   local ok, fault = pcall(fill_and_publish, file, fill, options.progress)
   file:close()
   if not ok then error(fault, 0) end

@@ -1,0 +1,156 @@
+-- The values in the golden files, and what they must be when they come back.
+
+local ffi = require "ffi"
+local harness = require "harness"
+local holdall = require "holdall"
+
+local equal, same = harness.equal, harness.same
+
+local DTYPES = {
+  "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float8_e4m3", "float8_e5m2", "float16",
+  "bfloat16", "float32", "float64",
+}
+
+local LONG = ("a string that is written once. "):rep(2)
+
+local function plain_tables()
+  return {
+    scalars = { true, false, 0, -1, 200, -200, 70000, -2 ^ 31, 2 ^ 32 - 1, 2 ^ 63, 0.1, 1 / 0, 0 / 0, "", "\0\255" },
+    long = { LONG, LONG, { [LONG] = 1 } },
+    empty = {},
+    holes = { 1, nil, 3 },
+    map = { [true] = 1, [0.5] = 2, [-1] = 3 },
+    mixed = { "a", "b", [10] = "c", name = "d" },
+    records = { { x = 1, y = 2 }, { x = 3, y = 4 }, { x = 5, y = 6 } },
+  }
+end
+
+local Point = { length = function(self) return math.sqrt(self.x ^ 2 + self.y ^ 2) end }
+Point.__index = Point
+holdall.register("golden.Point", Point)
+
+local Celsius = {}
+holdall.register("golden.Celsius", Celsius, {
+  save = function(object) return object.degrees end,
+  restore = function(degrees) return setmetatable({ degrees = degrees, restored = true }, Celsius) end,
+})
+
+local Ring = {}
+holdall.register("golden.Ring", Ring, {
+  save = function(object) return { object.next } end,
+  create = function() return setmetatable({ created = true }, Ring) end,
+  fill = function(object, state) object.next = state[1] end,
+})
+
+ffi.cdef "struct golden_pair { int32_t id; double weight; };"
+local Pair = ffi.typeof "struct golden_pair"
+holdall.register("golden.Pair", Pair)
+
+local function make_tensors()
+  local matrix = holdall.totensor({ { 1, 2, 3, 4 }, { 5, 6, 7, 8 }, { 9, 10, 11, 12 } }, "float32")
+  local block = matrix:narrow(2, 2, 2)
+  local tensors = {
+    bool = holdall.totensor({ true, false }, "bool"),
+    complex64 = holdall.tensor("complex64", { 1 }):fill(ffi.new("complex", 1, -2)),
+    complex128 = holdall.tensor("complex128", { 1 }):fill(ffi.new("complex", 1, -2)),
+    block = block,
+    transposed = block:transpose(1, 2),
+    scalar = holdall.tensor("float64", {}):fill(0.25),
+    empty = holdall.tensor("int32", { 0, 3 }),
+    storage = holdall.totensor({ 7, 8, 9 }, "int16"):storage(),
+  }
+  for _, dtype in ipairs(DTYPES) do tensors[dtype] = holdall.totensor({ 1, 2, 96 }, dtype) end
+  return tensors
+end
+
+local function check_tensors(tensors)
+  for _, dtype in ipairs(DTYPES) do
+    equal(tensors[dtype]:dtype(), dtype)
+    same(tensors[dtype]:totable(), { 1, 2, 96 })
+  end
+  same(tensors.bool:totable(), { true, false })
+  for _, dtype in ipairs { "complex64", "complex128" } do
+    same({ tensors[dtype]:dtype(), tensors[dtype]:get(1).re, tensors[dtype]:get(1).im }, { dtype, 1, -2 })
+  end
+  same(tensors.block:totable(), { { 2, 3 }, { 6, 7 }, { 10, 11 } })
+  same(tensors.transposed:totable(), { { 2, 6, 10 }, { 3, 7, 11 } })
+  equal(tensors.block:data(), tensors.transposed:data())
+  equal(tensors.scalar:get(), 0.25)
+  same(tensors.empty:shape(), { 0, 3 })
+  same({ holdall.is_tensor(tensors.storage), #tensors.storage, tensors.storage[3] }, { false, 3, 9 })
+end
+
+-- All that a reader accepts without trust.
+local data = {}
+
+function data.make()
+  local ring, key = setmetatable({}, Ring), {}
+  ring.next = ring
+  local value = {
+    tables = plain_tables(),
+    negative_zero = -1 / math.huge,
+    key = key,
+    keyed = { [key] = "by a table" },
+    defaults = setmetatable({}, { __index = { colour = "gold" } }),
+    point = setmetatable({ x = 3, y = 4 }, Point),
+    restored = setmetatable({ degrees = 21 }, Celsius),
+    ring = ring,
+    cdata = { -5LL, 18446744073709551615ULL, ffi.new("complex", 3, 4), Pair(7, 0.5) },
+    tensors = make_tensors(),
+  }
+  value.itself = value
+  return value
+end
+
+function data.check(value)
+  same(value.tables, plain_tables())
+  equal(1 / value.negative_zero, -math.huge)
+  equal(value.itself, value)
+  equal(value.keyed[value.key], "by a table")
+  equal(value.defaults.colour, "gold")
+  equal(value.point:length(), 5)
+  same(value.restored, { degrees = 21, restored = true })
+  same({ value.ring.created, value.ring.next == value.ring }, { true, true })
+  local cdata = value.cdata
+  same({ tostring(cdata[1]), tostring(cdata[2]), tostring(cdata[3]) }, { "-5LL", "18446744073709551615ULL", "3+4i" })
+  same({ ffi.istype(Pair, cdata[4]), cdata[4].id, cdata[4].weight }, { true, 7, 0.5 })
+  check_tensors(value.tensors)
+end
+
+-- What needs trust.
+local code = {}
+
+local CLOSURES = [[
+  local count, weights = 10, ...
+  return {
+    increase = function() count = count + 1 end,
+    read = function() return count * weights:get(2) end,
+    scale = function(n) return math.floor(n * golden_scale) end,
+    mark = function() golden_mark = "assigned" end,
+    confined = setfenv(function() return answer end, { answer = 42 }),
+  }
+]]
+
+function code.make()
+  rawset(_G, "golden_scale", 2.5)
+  local value = assert(loadstring(CLOSURES, "=closures"))(holdall.totensor { 1, 3 })
+  value.by_name = { string.format, math, _G }
+  value.array = ffi.new("int16_t[2][3]", { { 1, 2, 3 }, { 4, 5, 6 } })
+  return value
+end
+
+function code.check(value)
+  value.increase()
+  equal(value.read(), 33)
+  equal(value.scale(3), 7)
+  value.mark()
+  equal(rawget(_G, "golden_mark"), "assigned")
+  rawset(_G, "golden_mark", nil)
+  equal(value.confined(), 42)
+  equal(value.by_name[1], string.format)
+  equal(value.by_name[2], math)
+  equal(value.by_name[3], _G)
+  same({ ffi.sizeof(value.array), value.array[1][2] }, { 12, 6 })
+end
+
+return { data = data, code = code }

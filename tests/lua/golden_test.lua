@@ -1,0 +1,21 @@
+-- Bytes that version 1 of each format had when it was released. No change may stop them from loading.
+
+local files = require "holdall.files"
+local harness = require "harness"
+local holdall = require "holdall"
+local values = require "golden.values"
+
+for name, kind in pairs(values) do
+  local stem, trusted = "tests/golden/v1-" .. name, name == "code"
+
+  harness.test("the_golden_string_of_" .. name .. "_decodes_whole", function()
+    kind.check(holdall.decode(harness.read_file(stem .. ".encoded"), { trusted = trusted }))
+    harness.equal(files.verify(stem .. ".encoded").format, "string")
+  end)
+
+  harness.test("the_golden_file_of_" .. name .. "_loads_whole", function()
+    kind.check(holdall.load(stem .. ".holdall", { trusted = trusted }))
+    kind.check(holdall.load(stem .. ".holdall", { trusted = trusted, mmap = true }))
+    harness.equal(files.verify(stem .. ".holdall").format, "container")
+  end)
+end
