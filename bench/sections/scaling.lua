@@ -1,0 +1,62 @@
+-- How a round trip's time and memory grow with ten times the objects.
+
+local holdall = require "holdall"
+local wording = require "holdall.wording"
+
+local SMALL, TRUSTED = 100000, { trusted = true }
+
+---@type { [1]: string, [2]: fun(count: integer): fun(i: integer): any }[]
+local KINDS = {
+  { "tables", function() return function(i) return { id = i, tags = { i } } end end },
+  { "closures", function() return function(i) return function() return i end end end },
+  { "views", function(count)
+    local rows = holdall.tensor("float32", { count, 4 }):fill(1)
+    return function(i) return rows:select(1, i) end
+  end },
+}
+
+---@param maker fun(count: integer): fun(i: integer): any
+---@param count integer
+---@return function
+local function round_trip_of(maker, count)
+  local make, list = maker(count), {}
+  for i = 1, count do list[i] = make(i) end
+  return function() return holdall.decode(holdall.encode(list), TRUSTED) end
+end
+
+---In a state of its own, where no scratch memory or free block is left from an earlier run.
+---@param kind integer
+---@param count integer
+---@return number bytes
+local function peak_in_new_process(kind, count)
+  local script = ("package.path = %q require('sections.scaling')(require 'measure', %d, %d)"):format(package.path, kind, count)
+  local pipe = assert(io.popen(("%q -e '%s'"):format(arg[-1], script)))
+  local bytes = assert(tonumber(pipe:read "*a"), "the measuring process failed")
+  pipe:close()
+  return bytes
+end
+
+---With a kind and a count, only prints the peak memory of that round trip.
+---@param measure table
+---@param only_kind? integer
+---@param only_count? integer
+---@return bench.Row[]?
+return function(measure, only_kind, only_count)
+  if only_kind and only_count then return print(measure.peak(round_trip_of(KINDS[only_kind][2], only_count))) end
+  local rows = {}
+  for index, kind in ipairs(KINDS) do
+    local work = "1,000,000 " .. kind[1] .. " against 100,000"
+    local seconds = measure.alternate({ small = round_trip_of(kind[2], SMALL), large = round_trip_of(kind[2], 10 * SMALL) }, 5)
+    local small, large = peak_in_new_process(index, SMALL), peak_in_new_process(index, 10 * SMALL)
+    rows[#rows + 1] = {
+      work = work,
+      figure = seconds.large / seconds.small,
+      unit = "x the time",
+      target = { at_most = 15 },
+      note = measure.duration(seconds.large),
+    }
+    rows[#rows + 1] =
+      { work = work, figure = large / small, unit = "x the memory", target = { at_most = 11 }, note = wording.size(large) }
+  end
+  return rows
+end
