@@ -17,6 +17,8 @@ function Extension:__tostring() return ("msgpack.ext(%d, %d bytes)"):format(self
 
 local Map = {}
 
+function Map:__tostring() return ("msgpack.map: %p"):format(self) end
+
 ---@param is_signed boolean
 ---@return ffi.cdata*
 local function make_integer(is_signed) return is_signed and int64() or uint64() end
@@ -56,7 +58,8 @@ local function refuse(what, trail, depth)
     what, path.word(keys))
 end
 
-local msgpack = {}
+-- As classes of this module the metatables go by name, so they are the same in a worker.
+local msgpack = { Extension = Extension, Map = Map }
 
 msgpack.encode, msgpack.decode, msgpack.null =
   core.msgpack_codec(Extension, Map, make_integer, is_signed, keys_differ, refuse)

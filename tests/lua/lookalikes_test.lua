@@ -44,6 +44,9 @@ end)
 
 test("the_public_sample_files_give_their_expected_figures", function()
   local folder = os.getenv "HOLDALL_SAMPLE_FILES" or harness.skip "HOLDALL_SAMPLE_FILES is not set"
-  local output, code = harness.run_lua(harness.read_file(folder .. "/check.lua"), folder .. "/expected.tsv", folder)
+  -- A state that is left open at exit looks like a leak to a sanitizer.
+  local closing = "local exit = os.exit; os.exit = function(code) exit(code, true) end\n"
+  local script = closing .. harness.read_file(folder .. "/check.lua")
+  local output, code = harness.run_lua(script, folder .. "/expected.tsv", folder)
   harness.equal(code, 0, output)
 end)

@@ -208,3 +208,13 @@ test("number_keys_that_collide_are_refused_and_others_are_not", function()
   raises(function() decode(encode(hostile)) end, "holdall: too_large: ", "collide")
   same(decode(encode(ordinary)), ordinary)
 end)
+
+test("null_extensions_and_maps_are_still_those_in_another_process", function()
+  local value = { null, msgpack.ext(1, "a"), msgpack.map {} }
+  local output = harness.run_lua([[
+    local holdall = require "holdall"
+    local value = holdall.decode(io.open(..., "rb"):read "*a", { trusted = true })
+    io.write(holdall.msgpack.encode(value))
+  ]], harness.temporary_file(require("holdall").encode(value)))
+  equal(output, encode(value))
+end)

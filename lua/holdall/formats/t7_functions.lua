@@ -17,7 +17,7 @@ local function load_closure(reader, dump)
   local path = wording.printable(reader.file.input.path, 200)
   local place = ("the function at byte %.0f of %s"):format(reader.offset, path)
   if not reader.options.trusted then
-    return nil, ("holdall: untrusted: %s was not loaded; if you trust the file, pass trusted = true"):format(place)
+    return nil, ("holdall: untrusted: %s is bytecode; if you trust the file, pass trusted = true"):format(place)
   end
   local ok, result = pcall(require("holdall.closures").from_dump, dump)
   if ok then return result end
