@@ -87,10 +87,11 @@ local function consume(file, message, use, ...)
 end
 
 ---@param path string
----@param value any
----@param options? table
-function files.save(path, value, options)
+---@param ... any the value, and options
+function files.save(path, ...)
   check_path(path, "save")
+  if select("#", ...) == 0 then errors.argument(2, "save", "value expected") end
+  local value, options = ...
   options = errors.check_options(options, SAVE_OPTIONS, 3, "save")
   local format = formats().for_extension(path) or CONTAINER
   for name in next, options do

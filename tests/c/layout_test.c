@@ -250,7 +250,8 @@ static void add_bands(scene *views, view whole, int dimension)
     int64_t first = pick(0, whole.shape[dimension] - 1);
     while (first < whole.shape[dimension] && views->count < MAX_VIEWS) {
         int64_t length = pick(1, (whole.shape[dimension] - first + 1) / 2);
-        add(views, disguised(block_of(narrowed(whole, dimension, first, length))));
+        view block = block_of(narrowed(whole, dimension, first, length));
+        add(views, disguised(pick(0, 2) ? block : windows_over(block, (int)pick(0, whole.rank - 1))));
         first += length + pick(0, 4);
     }
 }
@@ -263,6 +264,11 @@ FAMILY(rows_take_nothing_from_between_them, 0)
 FAMILY(parts_of_columns_take_nothing_from_between_them, 0)
 {
     add_bands(views, row_major(2, 20), 1);
+}
+
+FAMILY(blocks_in_different_slabs_take_nothing_from_between_them, 0)
+{
+    add_bands(views, row_major(3, 7), (int)pick(0, 2));
 }
 
 FAMILY(overlapping_ranges_of_columns_take_each_column_once, 0)
@@ -395,6 +401,7 @@ int main(void)
         cmocka_unit_test(sliding_windows_take_each_element_once),
         cmocka_unit_test(rows_take_nothing_from_between_them),
         cmocka_unit_test(parts_of_columns_take_nothing_from_between_them),
+        cmocka_unit_test(blocks_in_different_slabs_take_nothing_from_between_them),
         cmocka_unit_test(overlapping_ranges_of_columns_take_each_column_once),
         cmocka_unit_test(fields_of_records_take_their_bytes_and_stay_aligned),
         cmocka_unit_test(empty_tensors_take_nothing),

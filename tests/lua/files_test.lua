@@ -69,11 +69,16 @@ test("mapping_checks_the_graph_and_leaves_the_storages_to_verify", function()
   raises(function() holdall.load(bad_graph, { mmap = true }) end, "holdall: corrupt: ", "the index")
 end)
 
+test("verify_finds_a_malformed_graph_under_a_right_checksum", function()
+  local path = harness.temporary_file "\xc9\0\0\0\12h\xdf\xd1\x1c\x06\x59\x4c\x92\x23\1\0\x91\xc1"
+  raises(function() files.verify(path) end, "holdall: corrupt: " .. path .. ", in its graph: ", "byte 1")
+end)
+
 test("a_file_is_data_only_unless_it_is_trusted", function()
   local base = 40
   local function add(n) return base + n end
   for _, path in ipairs { saved(add), harness.temporary_file(holdall.encode(add)) } do
-    raises(function() holdall.load(path) end, "holdall: untrusted: ")
+    raises(function() holdall.load(path) end, "holdall: untrusted: " .. path .. ", in its graph: a function")
     raises(function() holdall.load(path, { mmap = true }) end, "holdall: untrusted: ")
     equal(holdall.load(path, { trusted = true })(2), 42)
     equal(files.verify(path).checksummed, true)
@@ -135,6 +140,7 @@ end)
 test("wrong_arguments_are_named", function()
   local path = harness.temporary_path()
   raises(function() holdall.save({}, path) end, "files_test.lua", "bad argument #1 to 'save' (string expected")
+  raises(function() holdall.save(path) end, "bad argument #2 to 'save' (value expected)")
   raises(function() holdall.load(path .. "\0") end, "bad argument #1 to 'load'", "zero byte")
   raises(function() holdall.save(path, 1, { mmap = true }) end, "bad argument #3 to 'save' (unknown option 'mmap')")
   raises(function() holdall.save(path, 1, { metadata = {} }) end, "option 'metadata' does not apply to a holdall file")
