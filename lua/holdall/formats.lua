@@ -22,6 +22,16 @@ local START = 4096
 local BY_CONTENT = { npy, safetensors, t7 }
 local BY_EXTENSION = { npy = npy, safetensors = safetensors, t7 = t7 }
 
+---@param start string the first bytes of a file
+---@return string
+local function describe_stranger(start)
+  local description = lookalikes.describe(start)
+  if description then return "is in no format that holdall reads: from byte 0 it looks like " .. description end
+  if #start <= 8 then return ("is cut short at byte %d, before its format shows"):format(#start) end
+  local first_bytes = wording.printable(start:sub(1, 16))
+  return ('is no holdall, Torch7, NumPy or safetensors file: at byte 0 it has "%s"'):format(first_bytes)
+end
+
 ---Raises `corrupt`, saying what the file looks like, if it is in no foreign format that we read.
 ---@param input holdall.Input
 ---@return holdall.Format
@@ -32,14 +42,7 @@ function formats.identify(input)
   for _, format in ipairs(BY_CONTENT) do
     if format.recognises(start) then return format end
   end
-  local description = lookalikes.describe(start)
-  if description then
-    errors.raise("corrupt", "%s is in no format that holdall reads: from byte 0 it looks like %s", name, description)
-  elseif input.size <= 8 then
-    errors.raise("corrupt", "%s is cut short at byte %d, before its format shows", name, input.size)
-  end
-  return errors.raise("corrupt", '%s is no holdall, Torch7, NumPy or safetensors file: at byte 0 it has "%s"', name,
-    wording.printable(start:sub(1, 16)))
+  errors.raise("corrupt", "%s %s", name, describe_stranger(start)) ---@diagnostic disable-line: missing-return
 end
 
 ---@param path string

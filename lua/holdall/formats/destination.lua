@@ -28,7 +28,9 @@ end
 function destination.write(path, pieces, options)
   options = options or {}
   local size = 0
-  for _, piece in ipairs(pieces) do size = size + (type(piece) == "string" and #piece or tensors.bytes(piece)) end
+  for _, piece in ipairs(pieces) do
+    if type(piece) == "string" then size = size + #piece else size = size + tensors.bytes(piece) end
+  end
   if size > (options.max_bytes or math.huge) then
     errors.raise("too_large", "%s would take %s, and max_bytes is %s; holdall.audit shows what weighs most",
       wording.printable(path), wording.size(size), wording.size(options.max_bytes))

@@ -208,7 +208,7 @@ end
 ---@param options? table
 function safetensors.write(file_path, value, options)
   -- cjson only quotes the strings: it would round a large offset, and write an empty shape as an object.
-  local fields, pieces, offset = { options and options.metadata and metadata_field(options.metadata) }, { "" }, 0
+  local fields, pieces, offset = { options and options.metadata and metadata_field(options.metadata) }, {}, 0
   for _, entry in ipairs(list_entries(value)) do
     local tensor = entry.tensor
     local last = offset + tensors.bytes(tensor)
@@ -221,7 +221,7 @@ function safetensors.write(file_path, value, options)
   if #header > MAX_HEADER then
     errors.raise("too_large", "the names and metadata take %s, more than safetensors allows", wording.size(#header))
   end
-  pieces[1] = destination.little_endian(#header, HEADER_OFFSET) .. header
+  table.insert(pieces, 1, destination.little_endian(#header, HEADER_OFFSET) .. header)
   destination.write(file_path, pieces, options)
 end
 

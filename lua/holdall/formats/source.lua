@@ -150,10 +150,13 @@ end
 function Source:view(offset, storage, first, shape, strides)
   self:charge(offset, source.COST.tensor + source.COST.dimension * #shape)
   local ok, view = pcall(tensors.view, storage, first, shape, strides)
-  if ok then return view end
-  if view == "not enough memory" or view:find "^holdall: " then error(view, 0) end
-  local reason = view:match "bad argument #%d+ to '.-' %((.*)%)$" or view:gsub("^.-:%d+: ", "")
-  return self:fail("corrupt", offset, "a tensor is not valid: %s", reason)
+  if not ok then
+    local fault = tostring(view)
+    if fault == "not enough memory" or fault:find "^holdall: " then error(fault, 0) end
+    local reason = fault:match "bad argument #%d+ to '.-' %((.*)%)$" or fault:gsub("^.-:%d+: ", "")
+    self:fail("corrupt", offset, "a tensor is not valid: %s", reason)
+  end
+  return view
 end
 
 ---@param tensor holdall.Tensor
