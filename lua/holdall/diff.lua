@@ -81,6 +81,20 @@ local function verdict(change)
   return change.before == 0 and "new" or change.after == 0 and "gone" or change.change > 0 and "grew" or "shrank"
 end
 
+---Without the root, which the headline covers, and the storages that their tensors' rows cover.
+---@param changes holdall.Change[]
+---@return holdall.Change[]
+local function worth_showing(changes)
+  local by_path, kept = {}, {}
+  for _, change in ipairs(changes) do by_path[change.path] = change end
+  for _, change in ipairs(changes) do
+    local tensor = by_path[change.path:match "^(.*) %-> storage$"]
+    local is_covered = tensor and tensor.change / change.change >= EXPLAINED
+    if not is_covered and change.path ~= "value" then kept[#kept + 1] = change end
+  end
+  return #kept > 0 and kept or changes
+end
+
 ---Whether a lighter fold lies below this one, and has nearly all of its change.
 ---@param folds holdall.Fold<holdall.Change>[]
 ---@param index integer
@@ -116,7 +130,7 @@ end
 function diff.render(result, rows)
   local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
     result.change == 0 and "no change" or signed(result.change)) }
-  local folds, shown = folding.fold(result.changes, "change", verdict), 0
+  local folds, shown = folding.fold(worth_showing(result.changes), "change", verdict), 0
   if #folds > 0 then lines[2] = "\n      change  path" end
   for index, fold in ipairs(folds) do
     if shown == (rows or MOST_ROWS) then

@@ -7,6 +7,7 @@
 #include "lua/bindings.h"
 #include "lua/holders.h"
 #include "lua/message_object.h"
+#include "lua/pool_binding.h"
 #include "lua/raise.h"
 #include "lua/tensor_object.h"
 #include "lua/vm.h"
@@ -94,9 +95,10 @@ static void push_message(lua_State *L, const holdall_message *message)
 static int holding(lua_State *L)
 {
     holdall_tensor *tensor = NULL;
-    holdall_message **message = luaL_testudata(L, 1, MESSAGE_METATABLE);
-    if (message && *message)
-        push_message(L, *message);
+    holdall_message **slot = luaL_testudata(L, 1, MESSAGE_METATABLE);
+    const holdall_message *message = slot ? *slot : future_object_result(L, 1);
+    if (message)
+        push_message(L, message);
     else if (tensor_object_test(L, 1, &tensor) != ROLE_NONE && tensor)
         push_tensor(L, tensor);
     else

@@ -15,7 +15,7 @@ local FAIR_SHARE = 100 -- children of each node, when not all fit
 ---@field retained integer
 ---@field children integer with those that are left out
 
----The largest objects, then the top of every branch, so that one huge list does not hide all else.
+---The largest objects, then the top of every branch, so that one huge list does not hide all else, then more.
 ---@param tree holdall.Tree
 ---@return integer[] chosen each after its dominator
 local function choose(tree)
@@ -27,8 +27,8 @@ local function choose(tree)
     end
     for index = #missing, 1, -1 do chosen[#chosen + 1] = missing[index] end
   end
-  local largest = tree:largest(MOST_NODES + 1)
-  for index = 1, #largest <= MOST_NODES and #largest or MOST_NODES / 2 do add(largest[index]) end
+  local largest = tree:largest(MOST_NODES)
+  for index = 1, math.min(#largest, MOST_NODES / 2) do add(largest[index]) end
   local queue = { tree.root }
   for _, node in ipairs(queue) do
     for _, child in ipairs((tree:children(node, FAIR_SHARE))) do
@@ -36,6 +36,9 @@ local function choose(tree)
       add(child)
       queue[#queue + 1] = child
     end
+  end
+  for _, node in ipairs(largest) do
+    if #chosen < MOST_NODES then add(node) end
   end
   return chosen
 end

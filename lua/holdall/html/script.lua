@@ -60,11 +60,15 @@ function drawBox(boxes, node, { x, y, width, height }, depth) {
   box.dataset.kind = node.kind;
   box.style.cssText = `left:${x}px; top:${y}px; width:${width}px; height:${height}px; --depth:${depth}`;
   box.onmouseenter = () => describe(node);
-  box.onclick = () => zoom(node.isPart ? node.parent : node);
+  box.onclick = () => enter(node);
   boxes.append(box);
 
   const inner = { x: x + MARGIN, y: y + HEADING, width: width - 2 * MARGIN, height: height - HEADING - MARGIN };
-  if (!node.children || depth === DEEPEST || inner.width < 40 || inner.height < 24) return;
+  if (inner.width < 40 || inner.height < 24) return;
+  if (!node.children || depth === DEEPEST || (node.kind === "tensor" && depth > 0)) {
+    if (!node.isPart) box.append(element("p", {}, node.description));
+    return;
+  }
   const pixelsPerByte = inner.width * inner.height / node.retained, children = contents(node, pixelsPerByte);
   squarify(children.map(child => child.retained * pixelsPerByte), inner)
     .forEach((rectangle, index) => drawBox(boxes, children[index], rectangle, depth + 1));
@@ -95,6 +99,14 @@ function zoom(node) {
   view.focus = node;
   drawTrail();
   drawMap();
+}
+
+// No zoom would make folded objects large enough to see, so the table lists them.
+function enter(node) {
+  if (node.kind !== "folded" || node.parent !== view.focus) return zoom(node.isPart ? node.parent : node);
+  byId("search").value = node.path;
+  changeTable({ rows: ROWS_AT_ONCE });
+  byId("search").scrollIntoView({ block: "center" });
 }
 
 function tableRow(node) {

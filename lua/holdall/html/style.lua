@@ -68,6 +68,7 @@ th { color: var(--faint); font-weight: 500; }
 }
 .box:hover { box-shadow: inset 0 0 0 2px var(--accent); }
 .box span { margin-left: 8px; opacity: .72; }
+.box p { margin: -4px 0 0; overflow: hidden; opacity: .72; text-overflow: ellipsis; }
 #caption { display: flex; gap: 24px; justify-content: space-between; min-height: 52px; padding-top: 10px; }
 #caption p { margin: 0; }
 #caption-facts, #legend { color: var(--faint); }

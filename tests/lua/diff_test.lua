@@ -1,0 +1,77 @@
+local harness = require "harness"
+local holdall = require "holdall"
+local test, equal, same, contains = harness.test, harness.equal, harness.same, harness.contains
+
+local function bytes(count) return holdall.tensor("uint8", { count }) end
+
+local function change_at(difference, path)
+  for _, change in ipairs(difference.changes) do
+    if change.path == path then return change end
+  end
+end
+
+local function count_lines(text) return select(2, text:gsub("\n", "")) + 1 end
+
+test("two_reports_are_compared_by_path", function()
+  local before = holdall.audit { same = { 1 }, grows = bytes(1000), goes = ("x"):rep(500) }
+  local after = holdall.audit { same = { 1 }, grows = bytes(9000), comes = ("y"):rep(300) }
+  local difference = holdall.diff(before, after)
+  same({ difference.before, difference.after }, { before.bytes, after.bytes })
+  equal(difference.change, after.bytes - before.bytes)
+  equal(change_at(difference, "value.same"), nil)
+  equal(change_at(difference, "value.grows").change, 8000)
+  same({ change_at(difference, "value.comes").before, change_at(difference, "value.comes").after }, { 0, 303 })
+  same({ difference.changes[1].path, difference.changes[#difference.changes].path }, { "value.grows", "value.goes" })
+  contains(tostring(difference), "+7.8 KiB  value.grows  (", "+303 B  value.comes  (new", "-503 B  value.goes  (gone")
+end)
+
+test("equal_reports_have_no_changes", function()
+  local difference = holdall.diff(holdall.audit { { 1 } }, holdall.audit { { 1 } })
+  same(difference.changes, {})
+  equal(count_lines(contains(tostring(difference), "no change")), 1)
+  equal(holdall.diff(holdall.audit(1), holdall.audit "abc").change, 3)
+end)
+
+test("the_text_names_the_cause_and_not_all_that_hold_it", function()
+  local function model(size) return holdall.audit { net = { layers = { {}, { output = bytes(size) } } } } end
+  local difference = holdall.diff(model(10), model(1e6))
+  assert(change_at(difference, "value.net.layers"))
+  equal(count_lines(contains(tostring(difference), "value.net.layers[2].output  (")), 4)
+end)
+
+test("like_siblings_fold_but_a_heavy_one_stands_out", function()
+  local rows = {}
+  for index = 1, 5000 do rows[index] = { index, "some text" } end
+  rows[77] = { ("z"):rep(100000) }
+  local text = tostring(holdall.diff(holdall.audit { rows = {} }, holdall.audit { rows = rows }))
+  contains(text, "value.rows[*]  (4,999 new", "value.rows[77][1]  (new")
+  harness.at_most(count_lines(text), 7, "the count of lines")
+end)
+
+test("objects_with_one_path_are_added_up", function()
+  local difference = holdall.diff(holdall.audit {}, holdall.audit { [{}] = ("a"):rep(100), [{}] = ("b"):rep(100) })
+  equal(change_at(difference, "value[<table>]").change, 204)
+end)
+
+test("two_censuses_show_what_grew_and_ignore_a_local_that_stayed", function()
+  collectgarbage()
+  collectgarbage "stop"
+  local steady = bytes(70000)
+  _G.cache = { bytes(100) }
+  local before = holdall.census()
+  for index = 2, 11 do _G.cache[index] = bytes(1024) end
+  (function() bytes(5000) end)()
+  local difference = holdall.diff(before, holdall.census())
+  _G.cache = nil
+  steady:release()
+  collectgarbage "restart"
+  same({ difference.change, #difference.changes }, { 15240, 11 })
+  contains(tostring(difference), "+10.0 KiB  _G.cache[*]  (10 new", "+4.9 KiB  (waiting for the collector, made at ")
+end)
+
+test("only_two_of_a_kind_can_be_compared", function()
+  local report, census = holdall.audit {}, holdall.census()
+  harness.raises(function() holdall.diff({}, report) end, "#1 to 'diff' (report or census expected, got table)")
+  harness.raises(function() holdall.diff(report, census) end, "#2 to 'diff' (report expected, got census)")
+  harness.raises(function() holdall.diff(census) end, "#2 to 'diff' (census expected, got nil)")
+end)
