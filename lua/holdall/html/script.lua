@@ -69,6 +69,7 @@ function drawBox(boxes, node, { x, y, width, height }, depth) {
     if (!node.isPart) box.append(element("p", {}, node.description));
     return;
   }
+  if (width > 240) box.append(element("span", {}, node.description));
   const pixelsPerByte = inner.width * inner.height / node.retained, children = contents(node, pixelsPerByte);
   squarify(children.map(child => child.retained * pixelsPerByte), inner)
     .forEach((rectangle, index) => drawBox(boxes, children[index], rectangle, depth + 1));
