@@ -7,7 +7,10 @@ local imap = require "holdall.pool.imap"
 local map = require "holdall.pool.map"
 local names = require "holdall.pool.names"
 local outcome = require "holdall.pool.outcome"
+local stream = require "holdall.pool.stream"
 local wording = require "holdall.wording"
+
+local crew, ticket = core.crew, core.ticket
 
 local pool = {}
 
@@ -23,12 +26,15 @@ local pool = {}
 ---@field replace? fun(object: any): any as for `encode`; results do not pass through it
 
 ---@class holdall.Pool
----@field workers integer
----@field crew any private
----@field pack fun(names: string[]?, ...: any): holdall.Message, integer private
----@field private closed? boolean
 local Pool = {}
-Pool.__index = Pool
+
+---@alias holdall.Pack fun(names: string[]?, ...: any): holdall.Message, integer
+
+---A pool's environment.
+---@class holdall.PoolState
+---@field workers integer
+---@field pack holdall.Pack
+---@field closed? boolean
 
 local MAX_WORKERS = 1024
 local DEFAULT_MAX_BYTES = 64 * 2 ^ 20
@@ -47,7 +53,7 @@ local POOL_RULES = {
 }
 local IMAP_RULES = { ordered = "boolean", prefetch = "number" }
 
-local SETUP_NAMES = { "settings", "init" }
+local SETUP_NAMES = { "init" }
 local job_names = names.numbered({ "count", "job" }, "argument")
 
 ---@param options table
@@ -66,22 +72,24 @@ local function whole_option(options, key, limit, position, name)
 end
 
 ---@param self any
----@param fn any
 ---@param name string
-local function check_job(self, fn, name)
-  if getmetatable(self) ~= Pool then errors.argument(1, name, "pool expected; call it as pool:%s(fn, ...)", name) end
-  if type(fn) ~= "function" and not rawget(debug.getmetatable(fn) or {}, "__call") then
-    errors.check_type(fn, "function", 1, name)
-  end
-  if self.closed then errors.raise("closed", "the pool was closed; make a new one") end
+---@return holdall.PoolState
+local function state_of(self, name)
+  if getmetatable(self) ~= crew.metatable then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
+  return debug.getfenv(self)
 end
 
 ---@param self any
+---@param fn any
 ---@param name string
----@return any
-local function crew_of(self, name)
-  if getmetatable(self) ~= Pool then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
-  return self.crew
+---@return holdall.PoolState
+local function check_job(self, fn, name)
+  local state = state_of(self, name)
+  if type(fn) ~= "function" and not rawget(debug.getmetatable(fn) or {}, "__call") then
+    errors.check_type(fn, "function", 1, name)
+  end
+  if state.closed then errors.raise("closed", "the pool was closed; make a new one") end
+  return state
 end
 
 ---Sends `fn(...)` to a worker. It waits only while the backlog is full.
@@ -89,12 +97,8 @@ end
 ---@param ... any
 ---@return holdall.Future
 function Pool:submit(fn, ...)
-  check_job(self, fn, "submit")
-  local count = select("#", ...)
-  local request = self.pack(job_names(count), count, fn, ...)
-  local ticket = self.crew:ticket()
-  ticket:submit(request)
-  return future.new(self, ticket)
+  local state, count = check_job(self, fn, "submit"), select("#", ...)
+  return future.new(self, (state.pack(job_names(count), count, fn, ...)))
 end
 
 ---Returns the list of `fn(item)` for each item, or raises the first error that any of them raises.
@@ -102,9 +106,9 @@ end
 ---@param list any[]
 ---@return any[]
 function Pool:map(fn, list)
-  check_job(self, fn, "map")
+  local state = check_job(self, fn, "map")
   errors.check_type(list, "table", 2, "map")
-  return map(self, fn, list)
+  return map(stream.new(self, state.pack, fn), state.workers, list)
 end
 
 ---Iterates over the index and `fn(item)` of each item, working at most `prefetch` items ahead.
@@ -113,37 +117,42 @@ end
 ---@param options? { ordered?: boolean, prefetch?: integer }
 ---@return fun(): integer?, any
 function Pool:imap(fn, source, options)
-  check_job(self, fn, "imap")
+  local state = check_job(self, fn, "imap")
   if type(source) ~= "table" and type(source) ~= "function" then
     errors.argument(2, "imap", "list or function expected, got %s", type(source))
   end
   options = errors.check_options(options, IMAP_RULES, 3, "imap")
-  local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap") or self.workers * PREFETCH_PER_WORKER
-  return imap(self, fn, source, options.ordered ~= false, prefetch)
+  local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap") or state.workers * PREFETCH_PER_WORKER
+  return imap(stream.new(self, state.pack, fn), source, options.ordered ~= false, prefetch)
 end
 
 ---A descriptor that is readable from when a job ends until `poll` is called. The pool owns it.
 ---@return integer
 function Pool:fd()
-  return crew_of(self, "fd"):fd()
+  state_of(self, "fd")
+  return crew.fd(self)
 end
 
 ---Clears the descriptor, and returns how many jobs have ended since the last call. It never waits.
 ---@return integer
 function Pool:poll()
-  return crew_of(self, "poll"):poll()
+  state_of(self, "poll")
+  return crew.poll(self)
 end
 
 ---Cancels the jobs that have not started, waits for the others, and ends the workers.
 function Pool:close()
-  local crew = crew_of(self, "close")
-  self.closed = true
-  crew:close()
+  state_of(self, "close").closed = true
+  crew.close(self)
 end
 
+crew.metatable.__index = Pool
+
+---@param self holdall.Pool
 ---@return string
-function Pool:__tostring()
-  return ("pool (%s%s)"):format(wording.count(self.workers, "worker"), self.closed and ", closed" or "")
+function crew.metatable.__tostring(self)
+  local state = state_of(self, "tostring")
+  return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), state.closed and ", closed" or "")
 end
 
 ---`package.path`, and holdall's own folder if a host's loader found it somewhere else, as Neovim's does.
@@ -154,19 +163,35 @@ local function worker_path()
   return package.path .. ";" .. folder .. "?.lua"
 end
 
----Starts the workers, waits until each has run `init`, and notes which globals that defined.
+---@param options holdall.PoolOptions
+---@param max_bytes? number
+---@param receiver_globals? table<string, true>
+---@return holdall.Pack
+local function packer(options, max_bytes, receiver_globals)
+  local encoding = { globals = options.globals, compact = options.compact, strip = options.strip }
+  encoding.replace, encoding.max_bytes = options.replace, max_bytes
+  return core.packer(encoding, options.storages == "copy", receiver_globals)
+end
+
+---Starts the workers, and waits until each has run `init`.
 ---@param self holdall.Pool
----@param request fun(): holdall.Message
----@param defined table<string, true>
-local function start_workers(self, request, defined)
-  local ticket, path = self.crew:ticket(), worker_path()
-  for _ = 1, self.workers do self.crew:hire(ticket, request(), path, package.cpath) end
-  for _ = 1, self.workers do
-    ticket:wait()
-    local list = outcome.open(ticket:receive())
+---@param workers integer
+---@param options holdall.PoolOptions
+---@return table<string, true> defined the globals that `init` set
+local function start_workers(self, workers, options)
+  local setup, pack, path, defined = ticket.new(self), packer(options), worker_path(), {}
+  for _ = 1, workers do
+    local request = pack(SETUP_NAMES, options.init, options.storages, options.globals, options.compact, options.strip)
+    crew.hire(self, setup, request, path, package.cpath)
+  end
+  for _ = 1, workers do
+    ticket.wait(setup)
+    local list = outcome.open(ticket.receive(setup))
     if not list[1] then error(outcome.error(list, "init"), 0) end
     for name in pairs(list[2]) do defined[name] = true end
   end
+  crew.poll(self) -- these were not the user's jobs
+  return defined
 end
 
 ---@param options? holdall.PoolOptions
@@ -174,28 +199,13 @@ end
 function pool.new(options)
   options = errors.check_options(options, POOL_RULES, 1, "pool")
   local workers = whole_option(options, "workers", MAX_WORKERS, 1, "pool") or math.min(core.processors(), MAX_WORKERS)
-  local backlog = whole_option(options, "backlog", math.huge, 1, "pool")
-  local copies_storages, defined = options.storages == "copy", {}
-
-  local function encoding(replace, max_bytes)
-    return { globals = options.globals, compact = options.compact, strip = options.strip, replace = replace,
-      max_bytes = max_bytes }
-  end
-  local settings = { options = encoding(), copies_storages = copies_storages }
-  local pack_setup = core.packer(encoding(options.replace), copies_storages)
-
-  local self = setmetatable({
-    workers = workers,
-    crew = core.crew(workers, copies_storages, backlog),
-    pack = core.packer(encoding(options.replace, options.max_bytes or DEFAULT_MAX_BYTES), copies_storages, defined),
-  }, Pool)
-  local ok, raised = pcall(start_workers, self, function() return (pack_setup(SETUP_NAMES, settings, options.init)) end,
-    defined)
+  local self = crew.new(workers, options.storages == "copy", whole_option(options, "backlog", math.huge, 1, "pool"))
+  local ok, defined = pcall(start_workers, self, workers, options)
   if not ok then
-    self:close()
-    error(raised, 0)
+    crew.close(self)
+    error(defined, 0)
   end
-  self:poll()
+  debug.setfenv(self, { workers = workers, pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined) })
   return self
 end
 

@@ -1,4 +1,5 @@
-/* The owner's side of a pool, for lua/holdall/pool.lua: a crew is a queue with its threads, and gives out tickets. */
+/* The owner's side of a pool, for lua/holdall/pool.lua: a pool is a crew, which is a queue with its threads, and a
+ * future is a ticket. Lua keeps the rest of their state in their environments. */
 #include "lua/pool_binding.h"
 
 #include <lauxlib.h>
@@ -87,7 +88,7 @@ static void submit_request(lua_State *L, ticket *held, int request, double label
     if (status != HOLDALL_OK) raise_error(L, &error);
 }
 
-/* ticket:submit(request [, label]) waits for room in the queue. */
+/* ticket.submit(ticket, request [, label]) waits for room in the queue. */
 static int submit(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
@@ -100,7 +101,7 @@ static int submit(lua_State *L)
     return 0;
 }
 
-/* ticket:wait([seconds]) says whether `receive` has a job to give, or never will. */
+/* ticket.wait(ticket [, seconds]) says whether `receive` has a job to give, or never will. */
 static int wait_for_job(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
@@ -114,7 +115,7 @@ static int wait_for_job(lua_State *L)
     return 1;
 }
 
-/* ticket:receive() returns an ended job's outcome and label, or nothing. It raises the fault of a job without one. */
+/* ticket.receive(ticket) returns an ended job's outcome and label, or nothing; or raises the job's fault. */
 static int receive(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
@@ -175,7 +176,7 @@ static crew *check_crew(lua_State *L)
     return team;
 }
 
-/* crew:ticket([routine]) empties the message object `routine`. */
+/* ticket.new(crew [, routine]) empties the message object `routine`. */
 static int new_ticket(lua_State *L)
 {
     const crew *team = check_crew(L);
@@ -191,7 +192,7 @@ static int new_ticket(lua_State *L)
     return 1;
 }
 
-/* crew:hire(ticket, request, path, cpath) starts a worker, whose first job is labelled with its number. */
+/* crew.hire(crew, ticket, request, path, cpath) starts a worker, whose first job is labelled with its number. */
 static int hire(lua_State *L)
 {
     crew *team = check_crew(L);
@@ -263,7 +264,7 @@ static queue_limits check_limits(lua_State *L, int index, int workers)
     return (queue_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
 }
 
-/* crew(workers, copies_storages [, backlog]) has no thread yet. */
+/* crew.new(workers, copies_storages [, backlog]) has no thread yet. */
 static int new_crew(lua_State *L)
 {
     int workers = luaL_checkint(L, 1);
@@ -297,26 +298,29 @@ static int processors(lua_State *L)
     return 1;
 }
 
-static void define_class(lua_State *L, const char *name, const luaL_Reg *methods, lua_CFunction finalizer)
+/* Adds a table of the functions, and of the `metatable` in which Lua puts the public methods. */
+static void add_class(lua_State *L, const char *name, const luaL_Reg *functions, const char *metatable,
+                      lua_CFunction finalizer)
 {
-    luaL_newmetatable(L, name);
+    lua_newtable(L);
+    luaL_setfuncs(L, functions, 0);
+    luaL_newmetatable(L, metatable);
     lua_pushcfunction(L, finalizer);
     lua_setfield(L, -2, "__gc");
-    lua_newtable(L);
-    luaL_setfuncs(L, methods, 0);
-    lua_setfield(L, -2, "__index");
-    lua_pop(L, 1);
+    lua_setfield(L, -2, "metatable");
+    lua_setfield(L, -2, name);
 }
 
 void pool_binding_open(lua_State *L)
 {
-    static const luaL_Reg crew_methods[] = {{"ticket", new_ticket}, {"hire", hire},        {"fd", descriptor},
-                                            {"poll", poll_ended},   {"close", close_crew}, {NULL, NULL}};
-    static const luaL_Reg ticket_methods[] = {{"submit", submit}, {"wait", wait_for_job},  {"receive", receive},
-                                              {"cancel", cancel}, {"close", close_ticket}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"crew", new_crew}, {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
-    define_class(L, CREW_METATABLE, crew_methods, collect_crew);
-    define_class(L, TICKET_METATABLE, ticket_methods, collect_ticket);
-    luaL_setfuncs(L, functions, 0);
+    static const luaL_Reg of_crews[] = {{"new", new_crew},    {"hire", hire},        {"fd", descriptor},
+                                        {"poll", poll_ended}, {"close", close_crew}, {NULL, NULL}};
+    static const luaL_Reg of_tickets[] = {{"new", new_ticket},  {"submit", submit}, {"wait", wait_for_job},
+                                          {"receive", receive}, {"cancel", cancel}, {"close", close_ticket},
+                                          {NULL, NULL}};
+    static const luaL_Reg others[] = {
+        {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
+    add_class(L, "crew", of_crews, CREW_METATABLE, collect_crew);
+    add_class(L, "ticket", of_tickets, TICKET_METATABLE, collect_ticket);
+    luaL_setfuncs(L, others, 0);
 }

@@ -6,8 +6,8 @@
 
 #include "holdall.h"
 
-/* Lends the message that the userdata inside a finished future holds one reference to. Returns null for any other
- * value, or a job that has not ended. Never raises. */
+/* Lends the message that a finished future holds one reference to. Returns null for any other value, or a
+ * job that has not ended. Never raises. */
 holdall_message *future_object_result(lua_State *L, int index);
 
 #endif

@@ -83,16 +83,15 @@ local function drawer(source)
   return function() return (source()) end
 end
 
----@param pool holdall.Pool
----@param fn function
+---@param jobs holdall.Stream which the iterator closes at its end
 ---@param source table|function
 ---@param ordered boolean
 ---@param prefetch integer
 ---@return fun(): integer?, any
-return function(pool, fn, source, ordered, prefetch)
+return function(jobs, source, ordered, prefetch)
   ---@type holdall.Flow?
   local flow = {
-    jobs = stream.new(pool, fn),
+    jobs = jobs,
     draw = drawer(source),
     ordered = ordered,
     prefetch = prefetch,

@@ -1,6 +1,7 @@
 -- `pool:map`. Items go in batches, sized by what the last batch took: quick items share the cost of a job, and slow
 -- ones go alone, which keeps the workers evenly busy.
 
+local new_table = require "table.new"
 local stream = require "holdall.pool.stream"
 
 local JOBS_PER_WORKER = 2
@@ -48,11 +49,12 @@ local function receive_batch(state, results)
 end
 
 ---@param jobs holdall.Stream
+---@param workers integer
 ---@param list any[]
 ---@return any[]
-local function run(jobs, list)
-  local count, window = #list, jobs.pool.workers * JOBS_PER_WORKER
-  local results = require "table.new" (count, 0)
+local function run(jobs, workers, list)
+  local count, window = #list, workers * JOBS_PER_WORKER
+  local results = new_table(count, 0)
   ---@type holdall.Mapping
   local state = {
     jobs = jobs,
@@ -68,13 +70,12 @@ local function run(jobs, list)
   return results
 end
 
----@param pool holdall.Pool
----@param fn function
+---@param jobs holdall.Stream which this closes
+---@param workers integer
 ---@param list any[]
 ---@return any[]
-return function(pool, fn, list)
-  local jobs = stream.new(pool, fn)
-  local ok, results = pcall(run, jobs, list)
+return function(jobs, workers, list)
+  local ok, results = pcall(run, jobs, workers, list)
   jobs:close()
   if not ok then error(results, 0) end
   return results

@@ -4,11 +4,13 @@
 local errors = require "holdall.errors"
 local names = require "holdall.pool.names"
 local outcome = require "holdall.pool.outcome"
+local ticket = require("holdall.core").ticket
 
 local stream = {}
 
 ---@class holdall.Stream
----@field pool holdall.Pool
+---@field pool holdall.Pool keeps the workers alive
+---@field private pack_list holdall.Pack
 ---@field running integer jobs that were sent and not yet received
 ---@field private ticket any
 ---@field private counts table<integer, integer> the size of each of those, by its first index
@@ -18,11 +20,12 @@ Stream.__index = Stream
 local ROUTINE_NAMES = { "job" }
 
 ---@param pool holdall.Pool
+---@param pack holdall.Pack
 ---@param fn function
 ---@return holdall.Stream
-function stream.new(pool, fn)
-  local ticket = pool.crew:ticket((pool.pack(ROUTINE_NAMES, fn)))
-  return setmetatable({ pool = pool, ticket = ticket, running = 0, counts = {} }, Stream)
+function stream.new(pool, pack, fn)
+  local own = ticket.new(pool, (pack(ROUTINE_NAMES, fn)))
+  return setmetatable({ pool = pool, pack_list = pack, ticket = own, running = 0, counts = {} }, Stream)
 end
 
 ---Encodes a run of items. An error names the item only if it is alone.
@@ -32,14 +35,14 @@ end
 ---@return holdall.Message request
 ---@return integer bytes
 function Stream:pack(first, count, ...)
-  return self.pool.pack(count == 1 and { "count", names.items(first, 1) } or nil, count, ...)
+  return self.pack_list(count == 1 and { "count", names.items(first, 1) } or nil, count, ...)
 end
 
 ---@param request holdall.Message
 ---@param first integer
 ---@param count integer
 function Stream:send(request, first, count)
-  self.ticket:submit(request, first)
+  ticket.submit(self.ticket, request, first)
   self.counts[first], self.running = count, self.running + 1
 end
 
@@ -47,7 +50,7 @@ end
 ---@param seconds number
 ---@return boolean
 function Stream:wait(seconds)
-  return self.ticket:wait(seconds)
+  return ticket.wait(self.ticket, seconds)
 end
 
 ---Waits for whichever job ends first.
@@ -55,8 +58,8 @@ end
 ---@return integer count how many items it had
 ---@return table outcome
 function Stream:receive()
-  self.ticket:wait()
-  local message, first = self.ticket:receive()
+  ticket.wait(self.ticket)
+  local message, first = ticket.receive(self.ticket)
   if not message then errors.raise("closed", "the pool was closed before all items were done") end
   local count = self.counts[first]
   self.counts[first], self.running = nil, self.running - 1
@@ -75,7 +78,7 @@ end
 
 ---Cancels the jobs that have not started, and lets the workers drop the function.
 function Stream:close()
-  self.ticket:close()
+  ticket.close(self.ticket)
 end
 
 return stream

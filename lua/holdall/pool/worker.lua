@@ -2,7 +2,7 @@
 -- returns the message of an outcome. Both are lists:
 --
 --           request                    outcome
---   start   settings, init             1, the set of the globals that init defined
+--   start   init, options...           1, the set of the globals that init defined
 --   call    count, fn, arguments...    count, results...
 --   apply   count, items...            how many were done, the seconds that took, results...
 --   any failure                        false, the error, the worker's number, a traceback, the index of the item
@@ -55,9 +55,9 @@ end
 ---@param number integer
 ---@return holdall.Message
 function worker.start(request, number)
-  local settings, init = request[1], request[2]
+  local init, storages, whose_globals, compact, strip = unpack(request, 1, 5)
   worker_number = number
-  pack = core.packer(settings.options, settings.copies_storages)
+  pack = core.packer({ globals = whose_globals, compact = compact, strip = strip }, storages == "copy")
   local before, defined = {}, {}
   for name, value in next, globals do before[name] = value end
   if init then
