@@ -1,0 +1,245 @@
+local holdall = require "holdall"
+local t = require "harness"
+local jobs = require "jobs"
+
+local PRELUDE = 'local holdall, jobs = require "holdall", require "jobs"\n'
+
+local function run(source, expected_code)
+  local output, code = t.run_lua(PRELUDE .. source)
+  t.equal(code, expected_code or 0, output .. "exit code")
+  return output
+end
+
+local function thread_count() return tonumber(t.read_file "/proc/self/status":match "Threads:%s*(%d+)") end
+
+local function no_storage_is_left()
+  collectgarbage()
+  return holdall.census().count == 0
+end
+
+t.test("close_waits_for_running_jobs_and_cancels_the_rest", function()
+  local pool, started = holdall.pool { workers = 1 }, jobs.gate()
+  local running = pool:submit(function()
+    jobs.open(started)
+    jobs.sleep(0.3)
+    return "finished"
+  end)
+  local waiting = pool:submit(type, 1)
+  jobs.wait_for(started)
+  pool:close()
+  pool:close()
+  t.equal(running:wait(0), "finished")
+  t.raises(function() waiting:wait(0) end, "holdall: cancelled:")
+  for _, method in ipairs { "submit", "map", "imap" } do
+    t.raises(function() pool[method](pool, type, {}) end, "holdall: closed:")
+  end
+  t.equal(tostring(pool), "pool (1 worker, closed)")
+end)
+
+t.test("a_future_keeps_its_pool_alive_and_a_job_needs_no_future", function()
+  local gate, ran = jobs.gate(), jobs.gate()
+  local future = (function()
+    local pool = holdall.pool { workers = 1 }
+    pool:submit(jobs.wait_for, gate)
+    pool:submit(jobs.open, ran)
+    return pool:submit(math.abs, -2)
+  end)()
+  collectgarbage()
+  collectgarbage()
+  jobs.open(gate)
+  t.same({ future:wait(), ran[1] }, { 2, true })
+end)
+
+t.test("a_collected_pool_cancels_its_jobs_and_its_threads_end", function()
+  collectgarbage()
+  local threads, gate, ran = thread_count(), jobs.gate(), jobs.gate();
+  (function()
+    local pool = holdall.pool { workers = 2 }
+    jobs.occupy(pool, 2, gate)
+    pool:submit(jobs.open, ran)
+  end)()
+  collectgarbage()
+  jobs.open(gate)
+  jobs.eventually(function() return thread_count() <= threads end, "the workers end")
+  t.equal(ran[1], false)
+end)
+
+t.test("an_idle_pool_keeps_no_storage_of_a_finished_job", function()
+  local pool = holdall.pool { workers = 2 }
+  local function summer()
+    local data = holdall.tensor("float64", { 1000 })
+    local function at(i) return data[i] end
+    return function()
+      local sum = 0
+      for i = 1, 1000 do sum = sum + at(i) end
+      return sum
+    end
+  end
+  local futures = {}
+  for name, work in pairs {
+    captured = function() futures[1] = pool:submit(summer()) end,
+    argument = function() futures[2] = pool:submit(type, holdall.tensor("uint8", { 10 })) end,
+    made_there = function() futures[3] = pool:submit(function() holdall.tensor("uint8", { 10 }) end) end,
+    result = function() pool:submit(holdall.tensor, "uint8", { 10 }):wait() end,
+    unread_result = function() pool:submit(holdall.tensor, "uint8", { 10 }) end,
+    failed = function() futures[4] = pool:submit(error, "boom", holdall.tensor("uint8", { 10 })) end,
+    map = function() pool:map(summer(), { 1, 2, 3, 4, 5 }) end,
+    abandoned_imap = function() pool:imap(summer(), function() return 1 end)() end,
+  } do
+    work()
+    jobs.eventually(no_storage_is_left, "storages are let go after: " .. name)
+  end
+  t.equal(futures[1]:wait(), 0)
+  pool:close()
+end)
+
+t.test("small_jobs_do_not_each_cost_a_full_collection", function()
+  local pool, data = holdall.pool { workers = 1 }, holdall.tensor("uint8", { 10 })
+  pool:submit(function()
+    local ballast = {}
+    for i = 1, 1e5 do ballast[i] = {} end
+    local watch = { ballast = ballast, cycles = 0 }
+    local function count_cycles()
+      watch.cycles = watch.cycles + 1
+      getmetatable(newproxy(true)).__gc = not watch.is_over and count_cycles or nil
+    end
+    count_cycles()
+    rawset(_G, "watch", watch)
+  end):wait()
+  for _ = 1, 500 do pool:submit(type, data):wait() end
+  t.at_most(pool:submit(function()
+    local watch = rawget(_G, "watch")
+    watch.is_over = true
+    return watch.cycles
+  end):wait(), 50, "the number of collections")
+  pool:close()
+end)
+
+t.test("many_more_jobs_than_the_backlog_can_be_submitted_before_any_wait", function()
+  local pool, futures = holdall.pool { workers = 2 }, {}
+  for i = 1, 10000 do futures[i] = pool:submit(math.abs, -i) end
+  for i = 1, 10000 do t.equal(futures[i]:wait(), i) end
+  pool:close()
+end)
+
+t.test("submit_waits_while_the_backlog_is_full", function()
+  local pool, started = holdall.pool { workers = 1, backlog = 3 }, holdall.tensor("int32", { 1 })
+  for i = 1, 30 do
+    pool:submit(function()
+      started[1] = i
+      jobs.sleep(0.002)
+    end)
+    t.at_most(i - started[1], 3 + 1, "the number of jobs that have not begun")
+  end
+  pool:close()
+end)
+
+t.test("neither_a_shared_dataset_nor_an_endless_backlog_makes_submit_wait", function()
+  local dataset = holdall.tensor("uint8", { 100, 2 ^ 20 })
+  for count, backlog in pairs { [1000] = false, [5000] = math.huge } do
+    local pool, gate = holdall.pool { workers = 1, backlog = backlog or nil }, jobs.gate()
+    local blocker = jobs.occupy(pool, 1, gate)[1]
+    for i = 1, count do pool:submit(type, dataset[i % 100 + 1]) end
+    t.equal(blocker:ready(), false)
+    jobs.open(gate)
+    pool:close()
+  end
+end)
+
+t.test("memory_stays_bounded_when_jobs_come_faster_than_they_finish", function()
+  t.skip_if_sanitized "measures memory"
+  for name, submit in pairs {
+    strings = [[pool:submit(jobs.sleep, 0.004, text)]],
+    tensors = [[pool:submit(jobs.sleep, 0.004, holdall.tensor("uint8", { 2 ^ 22 }):fill(1))]],
+    results = [[pool:submit(function() return holdall.tensor("uint8", { 2 ^ 22 }):fill(1) end) jobs.sleep(0.004)]],
+  } do
+    local peak = run([[
+      local pool, text = holdall.pool { workers = 1 }, ("x"):rep(2 ^ 22)
+      for _ = 1, 120 do ]] .. submit .. [[ end
+      pool:submit(type, 1):wait()
+      print(jobs.peak_mebibytes())]])
+    t.at_most(tonumber(peak), 240, "with 480 MiB of " .. name .. ", the peak")
+  end
+end)
+
+local BUSY_POOL = [[
+  local pool, started = holdall.pool { workers = 2 }, jobs.gate()
+  pool:submit(function()
+    jobs.open(started)
+    while true do holdall.decode(holdall.encode { holdall.tensor("uint8", { 10 }) }) end
+  end)
+  for _ = 1, 1000 do pool:submit(jobs.sleep, 0.05) end
+  jobs.wait_for(started)
+  io.write "end"
+]]
+
+t.test("a_process_ends_cleanly_with_jobs_running_and_pending", function()
+  t.skip_if_sanitized "leaves a thread running"
+  t.equal(run(BUSY_POOL), "end")
+  t.equal(run(BUSY_POOL .. "os.exit(3)", 3), "end")
+  t.equal(run(BUSY_POOL .. "os.exit(4, true)", 4), "end")
+  t.contains(run(BUSY_POOL .. "error 'boom'", 1), "boom")
+end)
+
+t.test("ctrl_c_interrupts_a_wait", function()
+  t.skip_if_sanitized "needs the luajit program's own handler"
+  t.contains(run [[
+    local ffi = require "ffi"
+    ffi.cdef "int kill(int, int); int getpid(void);"
+    local gate, SIGINT = jobs.gate(), 2
+    local future = holdall.pool { workers = 1 }:submit(function()
+      local C = require "ffi".C
+      require "ffi".cdef "int kill(int, int); int getpid(void);"
+      jobs.sleep(0.2)
+      C.kill(C.getpid(), SIGINT)
+      jobs.wait_for(gate)
+    end)
+    print(pcall(future.wait, future))
+    jobs.open(gate)]], "interrupted!")
+end)
+
+t.test("workers_block_the_signals_that_the_host_handles", function()
+  local function blocks_sigint()
+    local status = assert(io.open "/proc/thread-self/status")
+    local last_digit = status:read "*a":match "SigBlk:%s*%x*(%x)"
+    status:close()
+    return bit.band(tonumber(last_digit, 16), 2) ~= 0
+  end
+  local before, pool = blocks_sigint(), holdall.pool { workers = 1 }
+  t.same({ pool:submit(blocks_sigint):wait(), blocks_sigint() }, { true, before })
+  pool:close()
+end)
+
+t.test("a_forked_child_gets_an_error_from_its_parents_pool_and_can_end", function()
+  t.skip_if_sanitized "forks with threads running"
+  t.contains(run [[
+    local ffi = require "ffi"
+    ffi.cdef "int fork(void); int wait(int *);"
+    local pool = holdall.pool { workers = 1 }
+    if ffi.C.fork() == 0 then return print(pcall(pool.submit, pool, type, 1)) end
+    ffi.C.wait(nil)
+    print(pool:submit(type, 1):wait())]], "holdall: closed:", "forked", "\nnumber")
+end)
+
+t.test("workers_find_holdall_where_the_search_paths_no_longer_lead", function()
+  t.equal(run [[
+    require "holdall.pool"
+    package.path, package.cpath = "", ""
+    io.write(holdall.pool { workers = 1 }:submit(math.abs, -1):wait())]], "1")
+end)
+
+t.test("a_worker_that_cannot_load_holdall_is_an_error", function()
+  local broken = t.temporary_file("error 'a broken copy'", ".lua")
+  t.contains(run(([[
+    require "holdall.pool"
+    package.path = %q
+    print(pcall(holdall.pool))]]):format(broken)), "holdall: missing:", "a broken copy")
+end)
+
+t.test("too_many_threads_are_an_error", function()
+  t.skip_if_sanitized "uses ulimit -v"
+  local script = t.temporary_file(PRELUDE .. [[
+    print(pcall(holdall.pool, { workers = 1000 }))
+    print(holdall.pool { workers = 1 }:submit(type, 1):wait())]])
+  t.contains(t.shell(("ulimit -v 1000000; %s %s"):format(t.luajit, t.quote(script))), "holdall: too_large:", "\nnumber")
+end)
