@@ -6,7 +6,7 @@ local wording = require "holdall.wording"
 
 local COST = source.COST
 local MAX_UPVALUES = 255
-local FUNCTION_COST = 1024 -- with its reason, or its prototype and factory
+local FUNCTION_COST = 2048 -- with its reason, or its prototype and factory
 
 local t7_functions = {}
 
