@@ -6,7 +6,6 @@ local advice = require "holdall.audit.advice"
 local blockers = require "holdall.audit.blockers"
 local core = require "holdall.core"
 local descriptions = require "holdall.audit.descriptions"
-local errors = require "holdall.errors"
 local reports = require "holdall.audit.report"
 local variables = require "holdall.audit.variables"
 local warnings = require "holdall.audit.warnings"
@@ -76,9 +75,8 @@ end
 ---@param path string
 ---@return holdall.Report
 function audit.audit_file(path)
-  errors.check_type(path, "string", 1, "audit_file")
   local files = require "holdall.files"
-  local file = files.inspect(path)
+  local file = files.inspect(path, "audit_file")
   local report = file.message and report_on(file.message, {}, { compact = false })
     or audit.audit((files.load(path, { mmap = true })), { compact = false })
   report.file_bytes = file.size

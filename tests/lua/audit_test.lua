@@ -1,0 +1,197 @@
+-- The fields of a report, for values and for files.
+local ffi = require "ffi"
+local harness = require "harness"
+local holdall = require "holdall"
+local test, equal, same = harness.test, harness.equal, harness.same
+
+local function run(source) return assert(loadstring(source, "@job.lua"))() end
+
+local function by_path(report)
+  local objects = {}
+  for _, object in ipairs(report.objects) do objects[object.path] = object end
+  return objects
+end
+
+local CAPTURE = [[
+  local images = require("holdall").tensor("float64", { 600, 784 })
+  return { defaults = { data = function(row) return images[row] end }, rows = { 1, 2, 3 } }]]
+
+test("a_captured_tensor_is_named_with_its_upvalue_and_its_source_line", function()
+  local value = run(CAPTURE)
+  local report = holdall.audit(value)
+  local objects = by_path(report)
+  equal(report.bytes, #holdall.encode(value))
+  equal(report.storage_bytes, 600 * 784 * 8)
+  equal(#report.objects, 6)
+  equal(objects["value.defaults.data"].description, "function, job.lua:2")
+  equal(objects["value.defaults.data -> upvalue images"].description, "tensor float64[600x784]")
+  equal(objects["value.defaults.data -> upvalue images -> storage"].self, 600 * 784 * 8)
+end)
+
+test("strip_changes_the_size_but_not_the_names", function()
+  local value = run(CAPTURE)
+  local report = holdall.audit(value, { strip = true })
+  equal(report.bytes, #holdall.encode(value, { strip = true }))
+  equal(by_path(report)["value.defaults.data"].description, "function, job.lua:2")
+  assert(by_path(report)["value.defaults.data -> upvalue images"])
+end)
+
+test("a_value_that_is_no_object_is_all_overhead", function()
+  for _, value in ipairs { 7, "short", false } do
+    local report = holdall.audit(value)
+    same({ report.bytes, report.overhead, #report.objects }, { #holdall.encode(value), #holdall.encode(value), 0 })
+  end
+  equal(tostring(holdall.audit(nil)), "17 B in 0 objects")
+end)
+
+test("every_kind_of_object_is_listed", function()
+  local Point = {}
+  holdall.register("audit.Point", Point, { save = function(p) return { p.x } end, restore = function() return {} end })
+  local tensor = holdall.tensor("int8", { 4 })
+  local objects = by_path(holdall.audit {
+    text = ("x"):rep(40), array = ffi.new "double[4]", floor = math.floor, point = setmetatable({ x = 1 }, Point),
+    storage = tensor:storage(), { tensor }, layer = setmetatable({}, { __typename = "nn.Linear" }),
+  })
+  for path, expected in pairs {
+    ["value.text"] = { "string", 'string "xxxxxxxxxxxxxxxxxxxx..."' },
+    ["value.array"] = { "cdata", "cdata double[]" },
+    ["value.floor"] = { "name", "math.floor, by name" },
+    ["value.point"] = { "object", "audit.Point, saved by its hook" },
+    ["value.point -> state"] = { "table", "table, 1 item" },
+    ["value.storage"] = { "storage", "storage of 2 views" },
+    ["value.layer"] = { "table", "nn.Linear, empty" },
+  } do
+    same({ assert(objects[path], path).kind, objects[path].description }, expected)
+  end
+end)
+
+test("keys_are_worded_as_lua_would_index_them", function()
+  local long = ("k"):rep(40)
+  local objects = by_path(holdall.audit {
+    ["a b"] = {}, ["end"] = {}, [1.5] = {}, [-3] = {}, [true] = {}, [{}] = {}, ['"\\\n'] = {}, [long] = {},
+  })
+  for _, step in ipairs { '["a b"]', '["end"]', "[1.5]", "[-3]", "[true]", "[<table>]", [=[["\"\\\x0a"]]=], "." .. long } do
+    assert(objects["value" .. step], step)
+  end
+end)
+
+test("a_very_long_path_is_cut_in_the_middle", function()
+  local list = { last = io.tmpfile() }
+  for _ = 1, 300000 do list = { next = list } end
+  local report = holdall.audit(list)
+  equal(report.blockers[1].path, "value" .. (".next"):rep(6) .. " ...(299,989 steps)... " .. (".next"):rep(5) .. ".last")
+  harness.contains(tostring(report), "chain of 300,002 objects")
+end)
+
+test("all_blockers_are_listed_at_once", function()
+  local value = run [[
+    local co = coroutine.create(print)
+    return { io.tmpfile(), function() return co end, require("ffi").cast("void *", 64) }]]
+  local blockers = holdall.audit(value).blockers
+  equal(#blockers, 3)
+  same({ blockers[1].path, blockers[2].path, blockers[3].path }, { "value[1]", "value[2] -> upvalue co", "value[3]" })
+  harness.contains(blockers[2].reason, "coroutine")
+  equal(blockers[2].source, "job.lua:2")
+end)
+
+test("an_audit_is_not_refused_for_its_size", function()
+  local report = holdall.audit({ ("x"):rep(5000) }, { max_bytes = 100 })
+  harness.contains(tostring(report), "max_bytes is 100 B", "To shrink it")
+end)
+
+test("globals_say_whether_they_travel", function()
+  local job = run "AUDIT_RATE = 2 return function() AUDIT_OUT = math.floor(AUDIT_RATE * AUDIT_UNSET) end"
+  same(holdall.audit(job).globals, {
+    { name = "AUDIT_OUT", read = false, written = true, travels = false },
+    { name = "AUDIT_RATE", read = true, written = false, travels = true },
+    { name = "AUDIT_UNSET", read = true, written = false, travels = false },
+    { name = "math", read = true, written = false, travels = false },
+  })
+  equal(holdall.audit(job, { globals = "receiver" }).globals[2].travels, false)
+  equal(holdall.audit(setfenv(job, { AUDIT_UNSET = 1 })).globals[3].travels, true)
+end)
+
+test("what_goes_by_name_is_listed", function()
+  same(holdall.audit({ pairs, require "cjson" }).by_name, {
+    { name = "cjson", kind = "module", path = "value[2]" },
+    { name = "pairs", kind = "module", path = "value[1]" },
+  })
+end)
+
+test("the_advice_fits_the_case", function()
+  local function advice(source, options) return table.concat(holdall.audit(run(source), options).advice, "; ") end
+  local numbers = "{} for i = 1, 20000 do t[i] = i / 7 end "
+  equal(advice(CAPTURE), "share the storage (holdall.share, or a pool); build images in the worker")
+  equal(advice("local t = " .. numbers .. "return { t = t }"), "keep the numbers of value.t in a tensor, which can be shared")
+  harness.contains(advice "AUDIT_TEXT = ('x'):rep(1e5) return function() return AUDIT_TEXT end", "define AUDIT_TEXT in")
+  harness.contains(advice("return function(x) " .. ("x = x + 1\n"):rep(20000) .. " end"), "strip = true")
+  harness.contains(advice("return require('holdall').tensor('int8', { 100, 1000 })[1]", { compact = false }), "compact")
+  harness.contains(advice "local t = {} for i = 1, 50000 do t[i] = { i } end return { log = t }", "leave out value.log")
+  equal(advice "return { 1, 2, 3 }", "")
+end)
+
+test("a_report_keeps_no_storage_alive", function()
+  collectgarbage()
+  local before, tensor = holdall.census().count, holdall.tensor("int8", { 100 })
+  local report = holdall.audit { tensor }
+  tensor:release()
+  equal(holdall.census().count, before)
+  equal(report.objects[2].description, "tensor int8[100]")
+end)
+
+test("auditing_a_large_tensor_copies_nothing", function()
+  harness.skip_if_sanitized "measures memory"
+  local output = harness.run_lua [[
+    local holdall = require "holdall"
+    local function peak() return tonumber(io.open("/proc/self/status"):read("*a"):match "VmHWM:%s*(%d+)") end
+    local images = holdall.tensor("float64", { 60000, 784 })
+    tostring(holdall.audit(holdall.tensor("int8", { 1 })))
+    local before = peak()
+    tostring(holdall.audit(images))
+    print(peak() - before)]]
+  harness.at_most(assert(tonumber(output), output), 1024, "the growth in KiB")
+end)
+
+test("a_file_gives_the_same_report_as_its_value", function()
+  local value, saved = run(CAPTURE), harness.temporary_path()
+  holdall.save(saved, value)
+  local expected = holdall.audit(value)
+  for _, path in ipairs { saved, harness.temporary_file(holdall.encode(value)) } do
+    local report = holdall.audit_file(path)
+    equal(tostring(report), tostring(expected))
+    same({ report.bytes, report.objects }, { expected.bytes, expected.objects })
+    equal(report.file_bytes, #harness.read_file(path))
+  end
+end)
+
+test("auditing_a_file_runs_no_hook_and_loads_no_module", function()
+  local Trap, path = {}, harness.temporary_path()
+  holdall.register("audit.Trap", Trap, { save = function() return 1 end, restore = function() error "it ran" end })
+  holdall.save(path, { setmetatable({}, Trap), require "pl.stringx" })
+  package.loaded["pl.stringx"] = nil
+  harness.contains(tostring(holdall.audit_file(path)), "audit.Trap", "pl.stringx")
+  equal(package.loaded["pl.stringx"], nil)
+end)
+
+test("a_foreign_file_is_audited_as_its_value", function()
+  local path = harness.temporary_path ".t7"
+  holdall.save(path, { weight = holdall.tensor("float32", { 10, 20 }) })
+  equal(by_path(holdall.audit_file(path))["value.weight"].description, "tensor float32[10x20]")
+end)
+
+test("mistakes_are_clear_errors", function()
+  harness.raises(function() holdall.audit({}, { compat = true }) end, "#2 to 'audit'", "compat")
+  harness.raises(function() holdall.audit_file(7) end, "#1 to 'audit_file'")
+  harness.raises(function() holdall.audit_file(harness.temporary_path()) end, "holdall: io:")
+  harness.raises(function() holdall.audit_file(harness.temporary_file(holdall.encode {}:sub(1, -2))) end, "corrupt")
+  harness.raises(function() holdall.audit({}).json() end, "#1 to 'json'")
+end)
+
+test("json_holds_the_whole_report", function()
+  local report = holdall.audit { ["\255\0</script>é"] = run(CAPTURE), io.tmpfile() }
+  local decoded = require("cjson").decode(report:json())
+  for _, field in ipairs { "bytes", "storage_bytes", "overhead", "objects", "blockers", "globals", "advice" } do
+    same(decoded[field], report[field])
+  end
+  harness.contains(report:json(), '"warnings":[]', [[\\xff\\x00<\/script>é]])
+end)
