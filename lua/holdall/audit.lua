@@ -39,7 +39,7 @@ local function list_names(tree)
 end
 
 ---Releases the message, so that the report keeps no storage alive.
----@param message holdall.Message
+---@param message any
 ---@param live table<integer, any>
 ---@param options { compact: boolean?, max_bytes: number? }
 ---@return holdall.Report

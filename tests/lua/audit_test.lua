@@ -70,7 +70,9 @@ test("keys_are_worded_as_lua_would_index_them", function()
   local objects = by_path(holdall.audit {
     ["a b"] = {}, ["end"] = {}, [1.5] = {}, [-3] = {}, [true] = {}, [{}] = {}, ['"\\\n'] = {}, [long] = {},
   })
-  for _, step in ipairs { '["a b"]', '["end"]', "[1.5]", "[-3]", "[true]", "[<table>]", [=[["\"\\\x0a"]]=], "." .. long } do
+  for _, step in ipairs {
+    '["a b"]', '["end"]', "[1.5]", "[-3]", "[true]", "[<table>]", [=[["\"\\\x0a"]]=], "." .. long,
+  } do
     assert(objects["value" .. step], step)
   end
 end)
@@ -79,7 +81,8 @@ test("a_very_long_path_is_cut_in_the_middle", function()
   local list = { last = io.tmpfile() }
   for _ = 1, 300000 do list = { next = list } end
   local report = holdall.audit(list)
-  equal(report.blockers[1].path, "value" .. (".next"):rep(6) .. " ...(299,989 steps)... " .. (".next"):rep(5) .. ".last")
+  equal(report.blockers[1].path,
+    "value" .. (".next"):rep(6) .. " ...(299,989 steps)... " .. (".next"):rep(5) .. ".last")
   harness.contains(tostring(report), "chain of 300,002 objects")
 end)
 
@@ -122,7 +125,8 @@ test("the_advice_fits_the_case", function()
   local function advice(source, options) return table.concat(holdall.audit(run(source), options).advice, "; ") end
   local numbers = "{} for i = 1, 20000 do t[i] = i / 7 end "
   equal(advice(CAPTURE), "share the storage (holdall.share, or a pool); build images in the worker")
-  equal(advice("local t = " .. numbers .. "return { t = t }"), "keep the numbers of value.t in a tensor, which can be shared")
+  equal(advice("local t = " .. numbers .. "return { t = t }"),
+    "keep the numbers of value.t in a tensor, which can be shared")
   harness.contains(advice "AUDIT_TEXT = ('x'):rep(1e5) return function() return AUDIT_TEXT end", "define AUDIT_TEXT in")
   harness.contains(advice("return function(x) " .. ("x = x + 1\n"):rep(20000) .. " end"), "strip = true")
   harness.contains(advice("return require('holdall').tensor('int8', { 100, 1000 })[1]", { compact = false }), "compact")

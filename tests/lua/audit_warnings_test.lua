@@ -27,7 +27,8 @@ test("a_large_table_captured_for_constant_fields_is_a_warning", function()
   contains(warning_of("captured_table", CONFIG .. "return function(x) return x * cfg.lr end"),
     "value -> upvalue cfg: only cfg.lr is read, but cfg.data (97.7 KiB) comes along")
   contains(warning_of("captured_table", CONFIG .. [[
-    return { function() local own = 1 return function() return own, cfg.sizes[1] end end, function() return cfg.lr end }]]),
+    return { function() local own = 1 return function() return own, cfg.sizes[1] end end,
+      function() return cfg.lr end }]]),
     "cfg.lr and cfg.sizes are read")
   contains(warning_of("captured_table", CONFIG .. "AUDIT_CFG = cfg return function() return AUDIT_CFG.lr end"),
     "value -> global AUDIT_CFG: only AUDIT_CFG.lr")

@@ -43,7 +43,8 @@ test("too_large_names_the_heaviest_paths_and_what_to_do", function()
   local value = run [[
     local images, notes = require("holdall").tensor("int8", { 3, 1024, 1024 }), ("n"):rep(2 ^ 21)
     return { load = function() return images end, notes = notes, small = {} }]]
-  harness.equal(refusal(value, { max_bytes = 2 ^ 20 }), "holdall: too_large: 5.0 MiB to copy, and max_bytes is 1.0 MiB; "
+  harness.equal(refusal(value, { max_bytes = 2 ^ 20 }),
+    "holdall: too_large: 5.0 MiB to copy, and max_bytes is 1.0 MiB; "
     .. "3.0 MiB at value.load -> upvalue images (tensor int8[3x1024x1024]), "
     .. '2.0 MiB at value.notes (string "nnnnnnnnnnnnnnnnnnnn..."); '
     .. "share the storage (holdall.share, or a pool), or build images in the worker, or raise max_bytes")
@@ -55,7 +56,8 @@ end)
 
 test("a_limit_that_is_barely_passed_is_given_in_bytes", function()
   local value = ("x"):rep(5000)
-  harness.contains(refusal(value, { max_bytes = #holdall.encode(value) - 1 }), "5,019 bytes to copy, and max_bytes is 5,018")
+  harness.contains(refusal(value, { max_bytes = #holdall.encode(value) - 1 }),
+    "5,019 bytes to copy, and max_bytes is 5,018")
   harness.contains(refusal(1, { max_bytes = 0 }), "too_large: 17 B to copy")
 end)
 

@@ -41,7 +41,7 @@ end
 ---The last step on the way to a node by which it came along unasked, and the node that this step leads to.
 ---@param tree holdall.Tree
 ---@param node holdall.Node
----@return "upvalue"|"global"|"environment"|"metatable"|nil step
+---@return holdall.Step? step
 ---@return string name of the variable, or else the path
 local function capture_of(tree, node)
   local at = node

@@ -36,7 +36,7 @@ local function summarise(uses)
   for _, use in ipairs(uses) do
     local variable = variables[use.variable] or { fields = {} }
     variables[use.variable] = variable
-    variable[use.action == "assigns" and "is_assigned" or "is_read"] = true
+    if use.action == "assigns" then variable.is_assigned = true else variable.is_read = true end
     if use.action == "reads field" then variable.fields[use.field] = true end
     if use.action == "sets field" then variable.is_changed = true end
     if use.action == "reads" then variable.escapes = true end

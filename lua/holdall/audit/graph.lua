@@ -3,8 +3,7 @@
 
 ---@alias holdall.Node integer
 
----@alias holdall.Step
----| "item" | "field" | "upvalue" | "global" | "environment" | "metatable" | "key" | "storage" | "class" | "state"
+---@alias holdall.Step "item"|"field"|"upvalue"|"global"|"environment"|"metatable"|"key"|"storage"|"class"|"state"
 
 ---One instruction's use of a variable.
 ---@class holdall.Use

@@ -1,7 +1,12 @@
 -- The report that an audit returns, and the way from one to its tree.
 
 ---@alias holdall.ObjectKind
----| "table" | "function" | "string" | "tensor" | "storage" | "cdata"
+---| "table"
+---| "function"
+---| "string"
+---| "tensor"
+---| "storage"
+---| "cdata"
 ---| "object" # built by hooks, or a Torch7 object
 ---| "name" # what goes by name
 ---| "blocker"
