@@ -2,8 +2,8 @@
 
 local outline = require "holdall.audit.outline"
 local reports = require "holdall.audit.report"
-local standard = require "holdall.audit.standard"
 local terminal = require "holdall.terminal"
+local variables = require "holdall.audit.variables"
 local wording = require "holdall.wording"
 
 local text = {}
@@ -153,7 +153,7 @@ end
 local function name_lines(report, page)
   local travelling, staying, names = {}, {}, {}
   for _, global in ipairs(report.globals) do
-    if global.travels or global.written or not standard[global.name] then
+    if global.travels or global.written or not variables.is_standard(global.name) then
       table.insert(global.travels and travelling or staying, global.name .. (global.written and " (assigned)" or ""))
     end
   end

@@ -1,5 +1,7 @@
 -- Joins what functions' bytecode does with their variables to the objects that those variables hold.
 
+local standard = require "holdall.standard"
+
 local variables = {}
 
 local LARGE_TABLE = 64 * 1024
@@ -42,6 +44,11 @@ local function list_globals(tree)
   return globals
 end
 
+---Whether every receiver has this global.
+---@param name string
+---@return boolean
+function variables.is_standard(name) return standard.owns_global(name, rawget(_G, name)) end
+
 ---The names of the globals that a function reads, in order.
 ---@param code holdall.Code
 ---@return string[]
@@ -66,14 +73,14 @@ function variables.lookup_chain(tree, environment)
     local metatable = select(3, tree.graph:table(node))
     node = metatable and tree:fields(metatable).__index
   end
-  return tables, type(node) == "number" and #tables > 0 and variables.standard_name(tree, node) == "_G"
+  return tables, type(node) == "number" and #tables > 0 and variables.global_name(tree, node) == "_G"
 end
 
 ---The name of a node that is `_G` or one of its fields.
 ---@param tree holdall.Tree
 ---@param node holdall.Node
 ---@return string?
-function variables.standard_name(tree, node)
+function variables.global_name(tree, node)
   if tree:node(node) ~= "name" then return nil end
   local form, labels = tree.graph:form(node)
   return form == "module" and labels[1] == "_G" and labels[#labels] or nil

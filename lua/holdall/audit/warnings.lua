@@ -1,7 +1,7 @@
 -- Finds what will surprise the sender: weight that came along unasked, and state that will not come along.
 
 local descriptions = require "holdall.audit.descriptions"
-local standard = require "holdall.audit.standard"
+local standard = require "holdall.standard"
 local steps = require "holdall.audit.steps"
 local variables = require "holdall.audit.variables"
 local wording = require "holdall.wording"
@@ -144,7 +144,7 @@ local function warn_of_module_state(tree, captures, live, warn)
       local form, labels = tree.graph:form(capture.target)
       local state = {}
       for field in pairs(capture.uses.fields) do state[field] = is_state(rawget(module, field)) or nil end
-      if form == "module" and not standard[labels[1]] and next(state) then
+      if form == "module" and not (standard.is_library[labels[1]] or labels[1] == "ffi") and next(state) then
         local name = tree:variable_name(capture.holder, capture.variable)
         warn("module_state", capture.holder,
           "%s reads %s, but %s goes by name, so it will see the receiver's value; copy that to a local, or use %s",
@@ -164,7 +164,7 @@ local function hidden_reads(name, uses)
   if name ~= "_G" then return nil end
   if uses.escapes and uses.is_read then return "globals through _G[name]" end
   local names = {}
-  for field in pairs(uses.fields) do names[field] = not standard[field] or nil end
+  for field in pairs(uses.fields) do names[field] = not variables.is_standard(field) or nil end
   return next(names) and listing(sorted_keys(names), "_G") or nil
 end
 
@@ -176,9 +176,8 @@ local function fallback_reads(tree, sandbox)
   local tables, falls_back = variables.lookup_chain(tree, sandbox.environment)
   local code, names = tree:code(sandbox.holder), {}
   for _, name in ipairs(falls_back and variables.globals_read(code) or {}) do
-    if not (standard[name] or code.variables[name].is_assigned or variables.look_up(tree, tables, name)) then
-      names[#names + 1] = name
-    end
+    local is_provided = code.variables[name].is_assigned or variables.look_up(tree, tables, name)
+    if not is_provided and not variables.is_standard(name) then names[#names + 1] = name end
   end
   return names[1] and listing(names) .. " through an environment that falls back on _G"
 end
@@ -199,7 +198,7 @@ local function warn_of_hidden_globals(tree, found, warn)
     end
   end
   for _, capture in ipairs(found.captures) do
-    local name = variables.standard_name(tree, capture.target)
+    local name = variables.global_name(tree, capture.target)
     if name ~= capture.variable then report(capture.holder, hidden_reads(name, capture.uses)) end
   end
   for _, sandbox in ipairs(found.sandboxes) do report(sandbox.holder, fallback_reads(tree, sandbox)) end
