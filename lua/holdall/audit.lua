@@ -6,6 +6,7 @@ local advice = require "holdall.audit.advice"
 local blockers = require "holdall.audit.blockers"
 local core = require "holdall.core"
 local descriptions = require "holdall.audit.descriptions"
+local errors = require "holdall.errors"
 local reports = require "holdall.audit.report"
 local variables = require "holdall.audit.variables"
 local warnings = require "holdall.audit.warnings"
@@ -64,10 +65,21 @@ local function report_on(message, live, options)
   }, tree)
 end
 
+---The encoder knows the options, but would name its own function in the error.
+---@param options any
+local function check_options(options)
+  local ok, fault = pcall(core.survey, nil, options)
+  if ok then return end
+  local reason = tostring(fault):match "^bad argument #2 to '.-' %((.*)%)$"
+  if reason then errors.argument(2, "audit", "%s", reason) end
+  error(fault, 0)
+end
+
 ---@param value any
 ---@param options? table those of `holdall.encode`
 ---@return holdall.Report
 function audit.audit(value, options)
+  if options ~= nil then check_options(options) end
   local message, live = core.survey(value, options)
   return report_on(message, live, options or {})
 end

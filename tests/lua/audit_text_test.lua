@@ -18,7 +18,7 @@ end
 
 local function rows(count)
   local list = {}
-  for i = 1, count do list[i] = { ("%0128d"):format(i) } end
+  for i = 1, count do list[i] = { ("0"):rep(64) .. ("%064d"):format(i) } end
   return list
 end
 

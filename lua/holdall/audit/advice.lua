@@ -6,37 +6,28 @@ local NOTABLE_SHARE = 0.1
 local MOST_PARTS = 3
 local NEAREST_STEPS = 32
 
----Replaces a node by its notable children for as long as they account for most of it. A tensor stands for its storage.
+---The few objects that account for most of a node's weight, heaviest first, or else the node itself. None of them holds
+---another, and a tensor stands for its storage.
 ---@param tree holdall.Tree
 ---@param node holdall.Node
----@param parts holdall.Node[]
-local function add_parts(tree, node, parts)
+---@return holdall.Node[]
+local function parts_of(tree, node)
   local length, bulk = tree:chain(node)
-  local notable, notable_bytes = {}, 0
-  for _, child in ipairs((length or tree:node(node) == "tensor") and {} or tree:children(node, MOST_PARTS)) do
-    if tree:retained(child) >= NOTABLE_SHARE * tree:retained(0) then
-      notable[#notable + 1], notable_bytes = child, notable_bytes + tree:retained(child)
-    end
+  if length or tree:node(node) == "tensor" or tree:depth(node) >= NEAREST_STEPS then return { bulk or node } end
+  local parts, bytes = {}, 0
+  for _, child in ipairs(tree:children(node, MOST_PARTS)) do
+    if tree:retained(child) < NOTABLE_SHARE * tree:retained(0) then break end
+    for _, part in ipairs(parts_of(tree, child)) do parts[#parts + 1] = part end
   end
-  if notable_bytes > tree:retained(node) / 2 and tree:depth(node) < NEAREST_STEPS then
-    for _, child in ipairs(notable) do add_parts(tree, child, parts) end
-  else
-    parts[#parts + 1] = bulk or node
-  end
+  table.sort(parts, function(a, b) return tree:is_heavier(a, b) end)
+  while #parts > MOST_PARTS do table.remove(parts) end
+  for _, part in ipairs(parts) do bytes = bytes + tree:retained(part) end
+  return bytes > tree:retained(node) / 2 and parts or { node }
 end
 
----The few objects that account for most of the weight, heaviest first. None of them holds another.
 ---@param tree holdall.Tree
 ---@return holdall.Node[]
-function advice.heaviest(tree)
-  local parts = {}
-  if tree.root then add_parts(tree, tree.root, parts) end
-  table.sort(parts, function(a, b)
-    if tree:retained(a) == tree:retained(b) then return a < b end
-    return tree:retained(a) > tree:retained(b)
-  end)
-  return { unpack(parts, 1, math.min(#parts, MOST_PARTS)) }
-end
+function advice.heaviest(tree) return tree.root and parts_of(tree, tree.root) or {} end
 
 ---The last step on the way to a node by which it came along unasked, and the node that this step leads to.
 ---@param tree holdall.Tree

@@ -21,6 +21,7 @@ local LIKE_SHOWN, LIKE_CROWD, LIKE_SHARE = 2, 8, 0.1 -- rows shown of more than 
 ---A row, with the children that may yet be shown under it.
 ---@class holdall.OpenRow: holdall.Row
 ---@field level integer 0 for a row with a whole path
+---@field is_top boolean
 ---@field waiting holdall.Node[]
 ---@field hidden_count integer
 ---@field hidden_bytes integer
@@ -64,7 +65,7 @@ local function new_row(tree, node, parent, limit)
   local row = {
     node = node, retained = tree:retained(node), description = tree:describe(node), level = level,
     label = parent and level > 0 and tree:label(node, parent.node) or tree:path(node),
-    rows = {}, waiting = {}, hidden_count = 0, hidden_bytes = 0,
+    is_top = not parent, rows = {}, waiting = {}, hidden_count = 0, hidden_bytes = 0,
   }
   if length then
     row.description, row.waiting = "chain of " .. wording.count(length, "object"), { bulk }
@@ -81,8 +82,22 @@ end
 ---@return boolean
 local function is_more_of_the_same(tree, row, child)
   local example = row.waiting[#row.rows - LIKE_SHOWN + 1]
-  return example ~= nil and row.hidden_count > LIKE_CROWD and tree:node(example) == tree:node(child)
-    and tree:retained(example) < LIKE_SHARE * row.retained and tree:retained(example) < 2 * tree:retained(child)
+  if not example or row.hidden_count <= LIKE_CROWD then return false end
+  if tree:retained(example) >= math.min(LIKE_SHARE * row.retained, 2 * tree:retained(child)) then return false end
+  return select(4, tree.graph:step(child)) == "item" or tree:describe(example) == tree:describe(child)
+end
+
+---Whether a child deserves a line: for its weight, as an example of many that weigh much together, as one of the first
+---at the top level, or because it takes the line that would say that it was left out.
+---@param tree holdall.Tree
+---@param row holdall.OpenRow
+---@param child holdall.Node
+---@return boolean
+local function is_notable(tree, row, child)
+  local least = WORTH_OPENING * tree:retained(0)
+  if is_more_of_the_same(tree, row, child) then return false end
+  return tree:retained(child) >= least or (#row.rows < LIKE_SHOWN and row.hidden_bytes >= least)
+    or (row.is_top and #row.rows < LIKE_CROWD) or (#row.rows > 0 and row.hidden_count == 1)
 end
 
 ---The lines that showing its next child adds under a row, where those left out take one.
@@ -100,13 +115,11 @@ end
 ---@param is_choosy boolean
 ---@return holdall.OpenRow?
 local function next_to_extend(tree, rows, room, is_choosy)
-  local best, most, least = nil, -1, is_choosy and WORTH_OPENING * tree:retained(0) or 0
+  local best, most = nil, -1
   for _, row in ipairs(rows) do
     local child = row.waiting[#row.rows + 1]
     local bytes = child and tree:retained(child)
-    if child and bytes > most and cost(row) <= room
-      and (bytes >= least or row.level < 0 or cost(row) == 0 or (row == rows[1] and #row.rows < LIKE_CROWD))
-      and not (is_choosy and is_more_of_the_same(tree, row, child)) then
+    if child and bytes > most and cost(row) <= room and (not is_choosy or is_notable(tree, row, child)) then
       best, most = row, bytes
     end
   end
@@ -129,15 +142,16 @@ local function left_out(tree, row)
   return count .. kind .. (row.hidden_count == 1 and "" or "s")
 end
 
----The row above all others. That of a table which only holds things together is not shown, and has the level -1.
+---The row above all others. That of a table which mostly holds one heavy thing is not shown, and has the level -1.
 ---@param tree holdall.Tree
 ---@param limit integer
 ---@return holdall.OpenRow
 local function top_row(tree, limit)
-  local kind, own, retained = tree:node(0)
-  local is_container = kind == "table" and own < retained / 2 and not tree:chain(0)
+  local kind, _, retained = tree:node(0)
+  local heaviest = kind == "table" and tree:children(0, 1)[1]
+  local is_container = heaviest and tree:retained(heaviest) >= retained / 2 and not tree:chain(0)
   if not is_container or limit < 2 then return new_row(tree, 0, nil, limit) end
-  local row = { node = 0, retained = retained, label = "", description = "", level = -1, rows = {} }
+  local row = { node = 0, retained = retained, label = "", description = "", level = -1, is_top = true, rows = {} }
   open(tree, row, limit)
   return row
 end

@@ -54,6 +54,15 @@ end
 ---@return integer
 function Tree:retained(node) return (select(3, self.graph:node(node))) end
 
+---The order of rankings, for table.sort.
+---@param a holdall.Node
+---@param b holdall.Node
+---@return boolean
+function Tree:is_heavier(a, b)
+  local a_bytes, b_bytes = self:retained(a), self:retained(b)
+  return a_bytes > b_bytes or (a_bytes == b_bytes and a < b)
+end
+
 ---@param node holdall.Node
 ---@param limit? number
 ---@return holdall.Node[] heaviest of the nodes that it dominates directly

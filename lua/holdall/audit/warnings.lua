@@ -49,13 +49,13 @@ end
 ---The large tables that only functions' variables hold, and of which they only read constant fields, heaviest first.
 ---@param tree holdall.Tree
 ---@param captures holdall.Capture[]
----@return { capture: holdall.Capture, fields: table<string, true>, retained: integer }[]
+---@return { capture: holdall.Capture, fields: table<string, true> }[]
 local function narrowly_read_tables(tree, captures)
   local by_target, tables = {}, {}
   for _, capture in ipairs(captures) do
     local target, uses = capture.target, capture.uses
     if tree:node(target) == "table" and not select(4, tree.graph:table(target)) then
-      local entry = by_target[target] or { capture = capture, fields = {}, retained = tree:retained(target) }
+      local entry = by_target[target] or { capture = capture, fields = {} }
       by_target[target] = entry
       entry.is_needed = entry.is_needed or uses.escapes or uses.is_changed or uses.is_assigned
       for field in pairs(uses.fields) do entry.fields[field] = true end
@@ -64,10 +64,7 @@ local function narrowly_read_tables(tree, captures)
   for _, entry in pairs(by_target) do
     if not entry.is_needed then tables[#tables + 1] = entry end
   end
-  table.sort(tables, function(a, b)
-    if a.retained == b.retained then return a.capture.target < b.capture.target end
-    return a.retained > b.retained
-  end)
+  table.sort(tables, function(a, b) return tree:is_heavier(a.capture.target, b.capture.target) end)
   return tables
 end
 
@@ -93,7 +90,7 @@ local function warn_of_captured_tables(tree, captures, warn)
   for i = 1, math.min(#tables, MOST_TABLES) do
     local capture, names = tables[i].capture, sorted_keys(tables[i].fields)
     local unneeded = unneeded_bytes(tree, capture.target, names)
-    if #names > 0 and unneeded >= WORTH_A_WARNING and unneeded > tables[i].retained / 2 then
+    if #names > 0 and unneeded >= WORTH_A_WARNING and unneeded > tree:retained(capture.target) / 2 then
       local name, heaviest = tree:variable_name(capture.holder, capture.variable), tree:children(capture.target, 1)[1]
       local is_one_field = heaviest and tree:retained(heaviest) > 0.9 * unneeded
         and tree.graph:step(heaviest) == capture.target
