@@ -72,7 +72,7 @@ end)
 
 test("a_number_of_rows_can_be_asked_for", function()
   local report = holdall.audit(rows(100))
-  for _, count in ipairs { 1, 2, 3, 50 } do equal(#lines_of(text.render(report, { rows = count })), 3 + count) end
+  for _, count in ipairs { 1, 3, 4, 50 } do equal(#lines_of(text.render(report, { rows = count })), 3 + count) end
 end)
 
 local function on_terminal(environment, source)

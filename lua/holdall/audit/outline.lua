@@ -9,6 +9,7 @@ local COLLAPSE_SHARE = 0.95 -- of a table, for its heaviest child to stand in fo
 local MOST_COLLAPSED = 8
 local WORTH_OPENING = 0.01 -- of the whole, for a nested row
 local MOST_NESTED = 8
+local CROWD_DISCOUNT = 4
 local LIKE_SHOWN, LIKE_CROWD, LIKE_SHARE = 2, 8, 0.1 -- rows shown of more than a crowd, none with that share
 
 ---@class holdall.Row
@@ -69,6 +70,7 @@ local function new_row(tree, node, parent, limit)
   }
   if length then
     row.description, row.waiting = "chain of " .. wording.count(length, "object"), { bulk }
+    if bulk then row.hidden_count, row.hidden_bytes = 1, tree:retained(bulk) end
   else
     open(tree, row, limit)
   end
@@ -108,22 +110,23 @@ local function cost(row)
   return 1 + (row.hidden_count > 1 and 1 or 0) - (has_fold and 1 or 0)
 end
 
----The row whose next child is the heaviest that deserves a line.
+---Puts a row that has more to show in the queue, whose last row is the next to get a line. Many light children count
+---for something too. Children that are not notable come after all that are, if at all.
 ---@param tree holdall.Tree
----@param rows holdall.OpenRow[]
----@param room integer
----@param is_choosy boolean
----@return holdall.OpenRow?
-local function next_to_extend(tree, rows, room, is_choosy)
-  local best, most = nil, -1
-  for _, row in ipairs(rows) do
-    local child = row.waiting[#row.rows + 1]
-    local bytes = child and tree:retained(child)
-    if child and bytes > most and cost(row) <= room and (not is_choosy or is_notable(tree, row, child)) then
-      best, most = row, bytes
-    end
+---@param queue { row: holdall.OpenRow, claim: number }[]
+---@param row holdall.OpenRow
+---@param is_filled boolean?
+local function enqueue(tree, queue, row, is_filled)
+  local child = row.waiting[#row.rows + 1]
+  if not child then return end
+  local claim = math.max(tree:retained(child), #row.rows < LIKE_SHOWN and row.hidden_bytes / CROWD_DISCOUNT or 0)
+  if not is_notable(tree, row, child) then
+    if not is_filled then return end
+    claim = claim - tree:retained(0)
   end
-  return best
+  local at = #queue + 1
+  while at > 1 and queue[at - 1].claim >= claim do at = at - 1 end
+  table.insert(queue, at, { row = row, claim = claim })
 end
 
 ---What to call the children that are left out: "rows" under a list of that name, else by their kind.
@@ -164,15 +167,19 @@ end
 function outline.choose(tree, limit, is_filled)
   if not tree.root or limit < 1 then return {} end
   local top = top_row(tree, limit)
-  local rows, room = { top }, limit - 1
-  while true do
-    local row = next_to_extend(tree, rows, room, true) or is_filled and next_to_extend(tree, rows, room, false)
-    if not row then break end
-    local child = row.waiting[#row.rows + 1]
-    room = room - cost(row)
-    rows[#rows + 1] = new_row(tree, child, row, limit)
-    row.rows[#row.rows + 1] = rows[#rows]
-    row.hidden_count, row.hidden_bytes = row.hidden_count - 1, row.hidden_bytes - tree:retained(child)
+  local rows, queue, room = { top }, {}, limit - 1
+  enqueue(tree, queue, top, is_filled)
+  while #queue > 0 do
+    local row = table.remove(queue).row
+    if cost(row) <= room then
+      local child = row.waiting[#row.rows + 1]
+      room = room - cost(row)
+      rows[#rows + 1] = new_row(tree, child, row, limit)
+      row.rows[#row.rows + 1] = rows[#rows]
+      row.hidden_count, row.hidden_bytes = row.hidden_count - 1, row.hidden_bytes - tree:retained(child)
+      enqueue(tree, queue, row, is_filled)
+      enqueue(tree, queue, rows[#rows], is_filled)
+    end
   end
   for _, row in ipairs(rows) do
     if #row.rows > 0 and row.hidden_count > 0 then

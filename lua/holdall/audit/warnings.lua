@@ -210,10 +210,7 @@ local function warn_of_stand_ins(tree, live, warn)
   local numbers = tree.graph:numbers "function"
   for _, node in ipairs(tree.graph:select "function") do
     local reason = live[numbers[node]] and unloadable.reason(live[numbers[node]])
-    if reason then
-      warn("stand_in", node, "this stands in for a function that was not loaded: %s",
-        wording.printable(reason:gsub("^holdall: [%l_]+: ", ""), nil))
-    end
+    if reason then warn("stand_in", node, "%s", wording.printable(reason:match "^holdall: [%l_]+: (.*)" or reason)) end
   end
 end
 
