@@ -34,8 +34,18 @@ static void present(lua_State *L, holdall_tensor *view, tensor_role role)
     tensor_object_release(L, -2);
 }
 
-/* torch_lend(value, purpose) returns a tensor of ours and whether the value is a storage; or false and why there can
- * be none; or nothing for a value that is not Torch7's. */
+/* Pushes an empty tensor object: the one in the upvalue, unless that is in use. */
+static holdall_tensor **prepare_transient(lua_State *L)
+{
+    holdall_tensor **slot = (holdall_tensor **)lua_touserdata(L, lua_upvalueindex(1));
+    if (*slot) return tensor_object_prepare(L);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return slot;
+}
+
+/* torch_lend(value, purpose, is_transient) returns a tensor of ours and whether the value is a storage; or false and
+ * why there can be none; or nothing for a value that is not Torch7's. The caller releases a transient one at once, and
+ * then forgets it. */
 static int lend(lua_State *L)
 {
     static const char *const purposes[] = {
@@ -44,7 +54,7 @@ static int lend(lua_State *L)
     torch_object source;
     if (!torch_object_test(L, 1, &source)) return 0;
     const torch_runtime *runtime = torch_object_runtime(L);
-    holdall_tensor **slot = tensor_object_prepare(L);
+    holdall_tensor **slot = lua_toboolean(L, 3) ? prepare_transient(L) : tensor_object_prepare(L);
     holdall_error error;
     holdall_status status = source.tensor
                                 ? torch_tensor_lend(runtime, source.tensor, source.dtype, purpose, slot, &error)
@@ -184,12 +194,14 @@ static int storage_address(lua_State *L)
 
 void torch_binding_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"torch_lend", lend},
-                                         {"torch_pin", pin},
+    static const luaL_Reg functions[] = {{"torch_pin", pin},
                                          {"torch_borrow", borrow},
                                          {"torch_unwrap", unwrap},
                                          {"torch_storage_address", storage_address},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
+    tensor_object_prepare(L);
+    lua_pushcclosure(L, lend, 1);
+    lua_setfield(L, -2, "torch_lend");
     torch_parcel_open(L);
 }

@@ -24,6 +24,8 @@ end
 ---Returns Torch7, loading it if need be, or raises `missing`.
 ---@return table
 function classes.require_torch()
+  -- Torch7 keeps a bare pointer to the coroutine that loads it, and runs the collector through that.
+  if not package.loaded.torch then registry["holdall.torch.loader"] = coroutine.running() end
   local found, torch = pcall(require, "torch")
   if found then return torch end
   error(errors.raise("missing", "Torch7 cannot be loaded (%s); install it, or use holdall's own tensors",
@@ -107,7 +109,8 @@ end
 ---@return string? failure of the last module that did not load
 function classes.load(name, modules)
   local failure
-  for module in ("torch " .. modules):gmatch "%S+" do
+  classes.require_torch()
+  for module in modules:gmatch "%S+" do
     if classes.find(name) then break end
     local loaded, reason = pcall(require, module)
     if not loaded then failure = tostring(reason):match "[^\n]*":gsub(":$", "") end

@@ -11,6 +11,9 @@ local codec = {}
 
 local tags = core.tags
 
+-- A trace would keep the objects that it was recorded on alive.
+require("jit").off(true, true)
+
 -- After a class's name, this stands for the table that constructs its instances, such as `nn.Linear`.
 local CONSTRUCTOR = "()"
 
@@ -20,17 +23,41 @@ local MAX_NESTED_HOOKS = 100
 ---@param session table
 ---@return table
 local function state_of(session)
-  session.torch = session.torch or { seen = {}, outcomes = {}, depth = 0, classes = {} }
+  session.torch = session.torch or { uses_hooks = {}, seen = {}, outcomes = {}, depth = 0, classes = {} }
   return session.torch
 end
 
 -- Encoding
+
+---@param session table
+---@return "copy"|"share"
+local function purpose_of(session) return (session.copies_storages or session.processes) and "copy" or "share" end
 
 ---@param class table
 ---@return boolean
 local function has_hooks(class)
   local write, read = classes.hooks(class)
   return (write or read) ~= nil and rawget(class, "__factory") ~= nil
+end
+
+---The hooks that nn gives every layer only copy its fields. A script's layer that has no others goes as the table that
+---it is, for then its class may refer to it, as a method does that reads the global `model`.
+---@param class table
+---@return boolean
+local function is_plain_layer(class)
+  local write, read = classes.hooks(class)
+  return write ~= nil and read ~= nil and not classes.packages_of(class)
+    and debug.getinfo(write, "S").source:find "nn/Module%.lua$" ~= nil
+    and debug.getinfo(read, "S").source:find "nn/Module%.lua$" ~= nil
+end
+
+---@param run table
+---@param class table?
+---@return boolean
+local function uses_hooks(run, class)
+  if not class then return false end
+  if run.uses_hooks[class] == nil then run.uses_hooks[class] = has_hooks(class) and not is_plain_layer(class) end
+  return run.uses_hooks[class]
 end
 
 ---The class of an instance that is a table. A class has its parent as its metatable, but is no instance of it.
@@ -52,8 +79,8 @@ local function written(run, object, class)
     if run.seen[candidate] or classes.name_of(candidate) or rawget(candidate, "_G") == candidate then return false end
     run.seen[candidate] = true
     local its_class = class_of(candidate)
-    if not (its_class and has_hooks(its_class)) then return true end
-    if run.depth < MAX_NESTED_HOOKS then written(run, candidate, its_class) end
+    if not uses_hooks(run, its_class) then return true end
+    if run.depth < MAX_NESTED_HOOKS then written(run, candidate, its_class --[[@as table]]) end
     return false
   end
   local outcome = {}
@@ -82,6 +109,7 @@ local function describe_hooked(session, object, class)
   return tags.BLOCKER, ("a %s whose write hook failed (%s)"):format(classes.name_of(class), failure), "repair the hook"
 end
 
+---@param session table
 ---@param object table
 ---@return integer? tag, any, any
 local function describe_table(session, object)
@@ -96,7 +124,7 @@ local function describe_table(session, object)
     return tags.TORCH_DEFINITION, label, is_constructor and class or classes.definition(class)
   end
   class = class_of(object)
-  if class and has_hooks(class) then return describe_hooked(session, object, class) end
+  if class and uses_hooks(state_of(session), class) then return describe_hooked(session, object, class) end
   return nil
 end
 
@@ -118,11 +146,11 @@ local function kind_of_lock(object)
   return nil
 end
 
+---@param session table
 ---@param object userdata|ffi.cdata*
 ---@return integer? tag, any, any
 local function describe_foreign(session, object)
-  local typename = type(package.loaded.torch) == "table" and rawget(package.loaded.torch, "typename")
-  local name = typename and typename(object)
+  local name = package.loaded.torch.typename(object)
   if not name then
     if is_finalizer_of_safe(object) then return tags.TORCH_OBJECT, {}, false end
     local lock = kind_of_lock(object)
@@ -130,19 +158,10 @@ local function describe_foreign(session, object)
     return nil
   end
   local class = classes.find(name) --[[@as table]]
-  local token = not (session.copies_storages or session.processes) and tds.token(object, name)
+  local token = purpose_of(session) == "share" and tds.token(object, name)
   if token then return tags.TORCH_OBJECT, { name = name, packages = "tds", token = token }, false end
   if has_hooks(class) then return describe_hooked(session, object, class) end
   return tags.BLOCKER, "a " .. name, "make it in the worker, or give its class write and read hooks"
-end
-
----A tensor of ours on the elements of a Torch7 tensor or storage, which stays resizable. Nil for any other value.
----@param session table
----@param value any
----@return userdata|false|nil view false if it cannot be had
----@return boolean|string|nil is_storage or else the reason
-local function lend(session, value)
-  return core.torch_lend(value, (session.copies_storages or session.processes) and "copy" or "share")
 end
 
 ---Says how a value that may be Torch7's is sent: a tag and its two items, or nothing for the ordinary treatment.
@@ -151,7 +170,7 @@ end
 ---@return integer? tag, any, any
 function codec.describe(session, object)
   if type(object) == "table" then return describe_table(session, object) end
-  local view, detail = lend(session, object)
+  local view, detail = core.torch_lend(object, purpose_of(session), true)
   if view then return detail and tags.TORCH_STORAGE or tags.TORCH_TENSOR, view, nil end
   if view == nil then return describe_foreign(session, object) end
   return tags.BLOCKER, ("a %s (%s)"):format(package.loaded.torch.typename(object), detail), "give it a valid shape"
@@ -163,7 +182,7 @@ end
 ---@return userdata? view nil for anything but a Torch7 tensor or storage
 ---@return boolean? is_storage
 function codec.view(session, value)
-  local view, detail = lend(session, value)
+  local view, detail = core.torch_lend(value, purpose_of(session))
   if view == false then errors.raise("unsendable", "a %s (%s)", package.loaded.torch.typename(value), detail) end
   return view --[[@as userdata?]], detail == true
 end
@@ -193,11 +212,11 @@ local function parse(label)
   return is_constructor and label:sub(1, -#CONSTRUCTOR - 1) or label, is_constructor
 end
 
+---@param _ table the session
 ---@param label string
 ---@param modules string
 ---@return table
 function codec.class(_, label, modules)
-  classes.require_torch()
   local name, is_constructor = parse(label)
   local class, failure = classes.load(name, modules)
   if not class then

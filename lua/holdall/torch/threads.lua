@@ -9,6 +9,7 @@ local core = require "holdall.core"
 local errors = require "holdall.errors"
 local holdall = require "holdall"
 local names = require "holdall.pool.names"
+local new_table = require "table.new"
 
 local installer = {}
 
@@ -82,6 +83,15 @@ local function open(message)
   return decoded, list
 end
 
+---`threads` unpacks results without a count. In a table of just the right size, a nil does not hide those after it.
+---@param list any[]
+---@return any[]
+local function results_in(list)
+  local count = list[1]
+  while count > 0 and type(list[count + 2]) == "nil" do count = count - 1 end
+  return table.move(list, 3, count + 2, 1, new_table(count, 0))
+end
+
 ---Sends what the worker's loop wants reported. A result that cannot be sent becomes the job's error.
 ---@param queue any
 ---@param status boolean
@@ -132,7 +142,7 @@ local function queue_dojob(queue)
     return list[2](unpack(list, 3, list[1] + 2))
   elseif thread > 0 then
     if not decoded then return false, { list }, ticket, thread end
-    return list[2], { unpack(list, 3, list[1] + 2) }, ticket, thread
+    return list[2], results_in(list), ticket, thread
   end
   local status, results
   if decoded then
