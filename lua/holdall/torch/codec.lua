@@ -4,6 +4,7 @@ local classes = require "holdall.torch.classes"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local hooks = require "holdall.torch.hooks"
+local snapshot = require "holdall.torch.snapshot"
 local tds = require "holdall.torch.tds"
 local wording = require "holdall.wording"
 
@@ -11,8 +12,10 @@ local codec = {}
 
 local tags = core.tags
 
--- A trace would keep the objects that it was recorded on alive.
-require("jit").off(true, true)
+-- A trace would keep the objects that it was recorded on alive. Inside a finalizer, LuaJIT refuses to be told.
+for _, code in ipairs { debug.getinfo(1, "f").func, hooks.write, hooks.read, snapshot.take } do
+  pcall(require("jit").off, code, true)
+end
 
 -- After a class's name, this stands for the table that constructs its instances, such as `nn.Linear`.
 local CONSTRUCTOR = "()"
