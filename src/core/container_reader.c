@@ -205,10 +205,11 @@ holdall_status container_read(file_input *input, bool mapped, uint64_t *budget, 
     reader state;
     holdall_status status = open_reader(input, budget, &state, error);
     if (status == HOLDALL_OK) status = directory_charge(&state.contents, !mapped, budget, error);
-    if (status == HOLDALL_OK)
-        status =
-            directory_make_message(&state.contents, mapped ? map_storage : load_storage, &state,
-                                   state.index.data + state.stated.directory_size, state.stated.graph_size, message, error);
+    if (status == HOLDALL_OK) {
+        const uint8_t *graph = state.index.data + state.stated.directory_size;
+        status = directory_make_message(&state.contents, mapped ? map_storage : load_storage, &state, graph,
+                                        state.stated.graph_size, message, error);
+    }
     close_reader(&state);
     return status;
 }

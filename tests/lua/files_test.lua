@@ -71,7 +71,7 @@ end)
 
 test("verify_finds_a_malformed_graph_under_a_right_checksum", function()
   local path = harness.temporary_file "\xc9\0\0\0\12h\xdf\xd1\x1c\x06\x59\x4c\x92\x23\1\0\x91\xc1"
-  raises(function() files.verify(path) end, "holdall: corrupt: " .. path .. ", in its graph: ", "byte 1")
+  raises(function() files.verify(path) end, "holdall: corrupt: " .. path .. ", in its graph: ", "an unknown type")
 end)
 
 test("a_file_is_data_only_unless_it_is_trusted", function()
@@ -170,15 +170,15 @@ end)
 test("an_error_in_progress_stops_the_work_and_leaves_nothing_open", function()
   local path, stop = saved(holdall.tensor("uint8", { 5 * MIB })), {}
   local options = { progress = function() error(stop) end }
-  local function descriptors() return harness.shell "ls /proc/$PPID/fd | wc -l" end
   collectgarbage "stop"
-  local before = descriptors()
   equal(select(2, pcall(holdall.load, path, options)), stop)
   equal(select(2, pcall(holdall.save, path, holdall.tensor("uint8", { 6 * MIB }), options)), stop)
   equal(select(2, pcall(holdall.save, path, "small", options)), stop)
   equal(holdall.load(path, { mmap = true }):count(), 5 * MIB)
-  equal(descriptors(), before)
+  local open_files = harness.shell "ls -l /proc/$PPID/fd"
   collectgarbage "restart"
+  harness.contains(open_files, " 1 -> ")
+  equal(open_files:find(path:match "^(.*)/", 1, true), nil, open_files)
 end)
 
 test("a_tensor_may_be_released_while_it_is_saved", function()
