@@ -18,7 +18,10 @@ local function run_script(path)
   local script, reason = loadfile(path)
   if not script then console.fail(tostring(reason)) end
   _G.arg = { [0] = path }
+  local exit = os.exit -- which would pass any budget unchecked
+  rawset(os, "exit", function() error("it called os.exit; return the value to audit instead", 0) end)
   local ok, value = console.with_stdout_diverted(script --[[@as function]])
+  rawset(os, "exit", exit)
   if not ok then console.fail(("%s failed: %s"):format(path, tostring(value))) end
   if value == nil then console.fail(path .. " returned nothing; end it with `return` and the value to audit") end
   return value
@@ -47,6 +50,7 @@ end
 ---@param message string
 ---@return string
 local function with_hint(message)
+  if message:find "%.lua is in no format" then return message .. " (for a script, pass --run)" end
   return message:find "^holdall: untrusted:" and message .. " (on the command line, --trusted)" or message
 end
 
@@ -72,8 +76,9 @@ function commands.audit(options)
 end
 
 function commands.diff(options)
-  local difference = holdall.diff(audit(options.before, options.run), audit(options.after, options.run))
-  console.print(require("holdall.diff").render(difference, options.top))
+  local before, after = audit(options.before, options.run), audit(options.after, options.run)
+  console.progress "Comparing"(0)
+  console.print(require("holdall.diff").render(holdall.diff(before, after), options.top))
 end
 
 function commands.show(options)

@@ -95,19 +95,20 @@ local function worth_showing(changes)
   return #kept > 0 and kept or changes
 end
 
----Whether a lighter fold lies below this one, and has nearly all of its change.
+---Without the folds that have nearly all of their change in one below them.
 ---@param folds holdall.Fold<holdall.Change>[]
----@param index integer
----@return boolean
-local function is_explained(folds, index)
-  local fold = folds[index]
-  for later = index + 1, #folds do
-    local other = folds[later]
-    if math.abs(other.weight) < EXPLAINED * math.abs(fold.weight) then break end
-    local is_below = other.path:sub(1, #fold.path) == fold.path and other.path:find("^[.%[ ]", #fold.path + 1)
-    if is_below and other.weight * fold.weight > 0 then return true end
+---@return holdall.Fold<holdall.Change>[]
+local function causes(folds)
+  local by_path, is_explained, kept = {}, {}, {}
+  for _, fold in ipairs(folds) do by_path[fold.path] = by_path[fold.path] or fold end
+  for _, fold in ipairs(folds) do
+    for step in fold.path:gmatch "()[.%[ ]" do
+      local above = by_path[fold.path:sub(1, step - 1)]
+      if above and fold.weight / above.weight >= EXPLAINED then is_explained[above] = true end
+    end
   end
-  return false
+  for _, fold in ipairs(folds) do kept[#kept + 1] = not is_explained[fold] and fold or nil end
+  return kept
 end
 
 ---@param fold holdall.Fold<holdall.Change>
@@ -130,15 +131,11 @@ end
 function diff.render(result, rows)
   local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
     result.change == 0 and "no change" or signed(result.change)) }
-  local folds, shown = folding.fold(worth_showing(result.changes), "change", verdict), 0
-  if #folds > 0 then lines[2] = "\n      change  path" end
-  for index, fold in ipairs(folds) do
-    if shown == (rows or MOST_ROWS) then
-      lines[#lines + 1] = "  and " .. wording.count(#folds - index + 1, "smaller change")
-      break
-    end
-    if not is_explained(folds, index) then lines[#lines + 1], shown = word_row(fold), shown + 1 end
-  end
+  local folds = causes(folding.fold(worth_showing(result.changes), "change", verdict))
+  local shown = math.min(#folds, rows or MOST_ROWS)
+  if shown > 0 then lines[2] = "\n      change  path" end
+  for index = 1, shown do lines[#lines + 1] = word_row(folds[index]) end
+  if #folds > shown then lines[#lines + 1] = "  and " .. wording.count(#folds - shown, "smaller change") end
   return table.concat(lines, "\n")
 end
 

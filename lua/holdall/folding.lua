@@ -3,6 +3,8 @@
 local folding = {}
 
 local SMALLEST_FOLD = 4
+local MOST_FIELDS = 40 -- a table with more is a dictionary, whose keys mean as little as indices
+local FIELD = "()(%.[%a_][%w_*]*)"
 
 ---@class holdall.Fold<T>: { path: string, weight: number, members: T[] }
 
@@ -10,6 +12,23 @@ local SMALLEST_FOLD = 4
 ---@return string
 local function pattern_of(path)
   return (path:gsub('%[".-"%]', "[*]"):gsub("%[[^%]]*%]", "[*]"):gsub("(%.[%a_]+)%d[%w_]*", "%1*"))
+end
+
+---Puts `.*` for the fields of dictionaries.
+---@param patterns string[]
+local function hide_words(patterns)
+  local is_counted, fields = {}, {}
+  for _, pattern in ipairs(patterns) do
+    for start, field in pattern:gmatch(FIELD) do
+      local holder, path = pattern:sub(1, start - 1), pattern:sub(1, start + #field - 1)
+      if not is_counted[path] then is_counted[path], fields[holder] = true, (fields[holder] or 0) + 1 end
+    end
+  end
+  for index, pattern in ipairs(patterns) do
+    patterns[index] = pattern:gsub(FIELD, function(start)
+      return fields[pattern:sub(1, start - 1)] > MOST_FIELDS and ".*"
+    end)
+  end
 end
 
 ---@param left holdall.Fold<any>
@@ -44,9 +63,11 @@ end
 ---@param class_of fun(row: T): string rows of different classes are kept apart
 ---@return holdall.Fold<T>[]
 function folding.fold(rows, field, class_of)
-  local groups, folds = {}, {}
-  for _, row in ipairs(rows) do
-    local pattern = pattern_of(row.path or "")
+  local patterns, groups, folds = {}, {}, {}
+  for index, row in ipairs(rows) do patterns[index] = pattern_of(row.path or "") end
+  hide_words(patterns)
+  for index, row in ipairs(rows) do
+    local pattern = patterns[index]
     local key = class_of(row) .. "\0" .. pattern
     local group = groups[key] or { path = pattern, weight = 0, members = {} }
     groups[key], group.weight, group.members[#group.members + 1] = group, group.weight + row[field], row

@@ -1,4 +1,5 @@
 local cjson = require "cjson"
+local ffi = require "ffi"
 local harness = require "harness"
 local holdall = require "holdall"
 local test, equal, same, contains, quote = harness.test, harness.equal, harness.same, harness.contains, harness.quote
@@ -79,6 +80,7 @@ test("wrong_arguments_give_the_usage_and_status_2", function()
   contains(complaint(2, "audit", "a", "--top", "0"), "'0' is no count")
   contains(complaint(2, "audit", "a", "--max-bytes", "ten\27"), "'ten\\x1b' is no size")
   contains(complaint(2, "audit", "a", "--html", "a"), "would overwrite")
+  contains(complaint(2, "convert", "a", "b.PT"), "writes no .pt files")
   contains(complaint(2, "diff", "a"), "missing argument 'after'")
 end)
 
@@ -134,6 +136,8 @@ test("a_faulty_script_is_reported_without_a_traceback", function()
   contains(complaint(1, "audit", "--run", script "\nerror 'no data'"), ".lua:2: no data")
   contains(complaint(1, "audit", "--run", script "return {"), "near '<eof>'")
   contains(complaint(1, "audit", "--run", script "local x = 1"), "returned nothing")
+  contains(complaint(1, "audit", "--max-bytes", "1", "--run", script "os.exit(0)"), "called os.exit")
+  contains(complaint(1, "audit", script "return { 'a script' }"), "pass --run")
   contains(complaint(1, "audit", "--run", harness.temporary_path()), "cannot open")
 end)
 
@@ -246,6 +250,18 @@ test("convert_goes_between_all_formats_and_keeps_or_mentions_metadata", function
   end
   same(select(2, convert(path, ".npy")):totable(), { 1, 2 })
   same(as_tables((select(2, convert(saved(floats(3), ".npy"))))), { value = { 3 } })
+end)
+
+test("convert_keeps_the_tensors_of_a_function_that_it_must_not_load", function()
+  local function integers(...) return ffi.string(ffi.new("int32_t[3]", { ... }), 4 * select("#", ...)) end
+  local function text(bytes) return integers(2, #bytes) .. bytes end
+  -- A .t7 function whose upvalues are { { name = "cache", value = tensor } }.
+  local tensor = harness.read_file(saved(floats(7), ".t7"))
+  local one = integers(1) .. ffi.string(ffi.new("double[1]", 1), 8)
+  local path = harness.temporary_file(integers(8, 10, 4) .. "dump" .. integers(3, 11, 1) .. one .. integers(3, 12, 2)
+    .. text "name" .. text "cache" .. text "value" .. tensor)
+  same(as_tables((select(2, convert(path)))), { cache = { 7 } })
+  contains(run(0, "convert", path, harness.temporary_path()), "1 function could not be loaded")
 end)
 
 test("convert_writes_nothing_if_a_tensor_would_be_lost", function()

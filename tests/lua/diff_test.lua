@@ -48,6 +48,13 @@ test("like_siblings_fold_but_a_heavy_one_stands_out", function()
   harness.at_most(count_lines(text), 7, "the count of lines")
 end)
 
+test("the_words_of_a_dictionary_fold_too", function()
+  local words = {}
+  for index = 0, 499 do words["w" .. string.char(97 + index % 26, 97 + math.floor(index / 26))] = { 1 } end
+  local difference = holdall.diff(holdall.audit { words = {} }, holdall.audit { words = words })
+  contains(tostring(difference), "value.words.*  (500 new")
+end)
+
 test("objects_with_one_path_are_added_up", function()
   local difference = holdall.diff(holdall.audit {}, holdall.audit { [{}] = ("a"):rep(100), [{}] = ("b"):rep(100) })
   equal(change_at(difference, "value[<table>]").change, 204)

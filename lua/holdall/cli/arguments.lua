@@ -8,6 +8,7 @@ local holdall = require "holdall"
 local arguments = {}
 
 local USAGE_ERROR = 2
+local OTHERS_EXTENSIONS = " .csv .gguf .h5 .json .mat .msgpack .npz .onnx .pkl .pt .pth .safetensor "
 local POWERS = { [""] = 0, k = 1, m = 2, g = 3, t = 4 }
 local BASES = { [""] = 1024, i = 1024, ib = 1024, b = 1000, byte = 1000, bytes = 1000 }
 
@@ -104,6 +105,12 @@ local function add_convert(parser)
   command:argument("input", "The file to read.")
   command:argument("output", "The file to write: .safetensors, .npy, .t7, or else holdall's own format.")
   add_trusted(command)
+  command:action(function(options)
+    local extension = options.output:lower():match "%.%w+$"
+    if extension and OTHERS_EXTENSIONS:find(" " .. extension .. " ", 1, true) then
+      refuse(command, ("holdall writes no %s files; use .safetensors, .npy, .t7 or .holdall"):format(extension))
+    end
+  end)
 end
 
 ---Ends the process after --help or --version, and for a mistake.

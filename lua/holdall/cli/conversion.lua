@@ -7,6 +7,7 @@ local npy = require "holdall.formats.npy"
 local safetensors = require "holdall.formats.safetensors"
 local tables = require "holdall.cli.tables"
 local tensors = require "holdall.formats.tensors"
+local unloadable = require "holdall.formats.unloadable"
 local weights = require "holdall.cli.weights"
 local wording = require "holdall.wording"
 
@@ -73,6 +74,40 @@ local function tensors_for(format, found)
   return found.tensors[found.names[1]]
 end
 
+---@param path string
+---@param format holdall.Format
+---@param value any
+---@param options table
+---@return string[] lines
+---@return string[] missing
+local function write_tensors(path, format, value, options)
+  local found = weights.find(value)
+  holdall.save(path, tensors_for(format, found), options)
+  local lines = naming_notes(found)
+  table.insert(lines, 1, ("Wrote %s (%s format, %s)"):format(wording.printable(path), format.name, amount(found)))
+  return lines, left_out(found)
+end
+
+---@param path string
+---@param format holdall.Format? nil for holdall's own
+---@param value any
+---@param options table
+---@return string[] lines
+---@return string[] missing
+local function write_whole(path, format, value, options)
+  local stand_ins = 0
+  options.replace = not format and function(object)
+    if unloadable.original(object) then stand_ins = stand_ins + 1 end
+    return object
+  end or nil
+  holdall.save(path, value, options)
+  local lines = { ("Wrote %s (%s format)"):format(wording.printable(path), format and format.name or "holdall") }
+  if stand_ins > 0 then
+    lines[2] = wording.count(stand_ins, "function") .. " could not be loaded, and will only raise an error when called"
+  end
+  return lines, {}
+end
+
 ---Saves a value in the format that the path's extension names.
 ---@param path string
 ---@param value any
@@ -81,14 +116,10 @@ end
 ---@return string summary
 function conversion.write(path, value, metadata, progress)
   local format = formats.for_extension(path)
-  local found = (format == safetensors or format == npy) and weights.find(value) or nil
-  if format and found then value = tensors_for(format, found) end
-  holdall.save(path, value, { progress = progress, metadata = format == safetensors and metadata or nil })
-
-  local lines, missing = found and naming_notes(found) or {}, found and left_out(found) or {}
-  table.insert(lines, 1, ("Wrote %s (%s format%s)"):format(wording.printable(path), format and format.name or "holdall",
-    found and ", " .. amount(found) or ""))
-  if metadata and next(metadata) and format ~= safetensors then missing[#missing + 1] = "  the input's metadata" end
+  local options = { progress = progress, metadata = format == safetensors and metadata or nil }
+  local write = (format == safetensors or format == npy) and write_tensors or write_whole
+  local lines, missing = write(path, format, value, options)
+  if metadata and next(metadata) and not options.metadata then missing[#missing + 1] = "  the input's metadata" end
   if #missing > 0 then lines[#lines + 1] = "Left out:\n" .. table.concat(missing, "\n") end
   return table.concat(lines, "\n")
 end
