@@ -117,7 +117,7 @@ end
 local heap = {}
 
 ---@return boolean
-function heap.is_collecting() return collectgarbage("isrunning" --[[@as any]]) --[[@as boolean]] end
+function heap.is_collecting() return collectgarbage "isrunning" end ---@diagnostic disable-line: param-type-mismatch
 
 ---Returns what `use` makes of the heap, which is valid only during that call. The collector rests meanwhile.
 ---@generic T
