@@ -1,7 +1,9 @@
 /* holdall's C interface: storages, tensors and messages. holdall_lua.h adds what needs a Lua state.
  *
- * One ownership rule: a call never takes over the caller's reference. What a `_new`, `_wrap` or `_retain` function
- * gave, the caller releases. No function here jumps or aborts, and all may be called from any thread. */
+ * One ownership rule: a call never takes over the caller's reference. What a `_new`, `_wrap`, `_from` or
+ * `_retain` function gave, the caller releases. No function here jumps or aborts, and all may be called from any
+ * thread; to order reads and writes of the same elements is the caller's job. A pointer may be null only where
+ * that is said. */
 #ifndef HOLDALL_H
 #define HOLDALL_H
 
@@ -162,6 +164,27 @@ HOLDALL_API holdall_dtype holdall_tensor_dtype(const holdall_tensor *tensor);
 HOLDALL_API int holdall_tensor_rank(const holdall_tensor *tensor);
 HOLDALL_API int64_t holdall_tensor_count(const holdall_tensor *tensor);
 HOLDALL_API size_t holdall_tensor_offset(const holdall_tensor *tensor); /* in bytes */
+
+/* DLPack: exchange with other array libraries, without a copy. Only code that looks inside these needs dlpack.h. */
+
+struct DLManagedTensor;          /* every version of DLPack */
+struct DLManagedTensorVersioned; /* DLPack 1.x, which can mark memory as read-only */
+
+/* Wraps memory on the CPU as holdall_storage_wrap does, with the deleter as its release callback: that runs once, when
+ * the storage ends. On failure it does not run, and `managed` is still the caller's. A device, dtype or major version
+ * that holdall lacks is HOLDALL_INCOMPATIBLE. The caller releases `*tensor`. */
+HOLDALL_API holdall_status holdall_tensor_from_dlpack(struct DLManagedTensor *managed, holdall_tensor **tensor,
+                                                      holdall_error *error);
+HOLDALL_API holdall_status holdall_tensor_from_dlpack_versioned(struct DLManagedTensorVersioned *managed,
+                                                                holdall_tensor **tensor, holdall_error *error);
+
+/* `*managed` takes a reference of its own, which its deleter drops: the caller, or the library that it is handed to,
+ * calls that once. A read-only tensor needs the versioned form, and is HOLDALL_INVALID in the other. */
+HOLDALL_API holdall_status holdall_tensor_to_dlpack(holdall_tensor *tensor, struct DLManagedTensor **managed,
+                                                    holdall_error *error);
+HOLDALL_API holdall_status holdall_tensor_to_dlpack_versioned(holdall_tensor *tensor,
+                                                              struct DLManagedTensorVersioned **managed,
+                                                              holdall_error *error);
 
 /* Messages: an encoded value that refers to its storages. A message never changes, and may be decoded many times. */
 

@@ -62,29 +62,46 @@ holdall_status tensor_measure(holdall_dtype dtype, int rank, const int64_t *shap
     return __builtin_mul_overflow(count, holdall_dtype_size(dtype), size) ? error_no_memory(error) : status;
 }
 
-/* The bytes that a view with elements reaches, counted from its first. False if they overflow. */
-static bool find_reach(const holdall_tensor *tensor, int64_t *lowest, int64_t *end)
+/* The bytes that a view with elements reaches, and how many of them lie before its first. False if they overflow. */
+static bool find_reach(holdall_dtype dtype, int rank, const int64_t *shape, const int64_t *strides, size_t *before,
+                       size_t *size)
 {
-    const int64_t *strides = holdall_tensor_strides(tensor);
-    int64_t size = (int64_t)holdall_dtype_size(tensor->dtype);
-    *lowest = 0;
-    *end = size;
-    for (int i = 0; i < tensor->rank; i++) {
-        int64_t distance, *side = strides[i] < 0 ? lowest : end;
-        if (__builtin_mul_overflow(strides[i] * size, tensor->shape[i] - 1, &distance) ||
-            __builtin_add_overflow(*side, distance, side))
+    size_t element_size = holdall_dtype_size(dtype);
+    *before = 0;
+    *size = element_size;
+    for (int i = 0; i < rank; i++) {
+        uint64_t step = strides[i] < 0 ? -(uint64_t)strides[i] : (uint64_t)strides[i];
+        size_t distance;
+        if (__builtin_mul_overflow(step, (uint64_t)(shape[i] - 1) * element_size, &distance) ||
+            __builtin_add_overflow(*size, distance, size))
             return false;
+        if (strides[i] < 0) *before += distance;
     }
     return true;
 }
 
+holdall_status tensor_measure_view(holdall_dtype dtype, int rank, const int64_t *shape, const int64_t *strides,
+                                   size_t *offset, size_t *size, holdall_error *error)
+{
+    *offset = 0;
+    holdall_status status = tensor_measure(dtype, rank, shape, size, error);
+    if (status != HOLDALL_OK || !strides || *size == 0 || find_reach(dtype, rank, shape, strides, offset, size))
+        return status;
+    return bad_shape(rank, shape, "has strides that reach beyond any memory", error);
+}
+
+static bool find_own_reach(const holdall_tensor *tensor, size_t *before, size_t *size)
+{
+    *before = *size = 0;
+    return tensor->count == 0 ||
+           find_reach(tensor->dtype, tensor->rank, tensor->shape, holdall_tensor_strides(tensor), before, size);
+}
+
 static bool lies_in_storage(const holdall_tensor *tensor)
 {
-    size_t available = holdall_storage_size(tensor->storage);
-    int64_t lowest, end;
-    if (tensor->offset > available) return false;
-    return tensor->count == 0 || (find_reach(tensor, &lowest, &end) && lowest >= -(int64_t)tensor->offset &&
-                                  (uint64_t)end <= available - tensor->offset);
+    size_t available = holdall_storage_size(tensor->storage), before, size;
+    return tensor->offset <= available && find_own_reach(tensor, &before, &size) && before <= tensor->offset &&
+           size - before <= available - tensor->offset;
 }
 
 static holdall_status check_placement(const holdall_tensor *tensor, holdall_error *error)
@@ -234,9 +251,9 @@ bool tensor_is_contiguous(const holdall_tensor *tensor)
 
 tensor_span tensor_span_of(const holdall_tensor *tensor)
 {
-    int64_t lowest = 0, end = 0;
-    if (tensor->count > 0) (void)find_reach(tensor, &lowest, &end);
-    return (tensor_span){tensor->offset + (size_t)lowest, tensor->offset + (size_t)end};
+    size_t before, size;
+    (void)find_own_reach(tensor, &before, &size);
+    return (tensor_span){tensor->offset - before, tensor->offset - before + size};
 }
 
 holdall_status tensor_check_writable(const holdall_tensor *tensor, holdall_error *error)

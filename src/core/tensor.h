@@ -12,6 +12,10 @@
 /* Checks a shape as the constructor does, and gives the bytes of a row-major tensor that has it. */
 holdall_status tensor_measure(holdall_dtype dtype, int rank, const int64_t *shape, size_t *size, holdall_error *error);
 
+/* The same for any strides: the bytes that a view reaches, and its first element's offset in them. */
+holdall_status tensor_measure_view(holdall_dtype dtype, int rank, const int64_t *shape, const int64_t *strides,
+                                   size_t *offset, size_t *size, holdall_error *error);
+
 typedef holdall_status (*storage_maker)(size_t size, holdall_storage **storage, holdall_error *error);
 
 /* A row-major tensor on a storage from `make`, such as storage_new_uninitialised. */

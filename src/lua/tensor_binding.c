@@ -1,4 +1,5 @@
-/* The functions that make tensors, and the private ones that readers of file formats use. */
+/* The functions that make tensors, and the private ones that readers of file formats and holdall.ffi use. */
+#include <dlfcn.h>
 #include <lauxlib.h>
 #include <string.h>
 
@@ -107,10 +108,43 @@ static int locate(lua_State *L)
     return 2;
 }
 
+/* tensor_at(box): the box is a `holdall_tensor *[1]`, and what it holds is not null. */
+static int tensor_at(lua_State *L)
+{
+    tensor_object_push(L, *(holdall_tensor *const *)lua_topointer(L, 1), ROLE_TENSOR);
+    return 1;
+}
+
+/* tensor_pointer(tensor): a `holdall_tensor *` that keeps the tensor alive. */
+static int tensor_pointer(lua_State *L)
+{
+    lua_settop(L, 1);
+    tensor_push_pointer(L, "struct holdall_tensor", false, tensor_object_pin(L, 1));
+    return 1;
+}
+
+/* library_path(): the file that this code was loaded from. */
+static int library_path(lua_State *L)
+{
+    static const char inside = 0;
+    Dl_info library;
+    lua_pushstring(L, dladdr(&inside, &library) ? library.dli_fname : NULL);
+    return 1;
+}
+
 void tensor_binding_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"tensor", new_tensor}, {"totensor", totensor}, {"is_tensor", is_tensor},
-                                         {"view", view},         {"locate", locate},     {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"tensor", new_tensor},
+        {"totensor", totensor},
+        {"is_tensor", is_tensor},
+        {"view", view},
+        {"locate", locate},
+        {"tensor_at", tensor_at},
+        {"tensor_pointer", tensor_pointer},
+        {"library_path", library_path},
+        {NULL, NULL},
+    };
     tensor_object_open(L);
     tensor_methods_open(L);
     luaL_setfuncs(L, functions, 0);

@@ -6,7 +6,8 @@
 
 #include "core/element.h"
 
-/* Pushes a boolean, a number, or cdata for a complex number or an integer beyond 2^53. Only cdata runs the collector. */
+/* Pushes a boolean, a number, or cdata for a complex number or an integer beyond 2^53. Only cdata runs the collector.
+ */
 void tensor_push_element(lua_State *L, holdall_dtype dtype, const void *address);
 
 /* False for a value that is no boolean, number or numeric cdata. Only cdata runs the collector. `index` is absolute. */
