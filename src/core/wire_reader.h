@@ -95,6 +95,24 @@ static ALWAYS_INLINE wire_kind wire_read_signed(wire_reader *reader, wire_token 
     return WIRE_INTEGER;
 }
 
+static ALWAYS_INLINE wire_kind wire_read_float(wire_reader *reader, wire_token *token)
+{
+    uint64_t bits;
+    if (!wire_take(reader, sizeof(float), &bits)) return WIRE_INVALID;
+    float number;
+    memcpy(&number, &bits, sizeof number);
+    token->number = number;
+    return WIRE_DOUBLE;
+}
+
+static ALWAYS_INLINE wire_kind wire_read_double(wire_reader *reader, wire_token *token)
+{
+    uint64_t bits;
+    if (!wire_take(reader, sizeof(double), &bits)) return WIRE_INVALID;
+    memcpy(&token->number, &bits, sizeof bits);
+    return WIRE_DOUBLE;
+}
+
 static ALWAYS_INLINE wire_kind wire_read_mark(wire_reader *reader, wire_token *token, unsigned width)
 {
     uint64_t tag, argument;
@@ -144,10 +162,8 @@ static ALWAYS_INLINE wire_kind wire_read(wire_reader *reader, wire_token *token)
     case 0xc4: return wire_read_sized(reader, token, WIRE_BINARY, 1);
     case 0xc5: return wire_read_sized(reader, token, WIRE_BINARY, 2);
     case 0xc6: return wire_read_sized(reader, token, WIRE_BINARY, 4);
-    case 0xcb:
-        if (!wire_take(reader, 8, &bits)) return WIRE_INVALID;
-        memcpy(&token->number, &bits, sizeof bits);
-        return WIRE_DOUBLE;
+    case 0xca: return wire_read_float(reader, token);
+    case 0xcb: return wire_read_double(reader, token);
     case 0xcc: return wire_read_unsigned(reader, token, 1);
     case 0xcd: return wire_read_unsigned(reader, token, 2);
     case 0xce: return wire_read_unsigned(reader, token, 4);

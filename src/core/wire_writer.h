@@ -51,20 +51,22 @@ static ALWAYS_INLINE void wire_write_form(uint8_t **cursor, wire_tag tag, uint32
     wire_write_mark(cursor, tag, argument);
 }
 
-/* An integer if it is one of 32 bits, which -0 is not; else the double itself. */
+/* The first of these that holds the number exactly: an integer of 32 bits, which -0 is not; a float; a double. */
 static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
 {
-    if (number >= INT32_MIN && number <= UINT32_MAX) {
-        int64_t integer = (int64_t)number;
-        double again = (double)integer;
-        uint64_t bits, bits_again;
-        memcpy(&bits, &number, sizeof bits);
-        memcpy(&bits_again, &again, sizeof bits_again);
-        if (bits == bits_again) {
-            if (integer >= 0)
-                pack_uint32(cursor, (uint32_t)integer);
-            else
-                pack_int32(cursor, (int32_t)integer);
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    /* The first two leave the low 21 bits of a double clear, so one test passes most other numbers by. */
+    if ((bits & ((1 << 21) - 1)) == 0) {
+        if (number >= INT32_MIN && number <= UINT32_MAX && bits != UINT64_C(1) << 63) {
+            int64_t integer = (int64_t)number;
+            if ((double)integer == number) {
+                integer >= 0 ? pack_uint32(cursor, (uint32_t)integer) : pack_int32(cursor, (int32_t)integer);
+                return;
+            }
+        }
+        if ((double)(float)number == number) {
+            pack_float(cursor, (float)number);
             return;
         }
     }

@@ -1,0 +1,169 @@
+local harness = require "harness"
+local transit = require "transit"
+local test, check = harness.test, transit.check
+
+local PATH = transit.modules {
+  shapes = [[
+    local M = { settings = { scale = 1 }, NONE = setmetatable({}, {}), Tag = { __name = "tag" }, kinds = {} }
+    local calls = 0
+    function M.count() calls = calls + 1 return calls end
+    M.floor = math.floor
+    M.kinds.Box = {}
+    M.kinds.Box.__index = M.kinds.Box
+    function M.kinds.Box:area() return self.w * self.h end
+    return M]],
+  facade = "return { count = require('shapes').count }",
+  patcher = "function string.shout(text) return text:upper() end return {}",
+  constants = "return { answer = 42 }",
+  callable = "local n = 0 return function() n = n + 1 return n end",
+}
+
+test("builtins_arrive_as_the_receivers_own", function()
+  check("return { math.floor, table.remove, string.len, pairs, io.stderr, string, require('ffi'), require('ffi').C }", [[
+    local expected = { math.floor, table.remove, string.len, pairs, io.stderr, string, require("ffi"), require("ffi").C }
+    for i, value in ipairs(receive()) do assert(rawequal(value, expected[i]), i) end]])
+end)
+
+test("an_alias_in_the_standard_library_does_not_name_a_builtin", function()
+  check("table.unpack, string.gfind, math.a = unpack, string.gmatch, math.abs return { unpack, string.gmatch, math.abs }",
+    "harness.same(receive(), { unpack, string.gmatch, math.abs })")
+end)
+
+test("a_module_and_its_functions_classes_and_sentinels_go_by_name", function()
+  local size = check(PATH .. [[
+    local shapes = require "shapes"
+    return { shapes, shapes.count, setmetatable({ w = 6, h = 7 }, shapes.kinds.Box), shapes.kinds.Box.area, shapes.NONE,
+      setmetatable({}, shapes.Tag), require "callable" }]], PATH .. [[
+    local v = receive()
+    local shapes = assert(package.loaded.shapes)
+    assert(v[1] == shapes and v[2] == shapes.count and getmetatable(v[3]) == shapes.kinds.Box)
+    assert(v[4] == shapes.kinds.Box.area and v[5] == shapes.NONE and getmetatable(v[6]) == shapes.Tag)
+    assert(v[7] == require "callable")]])
+  harness.at_most(size, 250)
+end)
+
+test("a_modules_data_and_a_module_without_functions_go_by_value", function()
+  check(PATH .. "local s, c = require 'shapes', require 'constants' s.settings.scale, c.answer = 2, 43 return { s.settings, c }",
+    "harness.same(receive(), { { scale = 2 }, { answer = 43 } })")
+end)
+
+test("a_module_that_goes_by_name_has_the_receivers_state", function()
+  check(PATH .. "local shapes = require 'shapes' shapes.count() return shapes", PATH .. "equal(receive().count(), 1)")
+end)
+
+test("what_the_script_patched_into_a_module_goes_by_value", function()
+  check(PATH .. [[
+    local shapes = require "shapes"
+    function shapes.extra() return 1 end
+    function shapes.count() return 2 end
+    function string.trim() return 3 end
+    shapes.Mine = { get = function() return 4 end }
+    require "patcher"
+    require("constants").get = function() return 5 end
+    return { shapes.extra, shapes.count, string.trim, shapes.Mine.get, shapes.Mine, string.shout, require "constants" }]],
+    "local v = receive() harness.same({ v[1](), v[2](), v[3](), v[4](), v[5].get(), v[6] 'a', v[7].get() }, { 1, 2, 3, 4, 4, 'A', 5 })")
+end)
+
+test("a_function_is_named_at_home_and_not_where_it_is_re_exported", function()
+  check(PATH .. "return { require('facade').count, require('shapes').floor }",
+    PATH .. "local v = receive() equal(v[1], package.loaded.shapes.count) equal(package.loaded.facade, nil)")
+end)
+
+test("a_module_loaded_or_changed_after_an_encoding_is_seen", function()
+  check(PATH .. [[
+    holdall.encode(print)
+    local shapes = require "shapes"
+    local count = shapes.count
+    assert(not holdall.encode(count):find "\27LJ")
+    shapes.count = nil
+    return count]], "equal(receive()(), 1)")
+end)
+
+test("a_preloaded_module_goes_by_name", function()
+  local preload = "package.preload.made = function() return { f = function() end } end "
+  check(preload .. "return require('made').f", preload .. "equal(receive(), require('made').f)")
+end)
+
+test("what_the_receiver_lacks_is_missing_by_name", function()
+  local bytes = transit.send(PATH .. "return require('shapes').count")
+  transit.receive(bytes, "raises(receive, 'holdall: missing:', \"module 'shapes'\", 'by_value')")
+  transit.receive(bytes, "package.loaded.shapes = {} raises(receive, 'holdall: missing:', \"has no 'count'\")")
+end)
+
+test("by_value_sends_a_module_with_its_state", function()
+  for _, argument in ipairs { "shapes", "'shapes'" } do
+    check(PATH .. [[
+      local shapes, facade = require "shapes", require "facade"
+      shapes.count()
+      holdall.encode(shapes)
+      holdall.by_value(]] .. argument .. [[)
+      return { shapes, facade.count, setmetatable({ w = 6, h = 7 }, shapes.kinds.Box) }]],
+      "local v = receive() harness.same({ v[1].count(), v[2](), v[3]:area(), v[1].floor }, { 2, 3, 42, math.floor })")
+  end
+end)
+
+test("by_value_refuses_what_is_no_module", function()
+  local holdall = require "holdall"
+  harness.raises(function() holdall.by_value {} end, "bad argument #1 to 'by_value'", "codec_modules_test.lua")
+  harness.raises(function() holdall.by_value(string) end, "the standard library")
+end)
+
+local function need(module)
+  if not package.searchpath(module, package.path) and not package.searchpath(module, package.cpath) then
+    harness.skip(module .. " is not installed")
+  end
+end
+
+test("real_libraries_go_by_name", function()
+  need "pl.List"
+  need "cjson"
+  local size = check([[
+    local tablex = require "pl.tablex"
+    return { require("pl.List") { 3, 1, 2 }, function() return tablex.size { 1, 2 } end, require("cjson").decode "[null]" }]], [[
+    local v = receive()
+    equal(getmetatable(v[1]), require "pl.List")
+    harness.same({ v[1]:sort():join "", v[2](), v[3][1] }, { "123", 2, require("cjson").null })]])
+  harness.at_most(size, 500)
+end)
+
+test("the_whole_of_penlight_works_when_sent_by_value", function()
+  need "pl.List"
+  check([[
+    local pl = {}
+    for name in ("List Set OrderedMap class pretty stringx tablex template seq"):gmatch "%S+" do pl[name] = require("pl." .. name) end
+    for name in pairs(package.loaded) do
+      if name:find "^pl%." then holdall.by_value(name) end
+    end
+    local Animal = pl.class()
+    function Animal:_init(name) self.name = name end
+    local Dog = pl.class(Animal)
+    function Dog:speak() return self.name .. " barks" end
+    return { pl = pl, dog = Dog "Rex", Animal = Animal }]], [[
+    package.path = ""
+    local v = receive()
+    local pl = v.pl
+    equal(pl.List.range(1, 4):map(function(x) return x * x end):join ",", "1,4,9,16")
+    equal(pl.pretty.write({ 1, { a = 2 } }, ""), "{1,{a=2}}")
+    equal(pl.Set.len(pl.Set { 1, 2 } + pl.Set { 2, 3 }), 3)
+    equal(pl.template.substitute("$(x + 1)", { x = 1 }), "2")
+    equal(pl.stringx.strip " a ", "a")
+    assert(v.dog:speak() == "Rex barks" and v.dog:is_a(v.Animal))]])
+end)
+
+test("argparse_works_when_sent_by_value", function()
+  need "argparse"
+  check([[
+    holdall.by_value "argparse"
+    local parser = require "argparse" "tool"
+    parser:option("-n"):convert(tonumber)
+    parser:argument "file"
+    return parser]], [[
+    package.path = ""
+    harness.same(receive():parse { "-n", "3", "x" }, { n = 3, file = "x" })]])
+end)
+
+test("a_module_written_with_the_module_function_works_both_ways", function()
+  local path = transit.modules { old = "module(..., package.seeall) factor = 2 function scale(x) return math.floor(x * factor) end" }
+  check(path .. "return require('old').scale", path .. "equal(receive(), old.scale)")
+  check(path .. "holdall.by_value 'old' old.factor = 3 return function() return old.scale(14) end", "equal(receive()(), 42)")
+end)
