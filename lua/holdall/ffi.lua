@@ -85,7 +85,7 @@ function interface.pointer(tensor) return (lend(tensor, "pointer")) end
 ---@return holdall.Tensor
 function interface.from_dlpack(managed)
   local unversioned, versioned = box_of(UNVERSIONED.Box, managed), box_of(VERSIONED.Box, managed)
-  if not unversioned == not versioned then -- a `void *` could be either
+  if (unversioned == nil) == (versioned == nil) then -- a `void *` could be either
     local expected = "a struct DLManagedTensor * or a struct DLManagedTensorVersioned * expected, got %s"
     errors.argument(1, "from_dlpack", expected, describe(managed))
   end

@@ -29,7 +29,7 @@ tensor_role tensor_object_test(lua_State *L, int index, holdall_tensor **tensor)
 holdall_tensor *tensor_object_check(lua_State *L, int index, tensor_role role);
 
 /* Pushes an empty tensor object and returns its slot. The object owns the reference that the caller stores there,
- * which makes it the way to hold a tensor across calls that may raise. It adds no pressure. */
+ * which makes it the way to hold a tensor across calls that may raise. The storage is not counted as pressure. */
 holdall_tensor **tensor_object_prepare(lua_State *L);
 
 /* Pushes an object that no Lua code has, with the tensor of the object at `index`, and lends that for as long. */

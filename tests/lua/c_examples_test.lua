@@ -25,7 +25,8 @@ local function check_under_valgrind(command)
 end
 
 local function check_forgotten_release(command)
-  contains(run(("ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 %s 2 --forget-release"):format(command), 1), "Held outside Lua")
+  local output = run(("ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 %s 2 --forget-release"):format(command), 1)
+  contains(output, "Held outside Lua", "2 storages")
 end
 
 test("the_host_hands_every_image_to_lua", function()

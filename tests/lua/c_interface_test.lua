@@ -15,7 +15,8 @@ end
 local function read_only_bytes(text)
   local storage, made = ffi.new "holdall_storage *[1]", ffi.new "holdall_tensor *[1]"
   assert(C.holdall_storage_wrap_read_only(text, #text, nil, nil, storage, nil) == C.HOLDALL_OK)
-  assert(C.holdall_tensor_new_view(storage[0], C.HOLDALL_UINT8, 0, 1, ffi.new("int64_t[1]", #text), nil, made, nil) == 0)
+  local shape = ffi.new("int64_t[1]", #text)
+  assert(C.holdall_tensor_new_view(storage[0], C.HOLDALL_UINT8, 0, 1, shape, nil, made, nil) == C.HOLDALL_OK)
   local tensor = interface.tensor(made[0])
   C.holdall_tensor_release(made[0])
   C.holdall_storage_release(storage[0])

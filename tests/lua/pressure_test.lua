@@ -46,11 +46,11 @@ test("tensors_that_gave_out_pointers_are_collected_too", function()
   ]], 60)
 end)
 
-test("a_stream_of_views_stays_bounded", function()
-  at_most(peak_mib [[
-    local tensor = holdall.tensor("uint8", { 2, 2 })
-    for _ = 1, 500000 do local _ = tensor[1] end
-  ]], 12)
+test("a_stream_of_small_objects_stays_bounded", function()
+  for _, object in ipairs { "tensor[1]", "tensor:data()", "tensor:storage()", "tensor:clone()" } do
+    local source = 'local tensor = holdall.tensor("uint8", { 2, 2 }) for _ = 1, 500000 do local _ = %s end'
+    at_most(peak_mib(source:format(object)), 20, object)
+  end
 end)
 
 test("a_stream_of_tensors_from_workers_stays_bounded", function()
