@@ -289,3 +289,13 @@ test("a_finalizer_that_releases_a_tensor_in_use_does_no_harm", function()
   equal(tostring(tensor), "tensor (released)")
   same(rows[2 ^ 16], { 1, 1, 1, 1 })
 end)
+
+test("cdata_elements_stay_right_once_the_loop_is_hot", function()
+  local wide, complex = holdall.tensor("uint64", { 1 }), holdall.tensor("complex64", { 1 })
+  for i = 1, 2000 do
+    wide[1], complex[1] = 0xffffffffffffffffULL - i, ffi.new("complex", i, -i)
+    equal(wide[1], 0xffffffffffffffffULL - i)
+    equal(complex[1].im, -i)
+    equal(wide:data()[0], 0xffffffffffffffffULL - i)
+  end
+end)
