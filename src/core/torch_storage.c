@@ -67,7 +67,7 @@ static void release_block(const steward *self, void *data, holdall_storage *lend
 {
     if (lender)
         holdall_storage_release(lender);
-    else if (data && self->releases_data)
+    else if (self->releases_data)
         self->allocator->release(self->context, data);
 }
 
@@ -149,7 +149,8 @@ static void end_loan(void *context)
     if (owner->sent == self) owner->sent = NULL;
     if (owner->viewed == self) owner->viewed = NULL;
     pthread_mutex_unlock(&lock);
-    release_block(owner, self->inherited_data, self->inherited_lender);
+    if (self->inherited_data || self->inherited_lender)
+        release_block(owner, self->inherited_data, self->inherited_lender);
     holdall_storage_release(self->whole);
     owner->runtime->release_storage(owner->storage);
     free(self);

@@ -146,6 +146,15 @@ test("a_mapped_file_gives_writable_torch_tensors", function()
   raises(function() bridge.unwrap(holdall.load(path, { mmap = true })[1]) end, "to 'unwrap'", "read-only")
 end)
 
+test("a_storage_that_torch_mapped_or_took_from_another_travels", function()
+  local mapped, whole = torch.ByteStorage(harness.temporary_file "abc"), torch.ByteStorage { 1, 2, 3 }
+  local part = torch.ByteStorage(whole, 2, 2)
+  for _, trip in ipairs { copied, shared } do
+    local back = trip { mapped, part }
+    same({ back[1]:string(), back[2]:totable() }, { "abc", { 2, 3 } })
+  end
+end)
+
 test("wrap_shares_elements_and_outlives_the_torch_tensor", function()
   local tensor = torch.range(1, 6):view(2, 3)
   local view = bridge.wrap(tensor:t())
@@ -174,7 +183,9 @@ test("a_storage_refuses_to_resize_while_a_view_of_ours_exists_and_only_then", fu
   local view = bridge.wrap(tensor)
   local part = view:narrow(1, 1, 2)
   raises(function() tensor:storage():resize(100) end, "not resizable while a holdall tensor views it")
-  holdall.encode { view, tensor }
+  holdall.encode(tensor)
+  holdall.audit(tensor)
+  holdall.save(harness.temporary_path(), tensor)
   view:release()
   assert(not resizes(tensor))
   part:release()

@@ -93,7 +93,10 @@ test("a_pool_from_before_the_installer_goes_on_as_it_was", function()
     local tensor, pool = torch.zeros(1), threads.Threads(1)
     require("holdall.torch").install()
     pool:addjob(function() return tensor:add(1)[1] end, print)
-    pool:terminate()]], "1\n")
+    pool:terminate()
+    local queue = require("threads.queue")(1, "threads.sharedserialize")
+    queue:addjob(math.floor, 2.5)
+    print(queue:dojob())]], "1\n2\n")
 end)
 
 test("queues_locks_and_the_serializer_work_when_used_directly", function()
@@ -104,11 +107,17 @@ test("queues_locks_and_the_serializer_work_when_used_directly", function()
     local queue = require("threads.queue")(2, "threads.sharedserialize")
     queue:addjob(function(n) return tensor:add(n)[1], "from a queue" end, 3)
     print(torch.type(storage), serialize.load(serialize.save(false)), queue:dojob())
+    local mutex = threads.Mutex()
+    print(pcall(queue.addjob, queue, print, mutex))
+    mutex:free()]]), "torch.CharStorage\tfalse\t5\tfrom a queue\n", "a threads.Mutex at argument 1; send its id()")
+end)
+
+test("a_function_from_threads_safe_travels", function()
+  harness.skip_if_sanitized "threads.safe leaks its mutex"
+  equal(run("", [[
     local pool, safe = threads.Threads(2), threads.safe(function() return "safe" end)
     pool:addjob(safe, print)
-    print(pcall(pool.addjob, pool, print, nil, threads.Mutex()))
-    pool:terminate()]]), "torch.CharStorage\tfalse\t5\tfrom a queue\n", "safe\n",
-    "a threads.Mutex at argument 1; send its id()")
+    pool:terminate()]]), "safe\n")
 end)
 
 test("a_pool_that_is_left_open_ends_with_the_program", function()

@@ -60,9 +60,9 @@ end
 ---@return any ...
 local function as_before(method, ...)
   local stand_in = package.loaded[SHARED_SERIALIZE]
-  package.loaded[SHARED_SERIALIZE] = originals.shared_serialize or stand_in
+  package.loaded[SHARED_SERIALIZE] = originals.shared_serialize
   local function restore(...)
-    package.loaded[SHARED_SERIALIZE] = stand_in
+    originals.shared_serialize, package.loaded[SHARED_SERIALIZE] = package.loaded[SHARED_SERIALIZE], stand_in
     return ...
   end
   return restore(method(...))
