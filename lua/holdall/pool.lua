@@ -32,6 +32,7 @@ local Pool = {}
 
 ---A pool's environment.
 ---@class holdall.PoolState
+---@field pool holdall.Pool
 ---@field workers integer
 ---@field pack holdall.Pack
 ---@field closed? boolean
@@ -98,7 +99,7 @@ end
 ---@return holdall.Future
 function Pool:submit(fn, ...)
   local state, count = check_job(self, fn, "submit"), select("#", ...)
-  return future.new(self, (state.pack(job_names(count), count, fn, ...)))
+  return future.new(state, (state.pack(job_names(count), count, fn, ...)))
 end
 
 ---Returns the list of `fn(item)` for each item, or raises the first error that any of them raises.
@@ -185,8 +186,7 @@ local function start_workers(self, workers, options)
     crew.hire(self, setup, request, path, package.cpath)
   end
   for _ = 1, workers do
-    ticket.wait(setup)
-    local list = outcome.open(ticket.receive(setup))
+    local list = ticket.receive(setup)
     if not list[1] then error(outcome.error(list, "init"), 0) end
     for name in pairs(list[2]) do defined[name] = true end
   end
@@ -205,7 +205,8 @@ function pool.new(options)
     crew.close(self)
     error(defined, 0)
   end
-  debug.setfenv(self, { workers = workers, pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined) })
+  local pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined)
+  debug.setfenv(self, { pool = self, workers = workers, pack = pack })
   return self
 end
 

@@ -3,21 +3,6 @@
 #include "core/layout.h"
 #include "core/storage.h"
 
-holdall_status message_from_directory(const uint8_t *graph, size_t graph_size, const directory *contents,
-                                      directory_source source, void *context, holdall_message **message,
-                                      holdall_error *error)
-{
-    buffer tensors = {0};
-    holdall_status status = directory_make_tensors(contents, source, context, &tensors, error);
-    message_parts parts = {graph, graph_size, BUFFER_ITEMS(holdall_tensor *, &tensors),
-                           BUFFER_COUNT(holdall_tensor *, &tensors)};
-    if (status == HOLDALL_OK) status = message_new(&parts, message, error);
-    for (size_t i = 0; i < parts.tensor_count; i++)
-        holdall_tensor_release(parts.tensors[i]);
-    buffer_free(&tensors);
-    return status;
-}
-
 static holdall_status copy_storage(void *plan, size_t index, uint64_t size, holdall_storage **storage,
                                    holdall_error *error)
 {
@@ -36,7 +21,7 @@ holdall_status message_copy(holdall_message *original, bool compact, holdall_mes
     layout *plan;
     holdall_status status = layout_new(parts, compact, &plan, error);
     if (status != HOLDALL_OK) return status;
-    status = message_from_directory(parts->graph, parts->graph_size, layout_directory(plan), copy_storage, plan, copy,
+    status = directory_make_message(layout_directory(plan), copy_storage, plan, parts->graph, parts->graph_size, copy,
                                     error);
     layout_free(plan);
     return status;

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "core/directory.h"
 #include "core/error.h"
-#include "core/message_copy.h"
 #include "core/parcel.h"
 
 typedef struct unpacking {
@@ -76,8 +76,8 @@ holdall_status parcel_unpack(holdall_storage *parcel, const handle *named, parce
     if (status == HOLDALL_OK && directory_storage_count(&contents) != header.place_count)
         status = damaged("its directory and its places disagree", error);
     if (status == HOLDALL_OK)
-        status = message_from_directory(bytes + directory_at + header.directory_size, header.graph_size, &contents,
-                                        find_storage, &state, message, error);
+        status = directory_make_message(&contents, find_storage, &state, bytes + directory_at + header.directory_size,
+                                        header.graph_size, message, error);
     directory_free(&contents);
     return status;
 }

@@ -46,6 +46,16 @@ struct ticket {
     size_t running;
 };
 
+static void job_free(job *ended)
+{
+    holdall_message_release(ended->routine);
+    holdall_message_release(ended->request);
+    holdall_message_release(ended->outcome);
+    free(ended->fault);
+    ticket_release(ended->ticket);
+    free(ended);
+}
+
 static void list_append(job_list *list, job *added)
 {
     added->sibling = NULL;
@@ -146,16 +156,6 @@ void ticket_release(ticket *held)
 queue *ticket_queue(const ticket *held)
 {
     return held->queue;
-}
-
-void job_free(job *ended)
-{
-    holdall_message_release(ended->routine);
-    holdall_message_release(ended->request);
-    holdall_message_release(ended->outcome);
-    free(ended->fault);
-    ticket_release(ended->ticket);
-    free(ended);
 }
 
 /* The line of waiting jobs */
@@ -344,20 +344,20 @@ holdall_status ticket_submit(ticket *held, holdall_message *request, double labe
     return HOLDALL_OK;
 }
 
-job *ticket_receive(ticket *held)
+const job *ticket_peek(ticket *held)
 {
     pthread_mutex_lock(&held->queue->lock);
-    job *ended = list_pop(&held->ended);
+    const job *ended = held->ended.first;
     pthread_mutex_unlock(&held->queue->lock);
     return ended;
 }
 
-holdall_message *ticket_peek(ticket *held)
+void ticket_pop(ticket *held)
 {
     pthread_mutex_lock(&held->queue->lock);
-    holdall_message *outcome = held->ended.first ? held->ended.first->outcome : NULL;
+    job *ended = list_pop(&held->ended);
     pthread_mutex_unlock(&held->queue->lock);
-    return outcome;
+    if (ended) job_free(ended);
 }
 
 bool ticket_cancel(ticket *held)

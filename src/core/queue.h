@@ -66,14 +66,14 @@ queue *ticket_queue(const ticket *held);
  * If `started` is not null, the job skips the queue and is returned there, as if by queue_take. */
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error);
 
-/* Waits until a job of the ticket can be received, or it has none left. Returns false if the time ran out first. */
+/* Waits until ticket_peek has a job to give, or never will. Returns false if the time ran out first. */
 bool ticket_wait(ticket *held, double seconds);
 
-/* The job that ended first, or null. The caller frees it. */
-job *ticket_receive(ticket *held);
+/* Lends the job that ended first, or returns null. */
+const job *ticket_peek(ticket *held);
 
-/* Lends the outcome of that job without receiving it, or returns null. */
-holdall_message *ticket_peek(ticket *held);
+/* Frees that job, if there is one. */
+void ticket_pop(ticket *held);
 
 /* Drops the jobs that have not started, and returns whether there were any. */
 bool ticket_cancel(ticket *held);
@@ -81,8 +81,6 @@ bool ticket_cancel(ticket *held);
 /* Drops the routine and every outcome, also those yet to come. Jobs that wait still run. May be called twice. */
 void ticket_close(ticket *held);
 bool ticket_is_closed(const ticket *held);
-
-void job_free(job *ended);
 
 /* For the workers */
 

@@ -38,7 +38,7 @@ void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const d
     holdall_error error;
     handle named;
     if (handle_parse(bytes, size, &named, &error) != HOLDALL_OK) raise_error(L, &error);
-    holdall_message **slot = message_object_push(L);
+    holdall_message **slot = message_object_push_brief(L);
     holdall_status status = find_message(&named, slot, &error);
     if (pressure_relieve(L, status)) status = find_message(&named, slot, &error);
     if (status != HOLDALL_OK) raise_error(L, &error);

@@ -10,15 +10,28 @@
 typedef struct message_object {
     holdall_message *message; /* first, so that the object is its own slot */
     handle_key key;
+    bool is_listed;
 } message_object;
 
-holdall_message **message_object_push(lua_State *L)
+static message_object *push_object(lua_State *L)
 {
     message_object *object = lua_newuserdata(L, sizeof *object);
     *object = (message_object){0};
     luaL_setmetatable(L, MESSAGE_METATABLE);
+    return object;
+}
+
+holdall_message **message_object_push(lua_State *L)
+{
+    message_object *object = push_object(L);
     holders_add(L);
+    object->is_listed = true;
     return &object->message;
+}
+
+holdall_message **message_object_push_brief(lua_State *L)
+{
+    return &push_object(L)->message;
 }
 
 holdall_message *message_object_test(lua_State *L, int index)
@@ -46,7 +59,7 @@ void message_object_release(lua_State *L, int index)
     *object = (message_object){0};
     if (held.key.token != 0) handle_table_remove(held.key);
     holdall_message_release(held.message);
-    holders_remove(L, index);
+    if (held.is_listed) holders_remove(L, index);
 }
 
 static int release(lua_State *L)

@@ -13,6 +13,9 @@
  * which makes it the way to hold a message across calls that may raise. */
 holdall_message **message_object_push(lua_State *L);
 
+/* The same, more cheaply, for a message that is released again at once. A census does not know of this object. */
+holdall_message **message_object_push_brief(lua_State *L);
+
 /* Lends the message at `index`, or returns null for any other value. Raises `expired` for one that was released. */
 holdall_message *message_object_test(lua_State *L, int index);
 

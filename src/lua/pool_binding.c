@@ -101,37 +101,42 @@ static int submit(lua_State *L)
     return 0;
 }
 
-/* ticket.wait(ticket [, seconds]) says whether `receive` has a job to give, or never will. */
-static int wait_for_job(lua_State *L)
+/* For as many seconds as the second argument says. */
+static bool wait_until_settled(lua_State *L, ticket *held)
 {
-    ticket *held = check_ticket(L, 1);
     double seconds = luaL_optnumber(L, 2, INFINITY);
-    bool settled;
-    while (!(settled = ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) && seconds > SECONDS_BETWEEN_HOOKS) {
+    while (!ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) {
         seconds -= SECONDS_BETWEEN_HOOKS;
+        if (!(seconds > 0)) return false;
         let_hooks_run(L);
     }
-    lua_pushboolean(L, settled);
+    return true;
+}
+
+/* ticket.wait(ticket [, seconds]) says whether `receive` would now return at once. */
+static int wait_for_job(lua_State *L)
+{
+    lua_pushboolean(L, wait_until_settled(L, check_ticket(L, 1)));
     return 1;
 }
 
-/* ticket.receive(ticket) returns an ended job's outcome and label, or nothing; or raises the job's fault. */
+/* ticket.receive(ticket [, seconds]) returns the decoded outcome and the label of the job that ends first; false if the
+ * time is up, and nothing if no job is left. When it raises, the job stays, and will raise again. */
 static int receive(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
-    holdall_message **slot = message_object_push(L);
-    job *ended = ticket_receive(held);
+    if (!wait_until_settled(L, held)) {
+        lua_pushboolean(L, false);
+        return 1;
+    }
+    const job *ended = ticket_peek(held);
     if (!ended) return 0;
-    holdall_error error;
-    if (ended->outcome)
-        *slot = holdall_message_retain(ended->outcome);
-    else if (ended->fault)
-        error = *ended->fault;
-    else
-        error_set(&error, HOLDALL_NO_MEMORY, "not enough memory in the worker");
-    lua_pushnumber(L, ended->label);
-    job_free(ended);
-    if (!*slot) raise_error(L, &error);
+    if (ended->fault) raise_error(L, ended->fault);
+    if (!ended->outcome) raise_status(L, HOLDALL_NO_MEMORY, "not enough memory in the worker");
+    double label = ended->label;
+    pool_packer_push_list(L, ended->outcome);
+    ticket_pop(held);
+    lua_pushnumber(L, label);
     return 2;
 }
 
@@ -164,7 +169,8 @@ static int collect_ticket(lua_State *L)
 holdall_message *future_object_result(lua_State *L, int index)
 {
     const ticket_object *object = luaL_testudata(L, index, TICKET_METATABLE);
-    return object && is_usable(queue_of(object)) ? ticket_peek(object->ticket) : NULL;
+    const job *ended = object && is_usable(queue_of(object)) ? ticket_peek(object->ticket) : NULL;
+    return ended ? ended->outcome : NULL;
 }
 
 /* Crews */

@@ -1,6 +1,7 @@
 #include "lua/pool_packer.h"
 
 #include "core/message_copy.h"
+#include "lua/decoder.h"
 #include "lua/encoder.h"
 #include "lua/message_object.h"
 #include "lua/raise.h"
@@ -36,7 +37,7 @@ static int pack(lua_State *L)
     options.roots = lua_isnil(L, 1) ? 0 : 1;
     options.replace = push_if_set(L, REPLACE);
     options.receiver_globals = push_if_set(L, RECEIVER_GLOBALS);
-    holdall_message **slot = message_object_push(L);
+    holdall_message **slot = message_object_push_brief(L);
     *slot = encoder_share_list(L, 2, count, &options);
     if (options.copies_storages) replace_with_copy(L, slot, options.compact);
     lua_pushnumber(L, (double)message_contents(*slot)->graph_size);
@@ -57,4 +58,11 @@ int pool_packer_new(lua_State *L)
     lua_pushvalue(L, 3);
     lua_pushcclosure(L, pack, RECEIVER_GLOBALS);
     return 1;
+}
+
+void pool_packer_push_list(lua_State *L, holdall_message *message)
+{
+    decode_options options = DECODE_DEFAULTS;
+    options.trusted = true;
+    decoder_push_message(L, message, &options);
 }

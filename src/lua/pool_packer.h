@@ -1,12 +1,17 @@
-/* Turns lists of values into a pool's messages. */
+/* Turns lists of values into a pool's messages, and back. */
 #ifndef HOLDALL_LUA_POOL_PACKER_H
 #define HOLDALL_LUA_POOL_PACKER_H
 
 #include <lua.h>
 
+#include "holdall.h"
+
 /* packer(options, copies_storages [, receiver_globals]) takes the options of `share`, and a set of the names of globals
  * that never travel. It returns pack(names, ...), which makes a message object of its further arguments as a list, and
  * returns that and the size of its graph. `names`, a list or nil, is what errors call them. */
 int pool_packer_new(lua_State *L);
+
+/* Pushes the list as a table, or raises. */
+void pool_packer_push_list(lua_State *L, holdall_message *message);
 
 #endif

@@ -11,8 +11,8 @@
 #include "core/error.h"
 #include "core/message.h"
 #include "core/message_copy.h"
-#include "lua/decoder.h"
 #include "lua/message_object.h"
+#include "lua/pool_packer.h"
 #include "lua/raise.h"
 
 HOLDALL_API int luaopen_holdall_core(lua_State *L);
@@ -52,13 +52,6 @@ static bool has_tensors(const holdall_message *message)
     return message && message_contents(message)->tensor_count > 0;
 }
 
-static void push_list(lua_State *L, holdall_message *message)
-{
-    decode_options options = DECODE_DEFAULTS;
-    options.trusted = true;
-    decoder_push_message(L, message, &options);
-}
-
 /* Routines */
 
 static void push_own_copy(lua_State *L, holdall_message *message)
@@ -66,7 +59,7 @@ static void push_own_copy(lua_State *L, holdall_message *message)
     holdall_error error;
     holdall_message **copy = message_object_push(L);
     if (message_copy(message, false, copy, &error) != HOLDALL_OK) raise_error(L, &error);
-    push_list(L, *copy);
+    pool_packer_push_list(L, *copy);
     lua_remove(L, -2);
 }
 
@@ -77,7 +70,7 @@ static void push_routine(lua_State *L, const worker *self)
     lua_rawget(L, lua_upvalueindex(ROUTINES));
     if (!lua_isnil(L, -1)) return;
     lua_pop(L, 1);
-    (self->copies_storages ? push_own_copy : push_list)(L, self->job->routine);
+    (self->copies_storages ? push_own_copy : pool_packer_push_list)(L, self->job->routine);
     lua_pushlightuserdata(L, self->job->ticket);
     lua_pushvalue(L, -2);
     lua_rawset(L, lua_upvalueindex(ROUTINES));
@@ -133,7 +126,7 @@ static int run(lua_State *L)
         lua_insert(L, 1);
     } else {
         lua_pushvalue(L, lua_upvalueindex(current->routine ? APPLY : self->is_set_up ? CALL : START));
-        push_list(L, current->request);
+        pool_packer_push_list(L, current->request);
         lua_pushnumber(L, current->label);
         if (current->routine) push_routine(L, self);
     }

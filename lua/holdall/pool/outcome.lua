@@ -1,17 +1,6 @@
 -- Reads what a worker sends back; lua/holdall/pool/worker.lua describes it.
 
-local core = require "holdall.core"
-
 local outcome = {}
-
----Decodes an outcome and releases its message, unless decoding fails.
----@param message holdall.Message
----@return table
-function outcome.open(message)
-  local list = core.decode(message)
-  message:release()
-  return list
-end
 
 ---The value to raise for an outcome that is a failure. A string gains the worker's traceback.
 ---@param failure table

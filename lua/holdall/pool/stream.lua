@@ -58,12 +58,11 @@ end
 ---@return integer count how many items it had
 ---@return table outcome
 function Stream:receive()
-  ticket.wait(self.ticket)
-  local message, first = ticket.receive(self.ticket)
-  if not message then errors.raise("closed", "the pool was closed before all items were done") end
+  local list, first = ticket.receive(self.ticket)
+  if not list then errors.raise("closed", "the pool was closed before all items were done") end
   local count = self.counts[first]
   self.counts[first], self.running = nil, self.running - 1
-  return first, count, outcome.open(message)
+  return first, count, list
 end
 
 ---The value to raise for a job that failed.
