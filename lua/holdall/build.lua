@@ -11,8 +11,7 @@ local build = {}
 
 local rawequal, require, select, type = rawequal, require, select, type
 
--- A trace would keep the objects that it was recorded on alive.
-require("jit").off(true, true)
+require "holdall.interpreted"()
 
 ---@param name string
 ---@return holdall.Registration
@@ -35,7 +34,7 @@ function build.leaf(session, tag, ...)
   if tag == tags.FFI_SCALAR and count == 2 then return require("holdall.cdata").scalar(...) end
   if tag == tags.FFI_ARRAY and count >= 2 then return require("holdall.cdata").array(...) end
   if tag == tags.FFI_STRUCT and count == 3 then return require("holdall.cdata").struct(registered(...), select(2, ...)) end
-  if tag == tags.TORCH_CLASS and count == 2 then return require("holdall.torch.codec").class(session, ...) end
+  if tag == tags.TORCH_CLASS and count >= 2 then return require("holdall.torch.codec").class(session, ...) end
   return nil, "a form of the wrong size"
 end
 

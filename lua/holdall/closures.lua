@@ -10,8 +10,7 @@ local closures = {}
 local dump_of, load, next, setfenv, sort, tostring = string.dump, load, next, setfenv, table.sort, tostring
 local global_table, setupvalue, upvaluejoin = _G, debug.setupvalue, debug.upvaluejoin
 
--- A trace would keep the objects that it was recorded on alive.
-jit.off(true, true)
+require "holdall.interpreted"()
 
 ---@class holdall.Prototype
 ---@field dump string

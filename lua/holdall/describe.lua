@@ -10,8 +10,7 @@ local describe = {}
 local getmetatable, getregistry, io_type = debug.getmetatable, debug.getregistry, io.type
 local loaded, next, rawequal, rawget, require, type, unpack = package.loaded, next, rawequal, rawget, require, type, unpack
 
--- A trace would keep the objects that it was recorded on alive.
-require("jit").off(true, true)
+require "holdall.interpreted"()
 
 ---@return boolean
 local function has_torch()
@@ -126,7 +125,8 @@ function describe.object(session, object, is_metatable)
   end
   if entry and entry.hooks then return save(entry, object) end
   if has_torch() and may_be_torchs(object, metatable) then
-    local tag, first, second = require("holdall.torch.codec").describe(session, object)
+    local tag, first, second, third = require("holdall.torch.codec").describe(session, object)
+    if third then return tag, first, second, third end
     if tag then return tag, first, second end
   end
   return by_name_or_value(session, object, is_metatable)

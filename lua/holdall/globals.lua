@@ -137,7 +137,7 @@ function globals.check_overlay(overlay)
 end
 
 -- A trace would keep the objects that it was recorded on alive. An overlay's own functions stay compilable.
-require("jit").off(globals.list)
-require("jit").off(globals.define)
+pcall(require("jit").off, globals.list)
+pcall(require("jit").off, globals.define)
 
 return globals

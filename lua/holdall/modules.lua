@@ -11,8 +11,7 @@ local getmetatable, next, pcall, rawequal, rawget = debug.getmetatable, next, pc
 local loaded, require, select, tostring, type, unpack = package.loaded, require, select, tostring, type, unpack
 local concat, global_table = table.concat, _G
 
--- A trace would keep the objects that it was recorded on alive.
-require("jit").off(true, true)
+require "holdall.interpreted"()
 
 local MOST_KEYS = 3 -- from a module to what is in it
 local MOST_DATA_FIELDS = 4096 -- looked at in one module, which may hold a whole dataset
@@ -209,13 +208,26 @@ end
 ---@return any
 local function index(holder, key) return holder[key] end
 
+---Some modules load only by way of their package, as when each requires the other.
+---@param module string
+---@return boolean found, any value_or_error
+local function load_module(module)
+  if module == standard.HIDDEN then return true, standard.hidden end
+  local is_new = loaded[module] == nil
+  local found, value = pcall(require, module)
+  if found or not is_new then return found, value end
+  loaded[module] = nil -- the mark of a failed attempt, which would fail every later one with another message
+  local parent = module:match "^(.+)%."
+  if parent and loaded[parent] == nil and load_module(parent) and loaded[module] then return pcall(require, module) end
+  return false, value
+end
+
 ---The value of a name, from the module as it is here.
 ---@param module string
 ---@param ... string
 ---@return any
 function modules.resolve(module, ...)
-  local found, value = true, loaded[module]
-  if value == nil then found, value = pcall(require, module) end
+  local found, value = load_module(module)
   if not found then
     errors.raise("missing", "the module '%s' does not load here (%s); install it, or have the sender call "
       .. "holdall.by_value on it", wording.printable(module, 80), wording.printable(tostring(value):match "[^\n]*", 200))

@@ -28,7 +28,7 @@ local LIBRARIES = {
 ---@return boolean
 function standard.is_native(fn) return getinfo(fn, "S").linedefined == -1 end
 
----From each builtin, as it was when holdall loaded, to its library's name and its own.
+---From each builtin, as it was when holdall loaded, to its library's name and the keys from there.
 ---@type table<any, string[]>
 standard.builtins = {}
 
@@ -42,6 +42,29 @@ for _, library in ipairs(LIBRARIES) do
     local value = type(module) == "table" and rawget(module, key)
     if type(value) == "userdata" or (type(value) == "function" and standard.is_native(value)) then
       standard.builtins[value] = standard.builtins[value] or { name, key }
+    end
+  end
+end
+
+---The name of a module that no `require` finds, for builtins that no library exports.
+standard.HIDDEN = "(builtin)"
+
+require "holdall.core"
+local _, tensor_methods = debug.getupvalue(debug.getregistry()["holdall.tensor"].__index, 1)
+
+---@type table<string, any>
+standard.hidden = {
+  file = debug.getregistry()["FILE*"],
+  string = debug.getmetatable "",
+  ipairs = ipairs {},
+  tensor = tensor_methods,
+}
+
+for name, value in pairs(standard.hidden) do
+  standard.builtins[value] = { standard.HIDDEN, name }
+  for key, method in pairs(type(value) == "table" and value or {}) do
+    if type(method) == "function" and standard.is_native(method) then
+      standard.builtins[method] = standard.builtins[method] or { standard.HIDDEN, name, key }
     end
   end
 end

@@ -24,6 +24,26 @@ test("builtins_arrive_as_the_receivers_own", function()
     for i, value in ipairs(receive()) do assert(rawequal(value, expected[i]), i) end]])
 end)
 
+test("builtins_that_no_library_exports_arrive_too", function()
+  local list = "{ getmetatable(io.stdout), io.stdout.write, (ipairs {}), holdall.tensor('int8', {}).fill }"
+  check("return " .. list, "for i, value in ipairs(receive()) do assert(rawequal(value, (" .. list .. ")[i]), i) end")
+end)
+
+test("a_module_that_loads_only_through_its_package_arrives", function()
+  local path = transit.modules {
+    kit = "KIT_IS_READY = true return { tool = require 'kit.tool' }",
+    ["kit.tool"] = "assert(KIT_IS_READY) return { run = function() return 42 end }",
+  }
+  check(path .. "return require('kit').tool", path .. "equal(receive().run(), 42)")
+end)
+
+test("holdall_may_first_be_required_in_a_finalizer", function()
+  local output = harness.run_lua [[
+    getmetatable(newproxy(true)).__gc = function() print(#require("holdall").encode(print) > 0) end
+    collectgarbage()]]
+  harness.equal(output, "true\n")
+end)
+
 test("an_alias_in_the_standard_library_does_not_name_a_builtin", function()
   check("table.unpack, string.gfind, math.a = unpack, string.gmatch, math.abs return { unpack, string.gmatch, math.abs }",
     "harness.same(receive(), { unpack, string.gmatch, math.abs })")
