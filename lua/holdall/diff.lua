@@ -38,7 +38,7 @@ end
 ---@param add holdall.AddWeight
 local function weigh_census(census, add)
   for _, storage in ipairs(census.storages) do
-    local origin = storage.source and "made at " .. storage.source or "made outside Lua"
+    local origin = live_text.source(storage)
     if storage.path then
       add(storage.path:gsub("( in .-):%d+", "%1"), origin, storage.bytes)
     else

@@ -161,10 +161,10 @@ test("no_command_runs_code_from_a_file", function()
   package.loaded.planted = { run = function() end }
   local path = saved { module = package.loaded.planted, step = function() return 1 end, weight = floats(1) }
   package.loaded.planted = nil
-  local planted = script(("io.open(%q, 'w'):close() return { run = print }"):format(marker))
+  local planted = harness.temporary_path "_"
+  harness.write_file(planted .. "planted.lua", ("io.open(%q, 'w'):close() return { run = print }"):format(marker))
   local function attempt(...)
-    return harness.shell(("LUA_INIT=%s %s"):format(quote(("package.preload.planted = loadfile %q"):format(planted)),
-      command_line(...)))
+    return harness.shell("LUA_PATH=" .. quote(planted .. "?.lua;" .. package.path) .. " " .. command_line(...))
   end
   for _, command in ipairs { "audit", "verify" } do equal(select(2, attempt(command, path)), 0) end
   equal(select(2, attempt("diff", path, path)), 0)

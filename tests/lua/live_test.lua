@@ -52,6 +52,14 @@ test("garbage_is_waiting_for_the_collector_and_a_census_leaves_it_there", functi
   equal(collectgarbage "isrunning", true)
 end)
 
+test("what_an_earlier_statement_left_on_the_stack_is_no_holder", function()
+  without_collector(function()
+    do local _, _ = 1, bytes(1015) end
+    local census = assert(holdall.census())
+    equal(census.storages[1].state, "waiting")
+  end)
+end)
+
 test("a_once_handle_holds_a_storage_outside_lua_even_beside_garbage", function()
   local handle
   without_collector(function()

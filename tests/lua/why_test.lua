@@ -70,6 +70,11 @@ test("the_locals_and_varargs_of_a_suspended_or_failed_coroutine_are_found", func
     show(why(select(2, coroutine.resume(job))))]], "_G.job -> local rows in train.lua:1")
 end)
 
+test("the_table_of_a_running_loop_is_a_holder", function()
+  equal(script "for _, row in ipairs { {} } do show(why(row)) break end",
+    "local row in train.lua:1\ttemporary[1] in train.lua:1")
+end)
+
 test("a_coroutine_sees_the_stacks_that_resumed_it", function()
   equal(script [[
     local outer = { {} }

@@ -40,8 +40,19 @@ end
 ---@param message string
 local function refuse(command, message)
   console.warn(("%s\n\nholdall: %s"):format(command:get_usage(), message))
-  os.exit(USAGE_ERROR)
+  os.exit(USAGE_ERROR, true)
 end
+
+---@param text string
+local function answer(text)
+  print(text)
+  os.exit(0, true)
+end
+
+---argparse's own would exit without closing the Lua state.
+---@param command table
+---@return table command
+local function with_help(command) return command:add_help { action = function() answer(command:get_help()) end } end
 
 ---@param parser table
 ---@param name string
@@ -49,7 +60,7 @@ end
 ---@param details string
 ---@return table
 local function add_command(parser, name, summary, details)
-  return parser:command(name):summary(summary):description(summary .. " " .. details)
+  return with_help(parser:command(name)):summary(summary):description(summary .. " " .. details)
 end
 
 ---@param command table
@@ -122,11 +133,8 @@ function arguments.parse(words)
     :help_max_width(80)
     :epilog "`holdall <command> --help` describes a command.\nExit status: 0 if all is well, 1 for a failure or an \z
       audit over budget, 2 for wrong arguments."
-  parser.error = refuse
-  parser:flag("--version", "Show the version and exit."):action(function()
-    print("holdall " .. holdall.version)
-    os.exit(0)
-  end)
+  with_help(parser).error = refuse
+  parser:flag("--version", "Show the version and exit."):action(function() answer("holdall " .. holdall.version) end)
   for _, add in ipairs { add_audit, add_diff, add_show, add_verify, add_convert } do add(parser) end
   parser:add_help_command()
   return parser:parse(words)

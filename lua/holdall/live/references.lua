@@ -1,5 +1,6 @@
 -- The references that the collector follows: from the roots, and from one object. All access is raw.
 
+local ffi = require "ffi"
 local util = require "jit.util" --[[@as table]]
 
 local core = require "holdall.core"
@@ -25,6 +26,7 @@ local references = {}
 ---@field visit_while fun(self: holdall.Visitor, weak: any, target: any, kind: holdall.ReferenceKind, label: any)
 ---@field boundary function the running stack is the user's only above this function
 
+local HAS_FRAME_SLOTS = ffi.abi "gc64"
 local IS_OBJECT = { table = true, ["function"] = true, userdata = true, thread = true, cdata = true }
 
 ---Whether a value has an identity, which a weak table does not keep alive.
@@ -66,27 +68,40 @@ local function from_function(visitor, object)
   end
 end
 
+---In `print(holdall.census())`, the slot after `print` is kept for the frame of that call, and until then has whatever
+---an earlier statement left there. It is known by its place: second of the temporaries, after a function.
+---@param slots { name: string, value: any, vararg: integer|false }[]
+---@return integer? index
+local function unwritten_slot(slots)
+  for index, slot in ipairs(slots) do
+    if slot.name == "(*temporary)" then return type(slot.value) == "function" and index + 1 or nil end
+  end
+end
+
 ---@param visitor holdall.Visitor
 ---@param thread thread
 ---@param level integer as this function counts levels
 ---@param is_root boolean
 local function from_frame(visitor, thread, level, is_root)
-  local frame = debug.getinfo(thread, level, "Slf")
+  local frame, slots = debug.getinfo(thread, level, "Slf"), {}
   local place = frame.short_src .. (frame.currentline > 0 and ":" .. frame.currentline or "")
+  local function label(name) return { name = name, place = place, is_root = is_root } end
   for step = 1, -1, -2 do -- locals count up, and varargs down
     for index = step, step * math.huge, step do
       local name, value = debug.getlocal(thread, level, index)
       if not name then break end
-      if IS_OBJECT[type(value)] and index > 0 and name:find "^%(" then
-        -- Visited last, since any other path says more.
-        visitor:visit_while(thread, value, "stack", { name = "temporary", place = place, is_root = is_root })
-      elseif IS_OBJECT[type(value)] then
-        name = index < 0 and "vararg #" .. -index or "local " .. name
-        visitor:visit(value, "stack", { name = name, place = place, is_root = is_root })
-      end
+      slots[#slots + 1] = { name = name, value = value, vararg = index < 0 and -index }
     end
   end
-  visitor:visit(frame.func, "stack", { name = "running function", place = place, is_root = is_root })
+  local unwritten = HAS_FRAME_SLOTS and frame.currentline > 0 and unwritten_slot(slots)
+  for index, slot in ipairs(slots) do
+    if slot.vararg or not slot.name:find "^%(" then
+      visitor:visit(slot.value, "stack", label(slot.vararg and "vararg #" .. slot.vararg or "local " .. slot.name))
+    elseif index ~= unwritten then
+      visitor:visit_while(thread, slot.value, "stack", label "temporary") -- and so last: any other path says more
+    end
+  end
+  visitor:visit(frame.func, "stack", label "running function")
 end
 
 ---@param visitor holdall.Visitor

@@ -9,7 +9,7 @@ local MOST_ROWS = 8
 
 text.STATES = { reachable = "reachable from Lua", waiting = "waiting for the collector", outside = "held outside Lua" }
 
-local OUTSIDERS = "a pool's job, an unused `once` handle, another Lua state, Torch7, or C code"
+local OUTSIDERS = "a pool's job or worker, an unused `once` handle, another Lua state, Torch7, or C code"
 
 local CURES = {
   reachable = "set what holds it to nil, or call release() on it. holdall.why(tensor) lists every holder.",
@@ -43,8 +43,12 @@ end
 
 ---@param storage holdall.LiveStorage
 ---@return string
+function text.source(storage) return "made at " .. (storage.source or "no known line") end
+
+---@param storage holdall.LiveStorage
+---@return string
 local function origin(storage)
-  local notes = { storage.source and "made at " .. storage.source or "made outside Lua" }
+  local notes = { text.source(storage) }
   if storage.kind ~= "private" then notes[#notes + 1] = storage.kind end
   if storage.outside and storage.state ~= "outside" then notes[#notes + 1] = "also " .. text.STATES.outside end
   return table.concat(notes, ", ")
