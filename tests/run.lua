@@ -65,8 +65,8 @@ local function judge(output, code)
   local result = { passed = 0, failed = 0, skips = {}, remarks = {} }
   for line in output:gmatch "[^\n]+" do
     local verdict, text = line:match "^([not ]*ok) [%d ]*%-? ?(.*)"
-    if verdict and text:find "# SKIP" then
-      table.insert(result.skips, (text:gsub("^# SKIP ", ""):gsub(" # SKIP", ":")))
+    if verdict and text:find "# SKIP " then
+      table.insert(result.skips, text:match "# SKIP (.*)") -- cmocka has no reasons, and puts the test's name here
     elseif verdict == "ok" then
       result.passed = result.passed + 1
     elseif not line:find "^1%.%.%d+$" then
@@ -86,24 +86,35 @@ local function summary(passed, failed, skipped)
   return ("%d passed, %d failed"):format(passed, failed) .. (skipped > 0 and (", %d skipped"):format(skipped) or "")
 end
 
+-- One line for each reason, with the number of tests that were skipped for it.
+local function describe_skips(run, reasons, lines)
+  local counts = {}
+  for _, reason in ipairs(reasons) do counts[reason] = (counts[reason] or 0) + 1 end
+  for reason, count in pairs(counts) do table.insert(lines, ("%s (%d): %s"):format(run.name, count, reason)) end
+end
+
 local function print_list(title, lines)
+  table.sort(lines)
   if #lines > 0 then print(("\n%s\n  %s"):format(title, table.concat(lines, "\n  "))) end
 end
 
 local options, files = parse_arguments()
 local runs = plan(files)
-local passed, failed, ended, skips, failing = 0, 0, 0, {}, {}
+local passed, failed, skipped, ended = 0, 0, 0, 0
+local skips, failing = {}, {}
 
 io.stdout:setvbuf "line"
 for run, output, code in execute(runs, options) do
   local result = judge(output, code)
-  print(("  %-6s %-56s %4d"):format(result.failed > 0 and "FAIL" or "ok", run.name, result.passed))
+  local verdict = result.failed > 0 and "FAIL" or result.passed > 0 and "ok" or "skip"
+  print(("  %-6s %-56s %4d"):format(verdict, run.name, result.passed))
   if result.failed > 0 then
     print("           " .. table.concat(result.remarks, "\n           "))
     table.insert(failing, run.name)
   end
-  for _, skip in ipairs(result.skips) do table.insert(skips, run.name .. ": " .. skip) end
-  passed, failed, ended = passed + result.passed, failed + result.failed, ended + 1
+  describe_skips(run, result.skips, skips)
+  passed, failed, skipped = passed + result.passed, failed + result.failed, skipped + #result.skips
+  ended = ended + 1
 end
 
 if ended == 0 or ended < #runs then
@@ -112,5 +123,5 @@ if ended == 0 or ended < #runs then
 end
 print_list("Skipped:", skips)
 print_list("Failed:", failing)
-print("\n" .. summary(passed, failed, #skips))
+print("\n" .. summary(passed, failed, skipped))
 os.exit(failed == 0 and 0 or 1, true)

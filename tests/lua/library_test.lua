@@ -12,7 +12,7 @@ local function output_of(command)
 end
 
 test("it_exports_the_names_of_the_public_headers_and_no_others", function()
-  local public, exported = { luaopen_holdall_core = true }, {}
+  local public, exported = {}, {}
   for name in output_of("cat include/*.h"):gmatch "\nHOLDALL_API [^(]-([%w_]+)%(" do public[name] = true end
   for name in output_of("nm -D --defined-only " .. library):gmatch " %a (%S+)\n" do exported[name] = true end
   harness.same(exported, public)

@@ -21,7 +21,7 @@ end)
 
 test("a_skip_is_listed_with_its_reason", function()
   local source = PASSES .. 'harness.test("later", function() harness.skip "no moon" end)'
-  contains(check(source, "1 passed, 0 failed, 1 skipped", 0), "later: no moon")
+  contains(check(source, "1 passed, 0 failed, 1 skipped", 0), ".lua (1): no moon")
 end)
 
 test("an_error_outside_a_test_is_a_failure", function()

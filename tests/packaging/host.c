@@ -11,7 +11,7 @@ int main(int argc, char **argv)
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     luaL_loadstring(L, argv[1]);
-    holdall_lua_push_tensor(L, tensor);
+    if (holdall_lua_push_tensor(L, tensor, NULL) != HOLDALL_OK) return 1;
     holdall_tensor_release(tensor);
     int failed = lua_pcall(L, 1, 1, 0);
     puts(luaL_checkstring(L, -1));
