@@ -17,6 +17,9 @@ supported_platforms = { "linux" }
 -- LuaRocks knows LuaJIT as Lua 5.1. The other two serve only the command line and JSON reports.
 dependencies = { "lua == 5.1", "argparse", "lua-cjson" }
 
+-- A wrapper would start the command line with LuaRocks's own interpreter, which may be PUC Lua.
+deploy = { wrap_bin_scripts = false }
+
 build = {
   type = "make",
   build_pass = false,

@@ -14,7 +14,8 @@ test-interop: all
 SANITIZED_CFLAGS = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 
 # The tests ask for impossible amounts of memory, and link plain programs to the sanitized library.
-test-asan: export ASAN_OPTIONS = allocator_may_return_null=1:verify_asan_link_order=0
+# Where ASan follows the thread-local data of a loaded module, it may misjudge its size, and the leak check crashes.
+test-asan: export ASAN_OPTIONS = allocator_may_return_null=1:verify_asan_link_order=0:intercept_tls_get_addr=0
 test-asan: export UBSAN_OPTIONS = print_stacktrace=1
 test-asan: packages
 	HOLDALL_SANITIZED=1 PATH="$(HOLDALL_BUILD)/asan/host:$$PATH" $(MAKE) test BUILD=$(BUILD)/asan \

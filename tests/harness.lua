@@ -26,11 +26,11 @@ end
 
 function harness.skip(reason) error(setmetatable({ reason = reason }, SKIPPED)) end
 
--- True under ASan or TSan, which change how much memory a process takes, and work with neither ulimit -v nor valgrind.
+-- True under ASan or TSan, which change how much memory a process takes, and work with neither ulimit nor valgrind.
 harness.sanitized = os.getenv "HOLDALL_SANITIZED" ~= nil
 
 function harness.skip_if_sanitized(reason)
-  if harness.sanitized then harness.skip(reason .. ", which a sanitizer prevents") end
+  if harness.sanitized then harness.skip("not under a sanitizer, as it " .. reason) end
 end
 
 local function show(value) return type(value) == "string" and ("%q"):format(value:sub(1, 400)) or tostring(value) end
