@@ -100,11 +100,10 @@ bool storage_has_source(const holdall_storage *storage)
     return atomic_load_explicit(&storage->has_source, memory_order_relaxed);
 }
 
-void storage_set_source(holdall_storage *storage, uint64_t state, const char *source, int line)
+void storage_set_source(holdall_storage *storage, const char *source, int line)
 {
     if (atomic_exchange(&storage->has_source, true)) return;
     lock();
-    storage->origin.state = state;
     storage->origin.line = line;
     memcpy(storage->origin.source, source, strnlen(source, sizeof storage->origin.source - 1));
     unlock();

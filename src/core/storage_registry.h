@@ -10,8 +10,7 @@ enum {
 
 typedef struct storage_origin {
     uint64_t thread; /* the one that made the storage */
-    uint64_t state;  /* the first Lua state that had it, or 0 */
-    char source[60]; /* where in that state, or "" if no Lua code was running */
+    char source[60]; /* where a Lua state first had it, or "" if no Lua code was running */
     int line;
 } storage_origin;
 
@@ -36,7 +35,7 @@ uint64_t storage_registry_thread(void);
 
 /* Only the first call of storage_set_source for a storage counts. */
 bool storage_has_source(const holdall_storage *storage);
-void storage_set_source(holdall_storage *storage, uint64_t state, const char *source, int line);
+void storage_set_source(holdall_storage *storage, const char *source, int line);
 
 /* An observer, such as a Lua state, tells the storages that are new to it from those that it has seen. Once
  * STORAGE_OBSERVERS are open, the next gets -1, to which every storage is new each time. A storage that a closed

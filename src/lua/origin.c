@@ -52,6 +52,5 @@ void origin_note(lua_State *L, holdall_storage *storage)
     if (storage_has_source(storage)) return;
     lua_Debug frame;
     bool found = find_users_frame(L, &frame);
-    storage_set_source(storage, (uintptr_t)lua_topointer(L, LUA_REGISTRYINDEX), found ? frame.short_src : "",
-                       found ? frame.currentline : 0);
+    storage_set_source(storage, found ? frame.short_src : "", found ? frame.currentline : 0);
 }

@@ -9,8 +9,7 @@
 /* Finds holdall's own Lua files, whose lines are passed over. May raise. */
 void origin_open(lua_State *L);
 
-/* Does nothing for a storage that a Lua state has had before. The origin's `state` is the address of the registry.
- * Never raises or allocates. */
+/* Does nothing for a storage that a Lua state has had before. Never raises or allocates. */
 void origin_note(lua_State *L, holdall_storage *storage);
 
 #endif

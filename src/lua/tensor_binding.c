@@ -90,18 +90,12 @@ static int view(lua_State *L)
     return 1;
 }
 
-/* locate(value): for a tensor, a storage or a pointer from data(), the storage's serial number and the view's offset
- * in bytes. Nothing for any other value, or after release(). */
+/* locate(value): for a tensor or a storage, the storage's serial number and the view's offset in bytes. Nothing for any
+ * other value, or after release(). */
 static int locate(lua_State *L)
 {
     holdall_tensor *tensor;
-    lua_settop(L, 1);
-    if (!tensor_object_test(L, 1, &tensor)) {
-        lua_getfield(L, LUA_REGISTRYINDEX, TENSOR_POINTERS);
-        lua_pushvalue(L, 1);
-        lua_rawget(L, -2);
-        tensor_object_test(L, -1, &tensor);
-    }
+    tensor_object_test(L, 1, &tensor);
     if (!tensor) return 0;
     lua_pushnumber(L, (lua_Number)storage_serial(holdall_tensor_storage(tensor)));
     lua_pushnumber(L, (lua_Number)holdall_tensor_offset(tensor));

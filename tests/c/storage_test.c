@@ -113,8 +113,8 @@ static void the_registry_keeps_the_first_source_of_a_storage(void **state)
     storage_entry *entries;
     size_t count;
     assert_ok(holdall_storage_new(10, &storage, NULL));
-    storage_set_source(storage, 1, "first.lua", 7);
-    storage_set_source(storage, 2, "second.lua", 8);
+    storage_set_source(storage, "first.lua", 7);
+    storage_set_source(storage, "second.lua", 8);
     assert_ok(storage_registry_snapshot(&entries, &count, NULL));
     assert_int_equal(count, 1);
     assert_int_equal(entries->serial, storage_registry_last_serial());

@@ -272,13 +272,12 @@ end)
 test("a_pointer_keeps_its_storage_alive_even_after_release", function()
   local tensor = holdall.tensor("float32", { 2, 2 ^ 20 }):fill(2)
   local row = tensor[2]
-  local pointer, serial = row:data(), core.locate(tensor)
+  local pointer = row:data()
   row:release()
   tensor:release()
   for _ = 1, 3 do collectgarbage() end
   assert(ffi.istype("float *", pointer))
   equal(pointer[2 ^ 20 - 1], 2)
-  same({ core.locate(pointer) }, { serial, 2 ^ 22 })
 end)
 
 test("a_finalizer_that_releases_a_tensor_in_use_does_no_harm", function()
