@@ -1,4 +1,6 @@
-/* The shortest path from the root to each node, in the steps that users see: a function leads straight to a global. */
+/* The shortest path from the root to each node, in the steps that users see: a function leads straight to a global.
+ * Of two that are as short, the one with the lower index or key is taken, since the order of a table's keys in the
+ * bytes differs from run to run. */
 #ifndef HOLDALL_CORE_ROUTES_H
 #define HOLDALL_CORE_ROUTES_H
 

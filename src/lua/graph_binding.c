@@ -3,6 +3,7 @@
 #include "lua/bindings.h"
 #include "lua/graph_object.h"
 #include "lua/message_object.h"
+#include "lua/pressure.h"
 #include "lua/raise.h"
 #include "lua/terminal_binding.h"
 
@@ -21,6 +22,7 @@ static int new_graph(lua_State *L)
         survey_free(facts);
         raise_error(L, &error);
     }
+    pressure_add(L, facts->graph_bytes.size + facts->objects.nodes.size + facts->objects.edges.size);
     return 1;
 }
 

@@ -77,6 +77,20 @@ test("keys_are_worded_as_lua_would_index_them", function()
   end
 end)
 
+test("of_paths_that_are_as_short_the_lowest_is_taken_whatever_the_order_of_the_keys", function()
+  local shared, value = {}, {}
+  for i = 10, 99 do value["key" .. i] = { { shared }, { shared } } end
+  assert(by_path(holdall.audit(value))["value.key10[1][1]"])
+end)
+
+test("a_torch_object_is_known_by_its_class_and_its_fields", function()
+  if not pcall(require, "nn") then harness.skip "Torch7's nn is not installed" end
+  local report = holdall.audit { layer = require("nn").Linear(300, 200) }
+  equal(by_path(report)["value.layer"].description, "nn.Linear")
+  equal(by_path(report)["value.layer.weight"].description, "torch.DoubleTensor[200x300]")
+  harness.contains(tostring(report), "nn.Linear", "gradWeight")
+end)
+
 test("a_very_long_path_is_cut_in_the_middle", function()
   local list = { last = io.tmpfile() }
   for _ = 1, 300000 do list = { next = list } end
@@ -181,6 +195,12 @@ test("a_foreign_file_is_audited_as_its_value", function()
   local path = harness.temporary_path ".t7"
   holdall.save(path, { weight = holdall.tensor("float32", { 10, 20 }) })
   equal(by_path(holdall.audit_file(path))["value.weight"].description, "tensor float32[10x20]")
+end)
+
+test("a_function_that_a_t7_file_holds_is_reported_and_not_loaded", function()
+  local folder = os.getenv "HOLDALL_SAMPLE_FILES" or harness.skip "HOLDALL_SAMPLE_FILES is not set"
+  local warnings = holdall.audit_file(folder .. "/t7/function_upvals.t7").warnings
+  same({ #warnings, warnings[1].kind, warnings[1].path }, { 1, "stand_in", "value" })
 end)
 
 test("mistakes_are_clear_errors", function()

@@ -15,7 +15,7 @@ local function parts_of(tree, node)
   local length, bulk = tree:chain(node)
   if length or tree:node(node) == "tensor" or tree:depth(node) >= NEAREST_STEPS then return { bulk or node } end
   local parts, bytes = {}, 0
-  for _, child in ipairs(tree:children(node, MOST_PARTS)) do
+  for _, child in ipairs(tree:children(tree:body(node), MOST_PARTS)) do
     if tree:retained(child) < NOTABLE_SHARE * tree:retained(0) then break end
     for _, part in ipairs(parts_of(tree, child)) do parts[#parts + 1] = part end
   end

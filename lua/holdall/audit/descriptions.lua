@@ -49,7 +49,9 @@ end
 ---@return string
 function descriptions.class(tree, node)
   local _, labels, class = tree.graph:form(node)
-  return labels[1] and wording.printable(labels[1], LONGEST_NAME) or class and class_name(tree, class) or "object"
+  local name = labels[1] or class and tree:fields(class).name -- Torch7's bridge may describe a class in a table
+  if type(name) == "string" then return wording.printable(name, LONGEST_NAME) end
+  return class and class_name(tree, class) or "object"
 end
 
 ---@type table<holdall.ObjectKind, fun(tree: holdall.Tree, node: holdall.Node): string>

@@ -34,7 +34,7 @@ local function collapse(tree, node)
   local needed = COLLAPSE_SHARE * tree:retained(node)
   for _ = 1, MOST_COLLAPSED do
     local kind = tree:node(node)
-    local child = (kind == "table" or kind == "object") and tree:children(node, 1)[1]
+    local child = (kind == "table" or kind == "object") and tree:children(tree:body(node), 1)[1]
     if not child or tree:retained(child) < needed then break end
     node = child
   end
@@ -46,7 +46,7 @@ end
 ---@param row holdall.OpenRow
 ---@param limit integer
 local function open(tree, row, limit)
-  local node = row.node --[[@as holdall.Node]]
+  local node = tree:body(row.node --[[@as holdall.Node]])
   if tree:node(node) == "tensor" or row.level >= MOST_NESTED then return end
   row.waiting, row.hidden_count, row.hidden_bytes = tree:children(node, limit)
   for _, child in ipairs(row.waiting) do
@@ -134,7 +134,7 @@ end
 ---@param row holdall.OpenRow
 ---@return string
 local function left_out(tree, row)
-  local node = row.node --[[@as holdall.Node]]
+  local node = tree:body(row.node --[[@as holdall.Node]])
   local kind = select(4, tree:children(node, #row.rows))
   local count = wording.count(row.hidden_count) .. " more "
   if kind and row.hidden_count > 1 and tree:node(node) == "table" and select(2, tree.graph:table(node)) == 0 then

@@ -23,6 +23,7 @@ end
 ---@param number number
 ---@return string
 local function exactly(number)
+  if number % 1 == 0 and math.abs(number) < 2 ^ 53 then return ("%d"):format(number) end
   local short = ("%.14g"):format(number)
   return tonumber(short) == number and short or ("%.17g"):format(number)
 end

@@ -103,6 +103,7 @@ end
 ---@param node holdall.Node
 ---@return string
 ---@return holdall.Node parent
+---@return boolean? is_implied whether a path that goes on leaves it out, as Torch7's users index an object's state
 function Tree:step(node)
   local parent, _, _, step, key, key_node = self.graph:step(node)
   ---@cast parent holdall.Node
@@ -114,9 +115,7 @@ function Tree:step(node)
   end
   if step == "upvalue" then return steps.arrow(step, self:variable_name(parent, key)), parent end
   if step == "global" then return steps.arrow(step, key), parent end
-  -- Torch7's users know an object by the fields of its state.
-  if step == "state" and self.graph:form(parent) == "torch object" then return "", parent end
-  return steps.arrow(step), parent
+  return steps.arrow(step), parent, step == "state" and self.graph:form(parent) == "torch object"
 end
 
 ---@param node holdall.Node
@@ -127,10 +126,14 @@ function Tree:depth(node) return (select(2, self.graph:step(node))) end
 ---@param tree holdall.Tree
 ---@param node holdall.Node
 ---@param count integer
+---@param goes_on boolean? whether more steps will follow
 ---@return string
-local function last_steps(tree, node, count)
+local function last_steps(tree, node, count, goes_on)
   local words = {}
-  for i = count, 1, -1 do words[i], node = tree:step(node) end
+  for i = count, 1, -1 do
+    local word, parent, is_implied = tree:step(node)
+    words[i], node = is_implied and (goes_on or i < count) and "" or word, parent
+  end
   return table.concat(words)
 end
 
@@ -150,7 +153,7 @@ end
 function Tree:path(node)
   local _, depth, head = self.graph:step(node)
   local head_depth = self:depth(head)
-  local start = last_steps(self, head, head_depth)
+  local start = last_steps(self, head, head_depth, head ~= node)
   if type(self.roots) == "string" then
     start = wording.printable(self.roots --[[@as string]]) .. start
   elseif start == "" or start:find "^[.[ ]" then
@@ -167,7 +170,7 @@ function Tree:label(node, ancestor)
   ancestor = ancestor or select(4, self:node(node))
   if not ancestor then return self:path(node) end
   local label = last_steps_cut(self, node, self:depth(node) - self:depth(ancestor))
-  return label == "" and "state" or (label:gsub("^%.", ""):gsub("^ %-> ", ""):gsub("^ ", ""))
+  return (label:gsub("^%.", ""):gsub("^ %-> ", ""):gsub("^ ", ""))
 end
 
 ---The file and line of the nearest function on the path to a node.
@@ -196,15 +199,33 @@ function Tree:chain(node)
   return length, self:node(holder) == "tensor" and holder or bulk
 end
 
+---The node whose children are shown as this one's: the state of a Torch7 object, and else the node itself.
+---@param node holdall.Node
+---@return holdall.Node
+function Tree:body(node)
+  for _, child in ipairs(self:node(node) == "object" and self:children(node) or {}) do
+    local _, parent, is_implied = self:step(child)
+    if is_implied and parent == node and self:node(child) == "table" then return child end
+  end
+  return node
+end
+
 ---@return holdall.AuditObject[]
 function Tree:objects()
-  local nodes, objects, paths = self:largest(), {}, {}
-  for i, node in ipairs(nodes) do
-    local kind, own, retained = self:node(node)
+  local objects, stems = {}, {}
+  for i, node in ipairs(self:largest()) do
     local parent, depth = self.graph:step(node)
-    paths[node] = depth > 1 and depth <= LONGEST_PATH and paths[parent] and paths[parent] .. self:step(node)
-      or self:path(node)
-    objects[i] = { path = paths[node], kind = kind, description = self:describe(node), self = own, retained = retained }
+    local path
+    if stems[parent] and depth <= LONGEST_PATH then
+      local word, _, is_implied = self:step(node)
+      path = stems[parent] .. word
+      stems[node] = is_implied and stems[parent] or path
+    else
+      path = self:path(node)
+      stems[node] = depth == 0 and type(self.roots) == "string" and path or nil
+    end
+    local kind, own, retained = self:node(node)
+    objects[i] = { path = path, kind = kind, description = self:describe(node), self = own, retained = retained }
   end
   return objects
 end
