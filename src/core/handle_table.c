@@ -118,6 +118,15 @@ bool handle_table_describe(handle_key key, handle *named)
     return found != NULL;
 }
 
+uint64_t handle_table_parcel_serial(handle_key key)
+{
+    lock();
+    const entry *found = look_up(key);
+    uint64_t serial = found && found->parcel ? storage_serial(found->parcel) : 0;
+    unlock();
+    return serial;
+}
+
 holdall_message *handle_table_find(const handle *named)
 {
     holdall_message *message = NULL;

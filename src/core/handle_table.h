@@ -15,6 +15,9 @@ void handle_table_remove(handle_key key);
 /* Returns false for a key that is not there. */
 bool handle_table_describe(handle_key key, handle *named);
 
+/* The storage_serial of the key's parcel; 0 if it has none, or is not there. */
+uint64_t handle_table_parcel_serial(handle_key key);
+
 /* The message of exactly this handle, which the caller releases; or null. */
 holdall_message *handle_table_find(const handle *named);
 

@@ -9,7 +9,8 @@
 enum {
     OPTIONS = 1,
     REPLACE,
-    RECEIVER_GLOBALS
+    RECEIVER_GLOBALS,
+    LAST_OBJECT
 };
 
 /* Returns where it put the upvalue, or 0 for nil. */
@@ -30,6 +31,18 @@ static void replace_with_copy(lua_State *L, holdall_message **slot, bool compact
     if (status != HOLDALL_OK) raise_error(L, &error);
 }
 
+/* The object of the last call serves again once it has been emptied. A hook may call the packer too, so the object is
+ * not the last one while it is being filled. */
+static holdall_message **push_empty_object(lua_State *L)
+{
+    holdall_message **slot = lua_touserdata(L, lua_upvalueindex(LAST_OBJECT));
+    if (!slot || *slot) return message_object_push_brief(L);
+    lua_pushvalue(L, lua_upvalueindex(LAST_OBJECT));
+    lua_pushnil(L);
+    lua_replace(L, lua_upvalueindex(LAST_OBJECT));
+    return slot;
+}
+
 static int pack(lua_State *L)
 {
     int count = lua_gettop(L) - 1;
@@ -37,9 +50,10 @@ static int pack(lua_State *L)
     options.roots = lua_isnil(L, 1) ? 0 : 1;
     options.replace = push_if_set(L, REPLACE);
     options.receiver_globals = push_if_set(L, RECEIVER_GLOBALS);
-    holdall_message **slot = message_object_push_brief(L);
+    holdall_message **slot = push_empty_object(L);
     *slot = encoder_share_list(L, 2, count, &options);
     if (options.copies_storages) replace_with_copy(L, slot, options.compact);
+    lua_copy(L, -1, lua_upvalueindex(LAST_OBJECT));
     lua_pushnumber(L, (double)message_contents(*slot)->graph_size);
     return 2;
 }
@@ -56,7 +70,8 @@ int pool_packer_new(lua_State *L)
     else
         lua_pushnil(L);
     lua_pushvalue(L, 3);
-    lua_pushcclosure(L, pack, RECEIVER_GLOBALS);
+    lua_pushnil(L);
+    lua_pushcclosure(L, pack, LAST_OBJECT);
     return 1;
 }
 

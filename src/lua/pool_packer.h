@@ -8,7 +8,8 @@
 
 /* packer(options, copies_storages [, receiver_globals]) takes the options of `share`, and a set of the names of globals
  * that never travel. It returns pack(names, ...), which makes a message object of its further arguments as a list, and
- * returns that and the size of its graph. `names`, a list or nil, is what errors call them. */
+ * returns that and the size of its graph. `names`, a list or nil, is what errors call them. Whoever takes the
+ * message releases the object at once, and does not use it again. */
 int pool_packer_new(lua_State *L);
 
 /* Pushes the list as a table, or raises. */

@@ -11,11 +11,10 @@
 #include "core/error.h"
 #include "core/message.h"
 #include "core/message_copy.h"
+#include "holdall_lua.h"
 #include "lua/message_object.h"
 #include "lua/pool_packer.h"
 #include "lua/raise.h"
-
-HOLDALL_API int luaopen_holdall_core(lua_State *L);
 
 enum {
     STACK_SIZE = 8 << 20,

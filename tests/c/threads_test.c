@@ -13,8 +13,7 @@
 #include <cmocka.h>
 
 #include "core/storage_registry.h"
-
-int luaopen_holdall_core(lua_State *L);
+#include "holdall_lua.h"
 
 enum {
     THREADS = 6,

@@ -208,6 +208,14 @@ t.test("encoding_options_apply_to_jobs", function()
   own:close()
 end)
 
+t.test("a_hook_may_use_the_pool_whose_job_it_is_encoding", function()
+  local own, thread = nil, coroutine.create(print)
+  local function replace(object) return object == thread and own:submit(math.abs, -5):wait() or object end
+  own = holdall.pool { workers = 1, replace = replace }
+  for i = 1, 3 do t.equal(own:submit(math.min, thread, 10 + i):wait(), 5) end
+  own:close()
+end)
+
 t.test("a_worker_can_make_a_pool", function()
   local sum = pool:submit(function()
     local inner = holdall.pool { workers = 2 }
