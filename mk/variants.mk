@@ -11,7 +11,9 @@ test-luajit test-luajit-openresty: test-%: all
 test-interop: all
 	$(RUN_TESTS) $(call lua_tests,interop)
 
-SANITIZED_CFLAGS = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
+# -fexceptions keeps TSan's record of the stack right when a Lua error unwinds it. Warnings are for `make lint`, since
+# instrumented code draws false ones.
+SANITIZED_CFLAGS = -O1 -g -w -fexceptions -fno-omit-frame-pointer -fno-sanitize-recover=all
 
 # The tests ask for impossible amounts of memory, and link plain programs to the sanitized library.
 # Where ASan follows the thread-local data of a loaded module, it may misjudge its size, and the leak check crashes.
