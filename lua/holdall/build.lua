@@ -2,6 +2,7 @@
 
 local closures = require "holdall.closures"
 local errors = require "holdall.errors"
+local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
 local registry = require "holdall.registry"
 local tags = require("holdall.core").tags
@@ -9,7 +10,7 @@ local wording = require "holdall.wording"
 
 local build = {}
 
-local rawequal, require, select, type = rawequal, require, select, type
+local rawequal, select, type = rawequal, select, type
 
 require "holdall.interpreted"()
 
@@ -31,10 +32,12 @@ function build.leaf(session, tag, ...)
   if tag == tags.MODULE then return modules.resolve(...) end
   local count = select("#", ...)
   if tag == tags.REGISTERED and count == 1 then return registered(...).value end
-  if tag == tags.FFI_SCALAR and count == 2 then return require("holdall.cdata").scalar(...) end
-  if tag == tags.FFI_ARRAY and count >= 2 then return require("holdall.cdata").array(...) end
-  if tag == tags.FFI_STRUCT and count == 3 then return require("holdall.cdata").struct(registered(...), select(2, ...)) end
-  if tag == tags.TORCH_CLASS and count >= 2 then return require("holdall.torch.codec").class(session, ...) end
+  if tag == tags.FFI_SCALAR and count == 2 then return lazy("holdall.cdata").scalar(...) end
+  if tag == tags.FFI_ARRAY and count >= 2 then return lazy("holdall.cdata").array(...) end
+  if tag == tags.FFI_STRUCT and count == 3 then
+    return lazy("holdall.cdata").struct(registered(...), session and session.trusted, select(2, ...))
+  end
+  if tag == tags.TORCH_CLASS and count >= 2 then return lazy("holdall.torch.codec").class(session, ...) end
   return nil, "a form of the wrong size"
 end
 
@@ -43,7 +46,7 @@ end
 ---@param tensor holdall.Tensor made for this call alone
 ---@return any
 function build.tensor(session, tag, tensor)
-  local converted = require("holdall.torch.codec").tensor(session, tensor, tag == tags.STORAGE or tag == tags.TORCH_STORAGE)
+  local converted = lazy("holdall.torch.codec").tensor(session, tensor, tag == tags.STORAGE or tag == tags.TORCH_STORAGE)
   if not rawequal(converted, tensor) then tensor:release() end
   return converted
 end
@@ -80,7 +83,7 @@ local function is_torchs(tag) return tag == tags.TORCH_OBJECT or tag == tags.TOR
 ---@param class any
 ---@return any
 function build.create(session, tag, class)
-  if is_torchs(tag) then return require("holdall.torch.codec").create(session, tag, class) end
+  if is_torchs(tag) then return lazy("holdall.torch.codec").create(session, tag, class) end
   local create = hooks_for(tag, class).create
   return create and check_made(create(), "create", class)
 end
@@ -94,7 +97,7 @@ end
 ---@return any
 function build.complete(session, tag, class, object, state)
   if is_torchs(tag) then
-    require("holdall.torch.codec").fill(session, tag, object, state)
+    lazy("holdall.torch.codec").fill(session, tag, object, state)
     return object
   end
   local hooks = hooks_for(tag, class)

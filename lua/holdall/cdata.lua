@@ -11,16 +11,36 @@ local cdata = {}
 
 local ipairs, next, select, tonumber, tostring = ipairs, next, select, tonumber, tostring
 
----@type table<string, { one: ffi.ctype*, many: ffi.ctype*, size: integer }>
+require "holdall.interpreted"()
+
+---@type table<string, { one: ffi.ctype*, many: ffi.ctype*, size: integer, floats: [integer, integer][] }>
 local SCALARS = {}
 for _, name in ipairs {
   "bool", "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
   "float", "double", "complex float", "complex double",
 } do
-  SCALARS[name] = { one = ffi.typeof(name), many = ffi.typeof(name .. "[?]"), size = ffi.sizeof(name) or 0 }
+  local one = ffi.typeof(name)
+  local floats = ctypes.floats(ctypes.id_of(one), 0, {})
+  SCALARS[name] = { one = one, many = ffi.typeof(name .. "[?]"), size = ffi.sizeof(name) or 0, floats = floats }
 end
 
 local MOST_DIMENSIONS = 32
+
+-- By a float's size: the bits of its infinity and of its usual NaN, but for the sign.
+local INFINITIES = { [4] = 0x7f800000ULL, [8] = 0x7ff0000000000000ULL }
+local USUAL_NANS = { [4] = 0x7fc00000ULL, [8] = 0x7ff8000000000000ULL }
+
+---The FFI hands a NaN to Lua as it is, and the VM takes some NaNs for pointers. So this looks at bits alone.
+---@param bytes string
+---@param offset integer
+---@param size integer
+---@return boolean
+local function is_unusual_nan(bytes, offset, size)
+  if bytes:byte(offset + size) % 128 ~= 127 then return false end
+  local bits = 127ULL
+  for at = offset + size - 1, offset + 1, -1 do bits = bits * 256 + bytes:byte(at) end
+  return bits > INFINITIES[size] and bits ~= USUAL_NANS[size]
+end
 
 ---@param entry holdall.Registration
 ---@return string|false
@@ -86,6 +106,9 @@ function cdata.scalar(name, bytes)
   if not scalar or #bytes ~= scalar.size then return nil, "an FFI scalar of the wrong type or size" end
   local box = scalar.many(1)
   ffi.copy(box, bytes, #bytes)
+  for i, float in ipairs(scalar.floats) do
+    if is_unusual_nan(bytes, float[1], float[2]) then ffi.cast(float[2] == 4 and "float *" or "double *", box)[i - 1] = 0 / 0 end
+  end
   return scalar.one(box[0])
 end
 
@@ -110,17 +133,32 @@ function cdata.array(name, bytes, ...)
   return array
 end
 
+---Such a NaN cannot be mended in a struct, where its bytes may be those of an integer in the same union.
 ---@param entry holdall.Registration
+---@param bytes string
+local function refuse_unusual_nans(entry, bytes)
+  entry.floats = entry.floats or ctypes.floats(entry.ctype_id, 0, {})
+  for _, float in ipairs(entry.floats) do
+    if is_unusual_nan(bytes, float[1], float[2]) then
+      errors.raise("untrusted", "a '%s' whose float at offset %d is a NaN that LuaJIT could take for a pointer; pass "
+        .. "{ trusted = true } if you would run code from whoever wrote it", wording.printable(entry.name), float[1])
+    end
+  end
+end
+
+---@param entry holdall.Registration
+---@param trusted boolean?
 ---@param layout string
 ---@param bytes string
 ---@return ffi.cdata*?, string? fault
-function cdata.struct(entry, layout, bytes)
+function cdata.struct(entry, trusted, layout, bytes)
   local own = not entry.hooks and layout_of(entry)
   if layout ~= own then
     errors.raise("incompatible", "'%s' was sent as %s, and is %s here; declare and register it alike on both sides",
       wording.printable(entry.name), wording.printable(layout, 300), own or "no struct without hooks or pointers")
   end
   if #bytes ~= ffi.sizeof(entry.value) then return nil, "an FFI struct of the wrong size" end
+  if not trusted then refuse_unusual_nans(entry, bytes) end
   local struct = ffi.new(entry.value)
   ffi.copy(struct, bytes, #bytes)
   return struct

@@ -5,7 +5,7 @@ local ffi = require "ffi"
 
 local ctypes = {}
 
-local band, concat, rshift, tonumber, tostring = bit.band, table.concat, bit.rshift, tonumber, tostring
+local band, concat, ipairs, rshift, tonumber, tostring = bit.band, table.concat, ipairs, bit.rshift, tonumber, tostring
 local typeinfo = ffi.typeinfo ---@diagnostic disable-line: undefined-field
 
 -- The fields of the `info` word that ffi.typeinfo gives.
@@ -90,16 +90,34 @@ function ctypes.family(id)
   return kind == POINTER and "pointer" or kind == STRUCT and "struct" or "other"
 end
 
+---@param struct holdall.TypeInfo
+---@return holdall.TypeInfo[]
+local function fields_of(struct)
+  local fields, sibling = {}, struct.sib
+  while sibling do
+    fields[#fields + 1] = typeinfo(sibling)
+    sibling = fields[#fields].sib
+  end
+  return fields
+end
+
+---Whether a field has a type of its own and an offset, unlike a bit field or a constant.
+---@param field holdall.TypeInfo
+---@return boolean
+local function is_member(field)
+  return kind_of(field) == FIELD or (kind_of(field) == ATTRIBUTE and band(rshift(field.info, 16), 255) == EMBEDDED)
+end
+
 local layout_of
 
 ---@param field holdall.TypeInfo
 ---@return string|false|nil text false if it cannot be copied, nil if it takes no space
 local function field_layout(field)
-  local kind, name = kind_of(field), field.name or ""
-  if kind == BITFIELD then
+  local name = field.name or ""
+  if kind_of(field) == BITFIELD then
     local sign = has(field, BOOL) and "bool" or has(field, UNSIGNED) and "unsigned" or "signed"
     return ("%s@%d.%d %s:%d"):format(name, field.size, band(field.info, 127), sign, band(rshift(field.info, 8), 127))
-  elseif kind == FIELD or (kind == ATTRIBUTE and band(rshift(field.info, 16), 255) == EMBEDDED) then
+  elseif is_member(field) then
     local layout = layout_of(child_of(field))
     return layout and ("%s@%d %s"):format(name, field.size, layout) or false
   end
@@ -108,12 +126,11 @@ end
 ---@param struct holdall.TypeInfo
 ---@return string?
 local function struct_layout(struct)
-  local fields, sibling = {}, struct.sib
-  while sibling do
-    local field = typeinfo(sibling)
+  local fields = {}
+  for _, field in ipairs(fields_of(struct)) do
     local text = field_layout(field)
     if text == false then return nil end
-    fields[#fields + 1], sibling = text, field.sib
+    fields[#fields + 1] = text
   end
   return ("%s %d {%s}"):format(has(struct, UNION) and "union" or "struct", struct.size, concat(fields, "; "))
 end
@@ -133,5 +150,25 @@ function layout_of(id)
 end
 
 ctypes.layout = layout_of
+
+---Adds the offset and size of each float in a type that has a layout to `found`, and returns that.
+---@param id integer
+---@param offset integer
+---@param found [integer, integer][]
+---@return [integer, integer][]
+function ctypes.floats(id, offset, found)
+  local node = unwrap(id)
+  if kind_of(node) == NUMBER and has(node, FLOAT) then
+    found[#found + 1] = { offset, node.size }
+  elseif kind_of(node) == ARRAY and #ctypes.floats(child_of(node), 0, {}) > 0 then
+    local step = unwrap(child_of(node)).size
+    for at = offset, offset + node.size - step, step do ctypes.floats(child_of(node), at, found) end
+  elseif kind_of(node) == STRUCT then
+    for _, field in ipairs(fields_of(node)) do
+      if is_member(field) then ctypes.floats(child_of(field), offset + field.size, found) end
+    end
+  end
+  return found
+end
 
 return ctypes

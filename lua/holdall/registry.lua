@@ -2,10 +2,11 @@
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
+local lazy = require "holdall.lazy"
 
 local registry = {}
 
-local next, rawequal, require, type = next, rawequal, require, type
+local next, rawequal, type = next, rawequal, type
 
 ---@class holdall.Registration
 ---@field name string
@@ -13,6 +14,7 @@ local next, rawequal, require, type = next, rawequal, require, type
 ---@field hooks holdall.Hooks?
 ---@field ctype_id integer? if the value is an FFI type
 ---@field layout string|false|nil of a struct that can be copied as bytes, once it was asked for
+---@field floats [integer, integer][]? of that struct, likewise
 
 ---@type table<string, holdall.Registration>
 registry.by_name = {}
@@ -90,7 +92,7 @@ local function add(name, value, hooks)
   if kind == "nil" or kind == "boolean" or kind == "number" or kind == "string" then
     errors.argument(2, "register", "a table, function, userdata or cdata expected, got %s", kind)
   end
-  local ctype_id = kind == "cdata" and require("holdall.ctypes").id_if_type(value) or nil
+  local ctype_id = kind == "cdata" and lazy("holdall.ctypes").id_if_type(value) or nil
   if hooks and kind ~= "table" and not ctype_id then
     errors.argument(2, "register", "hooks belong to a metatable or an FFI type, not to a %s", kind)
   end

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <lauxlib.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "core/dtype.h"
 #include "core/tensor.h"
@@ -15,6 +14,12 @@
 enum {
     TYPE_CDATA = 10
 };
+
+/* The VM tags its values as NaNs, so any other NaN than its own could pass for a pointer. */
+static double tamed(double number)
+{
+    return number == number ? number : __builtin_nan("");
+}
 
 static void push_boxes_function(lua_State *L, const char *name)
 {
@@ -31,10 +36,12 @@ static void push_boxes_function(lua_State *L, const char *name)
     lua_remove(L, -2);
 }
 
-static void push_boxed(lua_State *L, holdall_dtype dtype, const void *address)
+static void push_boxed(lua_State *L, holdall_dtype dtype, element value)
 {
-    _Alignas(DTYPE_MAX_SIZE) uint8_t copy[DTYPE_MAX_SIZE]; /* a finalizer may release the tensor meanwhile */
-    memcpy(copy, address, holdall_dtype_size(dtype));
+    if (value.kind == ELEMENT_COMPLEX) value.real = tamed(value.real);
+    value.imaginary = tamed(value.imaginary);
+    _Alignas(DTYPE_MAX_SIZE) uint8_t copy[DTYPE_MAX_SIZE];
+    element_store(dtype, copy, &value);
     push_boxes_function(L, "box");
     lua_pushstring(L, dtype_c_type(dtype));
     lua_pushlightuserdata(L, copy);
@@ -45,7 +52,7 @@ void tensor_push_element(lua_State *L, holdall_dtype dtype, const void *address)
 {
     element value = element_load(dtype, address);
     if (value.kind == ELEMENT_REAL)
-        lua_pushnumber(L, value.real == value.real ? value.real : __builtin_nan("")); /* the VM tags values as NaNs */
+        lua_pushnumber(L, tamed(value.real));
     else if (value.kind == ELEMENT_BOOL)
         lua_pushboolean(L, value.natural != 0);
     else if (value.kind == ELEMENT_UNSIGNED && value.natural <= TENSOR_MAX_COUNT)
@@ -53,7 +60,7 @@ void tensor_push_element(lua_State *L, holdall_dtype dtype, const void *address)
     else if (value.kind == ELEMENT_SIGNED && value.integer >= -TENSOR_MAX_COUNT && value.integer <= TENSOR_MAX_COUNT)
         lua_pushnumber(L, (lua_Number)value.integer);
     else
-        push_boxed(L, dtype, address);
+        push_boxed(L, dtype, value);
 }
 
 static bool unbox(lua_State *L, int index, element *value)
