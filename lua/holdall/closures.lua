@@ -69,8 +69,10 @@ local young_count, young_bytes = 0, 0
 ---@param sender string?
 ---@return holdall.Factory
 local function load_factory(dump, sender)
-  local factory_dump, upvalue_count = core.factory_dump(dump)
-  local make, fault = load(factory_dump, "=(stripped)", "b")
+  local parsed, factory_dump, upvalue_count = pcall(core.factory_dump, dump)
+  if not parsed and not factory_dump:find "^holdall: incompatible" then error(factory_dump, 0) end
+  local make, fault
+  if parsed then make, fault = load(factory_dump, "=(stripped)", "b") end
   if not make then
     if tostring(fault):find "not enough memory" then errors.raise("too_large", "not enough memory") end
     errors.raise("incompatible", "a function from %s does not load in %s; run the same build on both sides, or put "
