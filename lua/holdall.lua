@@ -2,18 +2,17 @@
 -- docs/reference.md describes every name in this table.
 
 local core = require "holdall.core"
+local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
 local registry = require "holdall.registry"
 require "holdall.policy" -- now, as the search path or `require` may have changed by the time that the codec needs it
-
-local require = require
 
 ---A function of a module that loads on first use, so that a worker starts with the codec alone.
 ---@param module string
 ---@param name string
 ---@return function
 local function from(module, name)
-  return function(...) return require(module)[name](...) end
+  return function(...) return lazy(module)[name](...) end
 end
 
 local holdall = {
@@ -44,5 +43,5 @@ local holdall = {
 }
 
 return setmetatable(holdall, {
-  __index = function(_, name) return name == "msgpack" and require "holdall.msgpack" or nil end,
+  __index = function(_, name) return name == "msgpack" and lazy "holdall.msgpack" or nil end,
 })

@@ -7,6 +7,7 @@ local blockers = require "holdall.audit.blockers"
 local core = require "holdall.core"
 local descriptions = require "holdall.audit.descriptions"
 local errors = require "holdall.errors"
+local lazy = require "holdall.lazy"
 local reports = require "holdall.audit.report"
 local variables = require "holdall.audit.variables"
 local warnings = require "holdall.audit.warnings"
@@ -87,7 +88,7 @@ end
 ---@param path string
 ---@return holdall.Report
 function audit.audit_file(path)
-  local files = require "holdall.files"
+  local files = lazy "holdall.files"
   local file = files.inspect(path, "audit_file")
   local report = file.message and report_on(file.message, {}, { compact = false })
     or audit.audit((files.load(path, { mmap = true })), { compact = false })

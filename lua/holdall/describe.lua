@@ -1,5 +1,6 @@
 -- Decides how an object travels. The order is: registered name, Torch7 class, module, value, error.
 
+local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
 local registry = require "holdall.registry"
 local standard = require "holdall.standard"
@@ -8,7 +9,7 @@ local tags = require("holdall.core").tags
 local describe = {}
 
 local getmetatable, getregistry, io_type = debug.getmetatable, debug.getregistry, io.type
-local loaded, next, rawequal, rawget, require, type, unpack = package.loaded, next, rawequal, rawget, require, type, unpack
+local loaded, next, rawequal, rawget, type, unpack = package.loaded, next, rawequal, rawget, type, unpack
 
 require "holdall.interpreted"()
 
@@ -85,7 +86,7 @@ local function by_name_or_value(session, object, is_metatable)
   local what, advice
   if kind == "cdata" then
     local labels
-    labels, what, advice = require("holdall.cdata").describe(object)
+    labels, what, advice = lazy("holdall.cdata").describe(object)
     if labels then return unpack(labels) end
   end
   local name = name_of(session, object, is_metatable, not can_be_copied)
@@ -118,14 +119,14 @@ function describe.object(session, object, is_metatable)
   if entry then return tags.REGISTERED, entry.name end
   if type(object) == "cdata" then
     local is_type
-    entry, is_type = require("holdall.cdata").registration(object)
+    entry, is_type = lazy("holdall.cdata").registration(object)
     if entry and is_type then return tags.REGISTERED, entry.name end
   else
     entry = metatable and registry.by_metatable[metatable]
   end
   if entry and entry.hooks then return save(entry, object) end
   if has_torch() and may_be_torchs(object, metatable) then
-    local tag, first, second, third = require("holdall.torch.codec").describe(session, object)
+    local tag, first, second, third = lazy("holdall.torch.codec").describe(session, object)
     if third then return tag, first, second, third end
     if tag then return tag, first, second end
   end

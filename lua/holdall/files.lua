@@ -3,6 +3,7 @@
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local input = require "holdall.files.input"
+local lazy = require "holdall.lazy"
 local output = require "holdall.files.output"
 
 local files = {}
@@ -29,7 +30,7 @@ local CONTAINER = { ---@diagnostic disable-line: missing-fields
 }
 
 ---Foreign formats load on first use.
-local function formats() return require "holdall.formats" end
+local function formats() return lazy "holdall.formats" end
 
 ---@param path any
 ---@param name string the public function

@@ -5,10 +5,9 @@ local build = require "holdall.build"
 local closures = require "holdall.closures"
 local describe = require "holdall.describe"
 local globals = require "holdall.globals"
+local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
 local registry = require "holdall.registry"
-
-local require = require
 
 ---Raises the error for a walk that met an unsendable value or went over its budget. Returns if nothing is wrong after all.
 ---@param message userdata
@@ -21,7 +20,7 @@ local require = require
 local function refuse(message, live, bytes, max_bytes, copies_storages, compact, roots)
   local facts = { live = live, bytes = bytes, max_bytes = max_bytes, copies_storages = copies_storages }
   facts.compact, facts.roots = compact, roots
-  require("holdall.refusal").check(message, facts)
+  lazy("holdall.refusal").check(message, facts)
 end
 
 return {

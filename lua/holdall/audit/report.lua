@@ -1,5 +1,7 @@
 -- The report that an audit returns, and the way from one to its tree.
 
+local lazy = require "holdall.lazy"
+
 ---@alias holdall.ObjectKind
 ---| "table"
 ---| "function"
@@ -74,14 +76,14 @@ end
 ---@return string
 function Report:json()
   check_report(self, "json")
-  return require("holdall.audit.json").render(self)
+  return lazy("holdall.audit.json").render(self)
 end
 
 ---The whole report as one self-contained page.
 ---@return string
 function Report:html()
   check_report(self, "html")
-  return require("holdall.html").render(self)
+  return lazy("holdall.html").render(self)
 end
 
 local metatable = {}
@@ -92,7 +94,7 @@ function metatable.__index(report, key)
   return report.objects
 end
 
-function metatable.__tostring(report) return require("holdall.audit.text").render(report) end
+function metatable.__tostring(report) return lazy("holdall.audit.text").render(report) end
 
 ---@param fields table
 ---@param tree holdall.Tree
