@@ -2,6 +2,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "core/handle_table.h"
 #include "core/storage_registry.h"
 #include "core/tensor.h"
 #include "lua/bindings.h"
@@ -68,37 +69,50 @@ static int last_storage_id(lua_State *L)
     return 1;
 }
 
+/* Reads before it allocates, since that may run the finalizer that frees the tensor. */
 static void push_tensor(lua_State *L, const holdall_tensor *tensor)
 {
     const holdall_storage *storage = holdall_tensor_storage(tensor);
+    uint64_t address = (uintptr_t)tensor, references = tensor_references(tensor);
+    uint64_t serial = storage_serial(storage), data = (uintptr_t)holdall_storage_data(storage);
     lua_createtable(L, 0, 4);
-    set_number(L, "address", (uintptr_t)tensor);
-    set_number(L, "references", tensor_references(tensor));
-    set_number(L, "storage", storage_serial(storage));
-    set_number(L, "data", (uintptr_t)holdall_storage_data(storage));
+    set_number(L, "address", address);
+    set_number(L, "references", references);
+    set_number(L, "storage", serial);
+    set_number(L, "data", data);
 }
 
-static void push_message(lua_State *L, const holdall_message *message)
+/* Lends the message of a message object or a future, until the next allocation; null if there is none. */
+static const holdall_message *message_at(lua_State *L, int index)
 {
-    const message_parts *parts = message_contents(message);
-    lua_createtable(L, (int)parts->tensor_count, 2);
-    set_number(L, "address", (uintptr_t)message);
-    set_number(L, "references", message_references(message));
-    for (size_t i = 0; i < parts->tensor_count; i++) {
-        push_tensor(L, parts->tensors[i]);
+    holdall_message **slot = luaL_testudata(L, index, MESSAGE_METATABLE);
+    return slot ? *slot : future_object_result(L, index);
+}
+
+static void push_message(lua_State *L, int index, const holdall_message *message)
+{
+    uint64_t address = (uintptr_t)message, references = message_references(message);
+    size_t count = message_contents(message)->tensor_count;
+    bool has_key = luaL_testudata(L, index, MESSAGE_METATABLE) && message_object_key(L, index)->token != 0;
+    uint64_t parcel = has_key ? handle_table_parcel_serial(*message_object_key(L, index)) : 0;
+    lua_createtable(L, (int)count, 3);
+    set_number(L, "address", address);
+    set_number(L, "references", references);
+    if (parcel) set_number(L, "parcel", parcel);
+    for (size_t i = 0; i < count && message_at(L, index); i++) {
+        push_tensor(L, message_contents(message)->tensors[i]);
         lua_rawseti(L, -2, (int)i + 1);
     }
 }
 
-/* holding(value) -> the holdall.Held that the value has a reference to, if any. The collector must be stopped, or a
- * finalizer could release it meanwhile. */
+/* holding(value) -> the holdall.Held that the value has a reference to, if any. The value may be garbage whose
+ * finalizer is due. */
 static int holding(lua_State *L)
 {
     holdall_tensor *tensor = NULL;
-    holdall_message **slot = luaL_testudata(L, 1, MESSAGE_METATABLE);
-    const holdall_message *message = slot ? *slot : future_object_result(L, 1);
+    const holdall_message *message = message_at(L, 1);
     if (message)
-        push_message(L, message);
+        push_message(L, 1, message);
     else if (tensor_object_test(L, 1, &tensor) != ROLE_NONE && tensor)
         push_tensor(L, tensor);
     else

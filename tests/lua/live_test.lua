@@ -111,6 +111,30 @@ test("messages_and_data_pointers_are_holders", function()
   end)
 end)
 
+test("the_copy_for_other_processes_belongs_to_its_message", function()
+  settle()
+  _G.message = holdall.share(bytes(1016), { processes = true })
+  local census = holdall.census()
+  _G.message:release()
+  _G.message = nil
+  equal(census.count, 2)
+  for _, storage in ipairs(census.storages) do same({ storage.path, storage.outside }, { "_G.message", false }) end
+end)
+
+test("holders_can_be_surveyed_while_their_finalizers_run", function()
+  local holdings, kept = require "holdall.live.holdings", bytes(1017)
+  local id = find(1017).id
+  for _ = 1, 20 do
+    local is_finalizing = false
+    without_collector(function()
+      for _ = 1, 100 do holdall.share { bytes(1), bytes(2), bytes(3) } end
+      getmetatable(newproxy(true)).__gc = function() is_finalizing = true end
+    end)
+    repeat collectgarbage("step", 0) until is_finalizing
+    equal(holdings.survey().holders[id][1], kept)
+  end
+end)
+
 test("a_census_folds_like_storages", function()
   settle()
   _G.rows = {}

@@ -117,7 +117,9 @@ end
 local heap = {}
 
 ---@return boolean
-function heap.is_collecting() return collectgarbage "isrunning" end ---@diagnostic disable-line: param-type-mismatch
+function heap.is_collecting()
+  return collectgarbage "isrunning" == true ---@diagnostic disable-line: param-type-mismatch
+end
 
 ---Returns what `use` makes of the heap, which is valid only during that call. The collector rests meanwhile.
 ---@generic T
@@ -131,7 +133,7 @@ function heap.inspect(boundary, subject, use)
   collectgarbage "stop"
   local ok, result = pcall(Heap.build, walk, use)
   clear(walk) -- a stale stack slot may keep this table for a while
-  if was_collecting then collectgarbage "restart" end
+  collectgarbage(was_collecting and "restart" or "stop") -- leaving compiled code may have started it
   if not ok then error(result, 0) end
   return result
 end

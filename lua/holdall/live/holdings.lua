@@ -2,6 +2,9 @@
 
 local core = require "holdall.core"
 
+-- Leaving compiled code can start a stopped collector.
+jit.off(true, true)
+
 local holdings = {}
 
 ---A tensor or a message in C, as core.holding gives it. A message lists its tensors.
@@ -10,6 +13,7 @@ local holdings = {}
 ---@field references integer
 ---@field storage? integer the id of a tensor's storage
 ---@field data? number the address of that storage's bytes
+---@field parcel? integer the id of the storage in which a message object offers itself to other processes
 ---@field [integer] holdall.Held
 
 ---@class holdall.Holdings
@@ -31,18 +35,28 @@ local function count(counts, references, held)
   for _, tensor in ipairs(held) do count(counts, references, tensor) end
 end
 
+---@param holders table<integer, userdata[]>
+---@param storage integer
+---@param object userdata
+local function add_holder(holders, storage, object)
+  local list = holders[storage] or {}
+  if not rawequal(list[#list], object) then list[#list + 1] = object end
+  holders[storage] = list
+end
+
 ---@return holdall.Holdings
 function holdings.survey()
-  local counts, references, holders = {}, {}, {}
-  for object in next, core.holders do
+  local objects, counts, references, holders = {}, {}, {}, {}
+  for object in next, core.holders do objects[#objects + 1] = object end -- first, as a finalizer may change that table
+  for _, object in ipairs(objects) do
     local held = core.holding(object)
     if held then
       count(counts, references, held)
-      for _, tensor in ipairs(tensors_of(held)) do
-        local list = holders[tensor.storage] or {}
-        if not rawequal(list[#list], object) then list[#list + 1] = object end
-        holders[tensor.storage] = list
-      end
+      for _, tensor in ipairs(tensors_of(held)) do add_holder(holders, tensor.storage, object) end
+    end
+    if held and held.parcel then
+      add_holder(holders, held.parcel, object)
+      references[held.parcel] = 1
     end
   end
   return { holders = holders, references = references }
