@@ -68,8 +68,10 @@ end)
 test("it_finds_its_library_from_the_checkout_through_a_link", function()
   if not exists "build/holdall/core.so" or harness.sanitized then harness.skip "the default build is not under test" end
   local link = harness.temporary_path()
-  equal(harness.shell(('ln -s "$PWD/bin/holdall" %s && cd / && env -u LUA_PATH -u LUA_CPATH %s %s --version'):format(
-    quote(link), harness.luajit, quote(link))), "holdall " .. holdall.version .. "\n")
+  local argparse_alone = package.searchpath("argparse", package.path):gsub("argparse%.lua$", "?.lua")
+  local line = ('ln -s "$PWD/bin/holdall" %s && cd / && LUA_PATH=%s LUA_CPATH= %s %s --version'):format(
+    quote(link), quote(argparse_alone), harness.luajit, quote(link))
+  equal(harness.shell(line), "holdall " .. holdall.version .. "\n")
 end)
 
 test("wrong_arguments_give_the_usage_and_status_2", function()
