@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <lauxlib.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/dtype.h"
 #include "core/tensor.h"
