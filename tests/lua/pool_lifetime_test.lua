@@ -236,10 +236,15 @@ t.test("a_worker_that_cannot_load_holdall_is_an_error", function()
     print(pcall(holdall.pool))]]):format(broken)), "holdall: missing:", "a broken copy")
 end)
 
+-- The limit leaves no room for one more stack, and some for malloc: libgcc crashes when the JIT compiler finds none.
 t.test("too_many_threads_are_an_error", function()
-  t.skip_if_sanitized "uses ulimit -v"
-  local script = t.temporary_file(PRELUDE .. [[
+  t.skip_if_sanitized "limits the address space"
+  t.contains(run [[
+    local ffi = require "ffi"
+    ffi.cdef "int setrlimit(int, const unsigned long *);"
+    holdall.pool { workers = 1 }:close()
+    local RLIMIT_AS, used = 9, io.open "/proc/self/status":read "*a":match "VmSize:%s*(%d+)" * 1024
+    assert(ffi.C.setrlimit(RLIMIT_AS, ffi.new("unsigned long[2]", used + 7 * 2 ^ 20)) == 0)
     print(pcall(holdall.pool, { workers = 1000 }))
-    print(holdall.pool { workers = 1 }:submit(type, 1):wait())]])
-  t.contains(t.shell(("ulimit -v 1000000; %s %s"):format(t.luajit, t.quote(script))), "holdall: too_large:", "\nnumber")
+    print(holdall.pool { workers = 1 }:submit(type, 1):wait())]], "holdall: too_large:", "fewer workers", "\nnumber")
 end)
