@@ -11,8 +11,8 @@ end
 test("numbers_take_the_shortest_exact_form", function()
   for bytes, number in pairs {
     ["00"] = 0, ["7f"] = 127, ["cc80"] = 128, ["ff"] = -1, ["d0df"] = -33, ["cf0000000100000000"] = 2 ^ 32,
-    ["cf0020000000000000"] = 2 ^ 53, ["d3ffe0000000000000"] = -2 ^ 53, ["cb3fe0000000000000"] = 0.5,
-    ["cb43e0000000000000"] = 2 ^ 63, ["cb7ff0000000000000"] = math.huge,
+    ["cf0020000000000000"] = 2 ^ 53, ["d3ffe0000000000000"] = -2 ^ 53, ["ca3f000000"] = 0.5,
+    ["ca5f000000"] = 2 ^ 63, ["ca7f800000"] = math.huge, ["cb3fb999999999999a"] = 0.1,
   } do
     equal(encode(number), unhex(bytes), bytes)
     equal(type(decode(unhex(bytes))), "number")
