@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/envelope.h"
 #include "lua/raise.h"
 
 /* What LuaJIT allocates, in bytes. An object also takes a word here, and up to two among the anchors. */
@@ -9,6 +10,7 @@ enum {
     OBJECT_COST = 3 * sizeof(word),
     TABLE_COST = 64 + OBJECT_COST,
     STRING_COST = 32,
+    MOST_CACHED_KEYS = 32, /* of one table; more are a dictionary's, and would only churn the cache */
     MOST_TABLE_SLOTS = 1 << 26
 };
 
@@ -61,21 +63,28 @@ void assembly_grow(assembly *a, buffer *items, size_t item_size)
 
 /* Strings */
 
-static ALWAYS_INLINE word make_string(assembly *a, const wire_token *token)
+static ALWAYS_INLINE word make_string(assembly *a, const uint8_t *bytes, uint32_t size)
 {
-    assembly_charge(a, STRING_COST + (uint64_t)token->count);
-    if (UNLIKELY(token->count >= 0x7fffff00)) assembly_corrupt(a, "a string longer than Lua's");
-    lua_pushlstring(a->heap.L, (const char *)token->bytes, token->count);
+    assembly_charge(a, STRING_COST + (uint64_t)size);
+    if (UNLIKELY(size > ENVELOPE_MAX_SIZE)) assembly_corrupt(a, "a string longer than Lua's");
+    lua_pushlstring(a->heap.L, (const char *)bytes, size);
     word string = heap_pop(&a->heap);
-    if (token->count >= WIRE_LONG_STRING) assembly_add_object(a, string);
+    if (size >= WIRE_LONG_STRING) assembly_add_object(a, string);
     return string;
+}
+
+static ALWAYS_INLINE word make_key(assembly *a, const uint8_t *bytes, uint32_t size)
+{
+    if (size > KEY_CACHE_LONGEST || !a->heap.tuned) return make_string(a, bytes, size);
+    assembly_charge(a, STRING_COST + (uint64_t)size);
+    return key_cache_get(&a->state->keys, a->heap.L, bytes, size);
 }
 
 word assembly_read_name(assembly *a)
 {
     wire_token token;
     wire_kind kind = wire_read(&a->reader, &token);
-    if (kind == WIRE_STRING) return assembly_keep(a, make_string(a, &token));
+    if (kind == WIRE_STRING) return assembly_keep(a, make_key(a, token.bytes, token.count));
     word name = kind == WIRE_MARK && token.tag == WIRE_REFERENCE ? assembly_object(a, token.argument) : WORD_NIL;
     if (!word_is(name, KIND_STRING)) assembly_corrupt(a, "a name that is no string");
     return name;
@@ -109,12 +118,12 @@ static ALWAYS_INLINE word open_table(assembly *a, uint32_t items, uint32_t pairs
     return pairs > 0 ? assembly_open(a, (frame){table, 0, pairs, FRAME_KEY, watch}) : table;
 }
 
-static ALWAYS_INLINE word open_record(assembly *a, const wire_token *form)
+static ALWAYS_INLINE word open_record(assembly *a, uint32_t number, uint32_t count)
 {
-    if (UNLIKELY(form->argument >= BUFFER_COUNT(shape, &a->shapes))) assembly_corrupt(a, "a record of no shape");
-    shape keys = BUFFER_ITEMS(shape, &a->shapes)[form->argument];
-    if (UNLIKELY(form->count != keys.key_count)) assembly_corrupt(a, "a record that does not fit its shape");
-    return assembly_open(a, (frame){make_table(a, 0, form->count), keys.first_key, form->count, FRAME_FIELD, 0});
+    if (UNLIKELY(number >= BUFFER_COUNT(shape, &a->shapes))) assembly_corrupt(a, "a record of no shape");
+    shape keys = BUFFER_ITEMS(shape, &a->shapes)[number];
+    if (UNLIKELY(count != keys.key_count)) assembly_corrupt(a, "a record that does not fit its shape");
+    return assembly_open(a, (frame){make_table(a, 0, count), keys.first_key, count, FRAME_FIELD, 0});
 }
 
 static word open_shape(assembly *a, const wire_token *form)
@@ -181,6 +190,11 @@ static ALWAYS_INLINE void set_pair(assembly *a, word table, word key, word value
 
 /* The loop */
 
+static bool is_wire_integer(int64_t integer)
+{
+    return integer >= INT32_MIN && integer <= UINT32_MAX;
+}
+
 static OUT_OF_LINE word open_rare_form(assembly *a, const wire_token *form)
 {
     if (form->tag == WIRE_SHAPE) return open_shape(a, form);
@@ -194,63 +208,120 @@ static OUT_OF_LINE word open_rare_form(assembly *a, const wire_token *form)
     return assembly_read_leaf(a, form);
 }
 
-static ALWAYS_INLINE word read_mark(assembly *a, const wire_token *mark)
+static OUT_OF_LINE word read_rare_mark(assembly *a, wire_token mark)
 {
-    if (UNLIKELY(mark->tag != WIRE_REFERENCE)) {
-        if (!WIRE_IS_TENSOR(mark->tag)) assembly_corrupt(a, "a mark that cannot stand here");
-        wire_token copy = *mark; /* so that the loop's own can stay in registers */
-        return assembly_read_tensor(a, &copy);
-    }
-    word object = assembly_object(a, mark->argument);
+    if (!WIRE_IS_TENSOR(mark.tag)) assembly_corrupt(a, "a mark that cannot stand here");
+    return assembly_read_tensor(a, &mark);
+}
+
+static ALWAYS_INLINE word read_reference(assembly *a, uint32_t number)
+{
+    word object = assembly_object(a, number);
     if (UNLIKELY(word_is(object, KIND_NOTE))) assembly_corrupt(a, "a reference to what is not yet, or not, a value");
     return object;
 }
 
-static ALWAYS_INLINE word read_value(assembly *a)
+/* Returns VALUE_PENDING if it opened a frame. */
+static ALWAYS_INLINE word read_value(assembly *a, bool is_cached_key)
 {
-    wire_token token = {0};
-    switch (wire_read(&a->reader, &token)) {
+    wire_token token;
+    wire_reader reader = a->reader;
+    wire_kind kind = wire_read(&reader, &token);
+    a->reader = reader;
+    switch (kind) {
     case WIRE_NIL: return WORD_NIL;
     case WIRE_FALSE: return WORD_FALSE;
     case WIRE_TRUE: return WORD_TRUE;
     case WIRE_INTEGER:
-        if (UNLIKELY(token.integer < INT32_MIN || token.integer > UINT32_MAX))
-            assembly_corrupt(a, "too large an integer");
-        return word_from_double((double)token.integer);
+        if (UNLIKELY(!is_wire_integer(token.integer))) assembly_corrupt(a, "too large an integer");
+        return word_from_integer(token.integer);
     case WIRE_DOUBLE: return word_from_double(token.number);
-    case WIRE_STRING: return make_string(a, &token);
+    case WIRE_STRING:
+        return is_cached_key ? make_key(a, token.bytes, token.count) : make_string(a, token.bytes, token.count);
     case WIRE_ARRAY: return open_table(a, token.count, 0);
     case WIRE_MAP: return open_table(a, 0, token.count);
-    case WIRE_MARK: return read_mark(a, &token);
-    case WIRE_FORM: {
-        if (LIKELY(token.tag == WIRE_RECORD)) return open_record(a, &token);
-        wire_token copy = token;
-        return open_rare_form(a, &copy);
-    }
+    case WIRE_MARK:
+        if (LIKELY(token.tag == WIRE_REFERENCE)) return read_reference(a, token.argument);
+        return read_rare_mark(a, (wire_token){.tag = token.tag, .argument = token.argument});
+    case WIRE_FORM:
+        if (LIKELY(token.tag == WIRE_RECORD)) return open_record(a, token.argument, token.count);
+        return open_rare_form(a, &(wire_token){.tag = token.tag, .argument = token.argument, .count = token.count});
     default: assembly_corrupt(a, "a value that is cut short, or of no type that the format has,");
     }
 }
 
-static ALWAYS_INLINE word take_item(assembly *a, frame *top, word value)
+/* Each `fill` function starts with the value that the top frame waited for, or with VALUE_PENDING if that is yet to be
+ * read. It returns the finished table, or VALUE_PENDING when another frame is on top. A frame does not move until then.
+ */
+
+static ALWAYS_INLINE word fill_record(assembly *a, frame *top, word value)
 {
-    heap_set_item(&a->heap, top->target, (uint32_t)top->extra++, value);
-    if (LIKELY(--top->remaining > 0)) return VALUE_PENDING;
+    for (;; value = VALUE_PENDING) {
+        if (value == VALUE_PENDING && (value = read_value(a, false)) == VALUE_PENDING) return VALUE_PENDING;
+        set_pair(a, top->target, BUFFER_ITEMS(word, &a->shape_keys)[top->extra++], value);
+        if (--top->remaining == 0) return assembly_close(a);
+    }
+}
+
+/* Stores a run of numbers straight into the array part, with everything in registers. */
+static ALWAYS_INLINE void fill_numbers(assembly *a, frame *top)
+{
+    uint32_t first = (uint32_t)top->extra, count = 0, most = top->remaining;
+    word *slots = a->heap.tuned ? vm_item_slots(top->target, first, most) : NULL;
+    if (!slots) return;
+    wire_reader reader = a->reader;
+    for (; count < most; count++) {
+        wire_reader ahead = reader;
+        wire_token token;
+        wire_kind kind = wire_read(&ahead, &token);
+        if (kind == WIRE_DOUBLE)
+            slots[count] = word_from_double(token.number);
+        else if (kind == WIRE_INTEGER && is_wire_integer(token.integer))
+            slots[count] = word_from_integer(token.integer);
+        else
+            break;
+        reader = ahead;
+    }
+    a->reader = reader;
+    top->extra += count;
+    top->remaining -= count;
+}
+
+static ALWAYS_INLINE word fill_items(assembly *a, frame *top, word value)
+{
+    if (value == VALUE_PENDING) fill_numbers(a, top);
+    for (; top->remaining > 0; top->remaining--, value = VALUE_PENDING) {
+        if (value == VALUE_PENDING && (value = read_value(a, false)) == VALUE_PENDING) return VALUE_PENDING;
+        heap_set_item(&a->heap, top->target, (uint32_t)top->extra++, value);
+    }
     top->remaining = (uint32_t)(top->extra >> 32);
     top->kind = FRAME_KEY;
     return top->remaining > 0 ? VALUE_PENDING : assembly_close(a);
 }
 
-static ALWAYS_INLINE word take_key(assembly *a, frame *top, word key)
+static ALWAYS_INLINE word fill_pairs(assembly *a, frame *top, word value)
 {
-    if (UNLIKELY(key == WORD_NIL || key == WORD_NAN)) assembly_corrupt(a, "a key that is nil or NaN");
-    if (UNLIKELY(word_is_double(key) && top->detail)) watch_key(a, top, word_to_double(key));
-    top->extra = assembly_keep(a, key);
-    top->kind = FRAME_VALUE;
-    return VALUE_PENDING;
+    for (;; value = VALUE_PENDING) {
+        if (top->kind == FRAME_KEY) {
+            if (value == VALUE_PENDING) value = read_value(a, top->remaining <= MOST_CACHED_KEYS);
+            if (value == VALUE_PENDING) return VALUE_PENDING;
+            if (UNLIKELY(value == WORD_NIL || value == WORD_NAN)) assembly_corrupt(a, "a key that is nil or NaN");
+            if (UNLIKELY(word_is_double(value) && top->detail)) watch_key(a, top, word_to_double(value));
+            top->extra = assembly_keep(a, value);
+            top->kind = FRAME_VALUE;
+            value = VALUE_PENDING;
+        }
+        if (value == VALUE_PENDING && (value = read_value(a, false)) == VALUE_PENDING) return VALUE_PENDING;
+        set_pair(a, top->target, top->extra, value);
+        top->kind = FRAME_KEY;
+        if (--top->remaining == 0) return assembly_close(a);
+    }
 }
 
-static OUT_OF_LINE word continue_rare_frame(assembly *a, frame *top, word value)
+static OUT_OF_LINE word fill_other(assembly *a, frame *top, word value)
 {
+    if (top->kind == FRAME_FUNCTION) return assembly_start_function(a);
+    if (value == VALUE_PENDING) return read_value(a, false);
     switch ((frame_kind)top->kind) {
     case FRAME_WRAPPED:
         a->wrappers--;
@@ -266,27 +337,18 @@ static OUT_OF_LINE word continue_rare_frame(assembly *a, frame *top, word value)
 
 word assembly_run(assembly *a)
 {
-    assembly_open(a, (frame){.target = WORD_NIL, .kind = FRAME_ROOT});
+    word value = assembly_open(a, (frame){.target = WORD_NIL, .kind = FRAME_ROOT});
     for (;;) {
-        /* A value that completes its holder passes that on to the next frame down. */
-        for (word value = read_value(a); value != VALUE_PENDING;) {
-            frame *top = assembly_top(a);
-            if (top->kind == FRAME_ITEM) {
-                value = take_item(a, top, value);
-            } else if (top->kind == FRAME_FIELD) {
-                set_pair(a, top->target, BUFFER_ITEMS(word, &a->shape_keys)[top->extra++], value);
-                value = --top->remaining > 0 ? VALUE_PENDING : assembly_close(a);
-            } else if (top->kind == FRAME_KEY) {
-                value = take_key(a, top, value);
-            } else if (top->kind == FRAME_VALUE) {
-                set_pair(a, top->target, top->extra, value);
-                top->kind = FRAME_KEY;
-                value = --top->remaining > 0 ? VALUE_PENDING : assembly_close(a);
-            } else if (top->kind == FRAME_ROOT) {
-                return value;
-            } else {
-                value = continue_rare_frame(a, top, value);
-            }
-        }
+        frame *top = assembly_top(a);
+        if (top->kind == FRAME_FIELD)
+            value = fill_record(a, top, value);
+        else if (top->kind == FRAME_ITEM)
+            value = fill_items(a, top, value);
+        else if (top->kind == FRAME_KEY || top->kind == FRAME_VALUE)
+            value = fill_pairs(a, top, value);
+        else if (top->kind == FRAME_ROOT && value != VALUE_PENDING)
+            return value;
+        else
+            value = fill_other(a, top, value);
     }
 }

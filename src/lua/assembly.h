@@ -39,6 +39,7 @@ typedef enum frame_kind {
     FRAME_VALUE,       /* the key */
     FRAME_WRAPPED,     /* nothing: it waits for the table that a metatable belongs to */
     FRAME_METATABLE,   /* nothing */
+    FRAME_FUNCTION,    /* nothing: its environment, which may be no ordinary value, has yet to be looked at */
     FRAME_ENVIRONMENT, /* nothing */
     FRAME_UPVALUE,     /* the upvalue's slot */
     FRAME_GLOBAL,      /* the global's name */
@@ -77,9 +78,11 @@ typedef struct assembly {
 /* Reads the whole graph. */
 word assembly_run(assembly *a);
 
-/* Each of these returns a value, or VALUE_PENDING. The `open` ones follow their token; the `continue` ones take what
- * the top frame waited for, and close it if that was the last. */
+/* The `open` and `read` functions follow their token. They return a value, or else open a frame and return
+ * VALUE_PENDING. The `start` and `continue` ones work on the top frame, and return what the then top frame waits for,
+ * or VALUE_PENDING. */
 word assembly_open_function(assembly *a, const wire_token *form);
+word assembly_start_function(assembly *a);
 word assembly_continue_function(assembly *a, word value);
 word assembly_continue_globals(assembly *a, word value);
 word assembly_open_hooked(assembly *a, const wire_token *form);

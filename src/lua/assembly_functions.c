@@ -193,9 +193,12 @@ word assembly_open_function(assembly *a, const wire_token *form)
     heap_push(&a->heap, code.factory);
     lua_call(a->heap.L, 0, 1);
     word function = BUFFER_ITEMS(word, &a->objects)[number] = assembly_keep(a, heap_pop(&a->heap));
-    assembly_open(a, (frame){function, 0, code.upvalue_count, FRAME_ENVIRONMENT, 0});
+    return assembly_open(a, (frame){function, 0, code.upvalue_count, FRAME_FUNCTION, 0});
+}
 
-    /* What these two return is the environment, which the loop hands to the frame that was just opened. */
+word assembly_start_function(assembly *a)
+{
+    assembly_top(a)->kind = FRAME_ENVIRONMENT;
     uint32_t overlay;
     wire_token globals;
     if (accept_reference(a, NOTE_GLOBALS, &overlay)) return BUFFER_ITEMS(word, &a->overlays)[overlay];

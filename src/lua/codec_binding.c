@@ -6,6 +6,7 @@
 #include "lua/codec_state.h"
 #include "lua/decoder.h"
 #include "lua/encoder.h"
+#include "lua/flat.h"
 #include "lua/handle_binding.h"
 #include "lua/message_object.h"
 #include "lua/raise.h"
@@ -23,6 +24,7 @@ static encode_options check_encode_arguments(lua_State *L, const char *also)
 
 static int encode(lua_State *L)
 {
+    if (lua_gettop(L) == 1 && flat_push_string(L, lua_touserdata(L, lua_upvalueindex(1)), 1)) return 1;
     encode_options options = check_encode_arguments(L, NULL);
     encoder_push_string(L, 1, &options);
     return 1;
@@ -109,8 +111,10 @@ void codec_binding_open(lua_State *L)
         {"watch_plain_tables", watch_plain_tables},
         {NULL, NULL},
     };
-    luaL_setfuncs(L, functions, 0);
-    lua_pushboolean(L, codec_state_get(L)->tuned);
+    codec_state *state = codec_state_get(L);
+    lua_pushlightuserdata(L, state);
+    luaL_setfuncs(L, functions, 1);
+    lua_pushboolean(L, state->tuned);
     lua_setfield(L, -2, "tuned");
     push_tags(L);
     lua_setfield(L, -2, "tags");

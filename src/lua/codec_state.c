@@ -53,6 +53,7 @@ static COLD codec_state *make_state(lua_State *L)
     lua_pushvalue(L, -1);
     lua_pushcclosure(L, run_task, 1);
     state->runner = luaL_ref(L, LUA_REGISTRYINDEX);
+    key_cache_open(&state->keys, L);
     lua_rawset(L, LUA_REGISTRYINDEX);
     return state;
 }

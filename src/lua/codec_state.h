@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/compiler.h"
+#include "lua/key_cache.h"
 
 /* The fields of holdall.policy, which says what each is. */
 typedef enum policy_entry {
@@ -54,6 +54,7 @@ struct codec_state {
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
+    key_cache keys;
     codec_task task;
     void *context;
     int runner; /* a registry reference, as are the following */

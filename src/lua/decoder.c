@@ -40,7 +40,8 @@ static int decode(lua_State *L, void *context)
 {
     decoding *call = context;
     assembly *a = call->assembly;
-    uint64_t bound = MOST_GROWTH * (uint64_t)call->input_size + FREE_BYTES;
+    /* Data never passes the bound. Upvalues may, and trusted input could allocate anything by running code. */
+    uint64_t bound = a->options->trusted ? UINT64_MAX : MOST_GROWTH * (uint64_t)call->input_size + FREE_BYTES;
     a->budget = a->allowance = a->options->max_bytes < bound ? a->options->max_bytes : bound;
     if (call->sections) copy_tensors(L, call);
     a->reader = wire_reader_start(call->parts.graph, call->parts.graph_size, 1);

@@ -11,6 +11,11 @@
 #include "core/buffer.h"
 #include "lua/vm.h"
 
+enum {
+    HEAP_SMALL_DEBT_KIB = 16,
+    HEAP_LARGE_DEBT_KIB = 16 << 10
+};
+
 typedef struct heap {
     lua_State *L;
     bool tuned;
@@ -53,14 +58,15 @@ static inline void heap_open(heap *values, lua_State *L, bool tuned, bool is_rea
 }
 
 /* Lets the collector catch up with what was allocated during earlier pauses. Without this, a loop that only decodes
- * would give it one small step for each value, however large. Finalizers may run. */
+ * would hardly ever collect. A middling debt is left to the program's own allocations. Finalizers may run. */
 static inline void heap_pay_collector(heap *values)
 {
     if (!values->tuned) return;
     const vm_collector *collector = vm_thread_of(values->L)->collector;
     if (LIKELY(collector->total < collector->threshold)) return;
     uint64_t kibibytes = (collector->total - collector->threshold) >> 10;
-    lua_gc(values->L, LUA_GCSTEP, kibibytes < INT32_MAX ? (int)kibibytes : INT32_MAX);
+    if (kibibytes < HEAP_SMALL_DEBT_KIB || kibibytes > HEAP_LARGE_DEBT_KIB)
+        lua_gc(values->L, LUA_GCSTEP, kibibytes < INT32_MAX ? (int)kibibytes : INT32_MAX);
 }
 
 /* Holds the collector back on the tuned path. Whoever made the protected call must resume it after an error. */
@@ -130,24 +136,30 @@ static inline heap_string heap_string_of(const heap *values, word string)
     return (heap_string){object->bytes, object->length};
 }
 
-static inline void heap_view(heap *values, word table, heap_table *view)
+static ALWAYS_INLINE heap_table heap_view_tuned(word table)
 {
-    if (UNLIKELY(!values->tuned)) {
-        heap_view_portable(values, table, view);
-        return;
-    }
     const vm_table *object = vm_object(table);
-    size_t count = object->array_size > 0 ? object->array_size - 1 : 0;
-    while (count > 0 && object->array[count] == WORD_NIL)
-        count--;
-    *view = (heap_table){
-        .items = count > 0 ? object->array + 1 : NULL,
-        .item_count = count,
-        .item_zero = object->array_size > 0 ? object->array[0] : WORD_NIL,
+    heap_table view = {
+        .item_zero = WORD_NIL,
         .nodes = object->nodes,
         .node_count = (size_t)object->node_mask + 1,
         .metatable = object->metatable ? WORD(KIND_TABLE, (uintptr_t)object->metatable) : WORD_NIL,
     };
+    if (object->array_size == 0) return view;
+    view.item_zero = object->array[0];
+    view.items = object->array + 1;
+    view.item_count = object->array_size - 1;
+    while (view.item_count > 0 && object->array[view.item_count] == WORD_NIL)
+        view.item_count--;
+    return view;
+}
+
+static inline void heap_view(heap *values, word table, heap_table *view)
+{
+    if (values->tuned)
+        *view = heap_view_tuned(table);
+    else
+        heap_view_portable(values, table, view);
 }
 
 /* A raw read. */

@@ -1,10 +1,8 @@
-/* The entry point of `holdall.core`, the C half of the library. Only `holdall` itself is a public Lua module. */
+/* The entry point of `holdall.core`, the C half of the library. It is a private module. */
 #include <lua.h>
 
-#include "holdall.h"
+#include "holdall_lua.h"
 #include "lua/bindings.h"
-
-HOLDALL_API int luaopen_holdall_core(lua_State *L);
 
 int luaopen_holdall_core(lua_State *L)
 {

@@ -95,6 +95,13 @@ static inline word vm_pop(lua_State *L)
     return *--vm_thread_of(L)->top;
 }
 
+/* The array part's slots for `count` keys from `first`, where numbers may be stored; null unless it has them all. */
+static inline word *vm_item_slots(word table, uint32_t first, uint32_t count)
+{
+    vm_table *target = vm_object(table);
+    return (uint64_t)first + count <= target->array_size ? target->array + first : NULL;
+}
+
 /* Stores into the array part, unless the key lies outside it or the collector would have to be told. */
 static inline bool vm_store_item(word table, uint32_t key, word value)
 {

@@ -1,16 +1,11 @@
 #include "lua/walk.h"
 
 #include "lua/raise.h"
+#include "lua/scalar_writer.h"
 
 enum {
-    SCALAR_ROOM = WIRE_LONG_STRING, /* for a number or a short string */
     NARROW_SHAPE = 128
 };
-
-typedef struct shape {
-    size_t first_key;
-    size_t key_count;
-} shape;
 
 /* A table's hash part as it lies on the work stack, where the last pair is written first. */
 typedef struct pair {
@@ -21,10 +16,7 @@ typedef struct pair {
 typedef struct pair_list {
     pair *pairs;
     size_t count;
-    bool has_only_string_keys;
-    bool holds_function;
-    bool holds_table;
-    uint64_t key_hash; /* the same in any order */
+    uint32_t value_kinds; /* a bit for each word_kind among the values */
 } pair_list;
 
 void walk_out_of_memory(walk *w)
@@ -41,65 +33,19 @@ void walk_grow_output(walk *w, size_t size)
 
 /* Scalars and strings */
 
-/* Fixed sizes that overlap, as a call to memcpy would cost more than the copy. */
-static ALWAYS_INLINE void copy_short(uint8_t *to, const char *from, size_t size)
+/* Writes values up to the first that is no scalar, and returns how many. */
+static size_t write_scalars(walk *w, const word *values, size_t count)
 {
-    if (size >= 16) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    } else if (size >= 4) {
-        size_t step = size >= 8 ? 4 : 0;
-        memcpy(to, from, 4);
-        memcpy(to + step, from + step, 4);
-        memcpy(to + size - 4 - step, from + size - 4 - step, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size > 0) {
-        to[0] = (uint8_t)from[0];
-        to[size / 2] = (uint8_t)from[size / 2];
-        to[size - 1] = (uint8_t)from[size - 1];
-    }
-}
-
-/* Needs SCALAR_ROOM. Returns false, and writes nothing, for an object or a note. */
-static ALWAYS_INLINE bool write_scalar(const heap *values, uint8_t **cursor, word value)
-{
-    if (word_is_double(value)) {
-        wire_write_number(cursor, word_to_double(value));
-    } else if (word_is(value, KIND_STRING)) {
-        heap_string string = heap_string_of(values, value);
-        if (string.length >= WIRE_LONG_STRING) return false;
-        pack_str(cursor, string.length);
-        copy_short(*cursor, string.bytes, string.length);
-        *cursor += string.length;
-    } else if (value == WORD_TRUE || value == WORD_FALSE) {
-        value == WORD_TRUE ? pack_true(cursor) : pack_false(cursor);
-    } else if (value == WORD_NIL) {
-        pack_nil(cursor);
-    } else if (word_is(value, KIND_INTEGER)) {
-        pack_int32(cursor, (int32_t)value);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-/* Writes values from `first` on, `step` apart, up to the first that is no scalar. Returns how many of `count` remain.
- */
-static ALWAYS_INLINE size_t write_scalars(walk *w, const word *first, ptrdiff_t step, size_t count)
-{
-    for (ptrdiff_t at = 0; count > 0;) {
+    const heap reach = w->heap; /* a copy, which the bytes that are written cannot alias */
+    size_t done = 0;
+    for (bool is_scalar = true; is_scalar && done < count;) {
         uint8_t *cursor = walk_reserve(w, SCALAR_ROOM);
-        const uint8_t *limit = w->output.data + w->output.capacity - SCALAR_ROOM;
-        do {
-            if (!write_scalar(&w->heap, &cursor, first[at])) {
-                walk_commit(w, cursor);
-                return count;
-            }
-            at += step;
-        } while (--count > 0 && cursor <= limit);
+        size_t fit = (w->output.capacity - w->output.size) / SCALAR_ROOM, end = count - done < fit ? count : done + fit;
+        while (done < end && (is_scalar = scalar_write(&reach, &cursor, values[done])))
+            done++;
         walk_commit(w, cursor);
     }
-    return 0;
+    return done;
 }
 
 static void write_long_string(walk *w, word value)
@@ -122,6 +68,23 @@ void walk_write_label(walk *w, const char *bytes, size_t size)
 
 /* Shapes */
 
+typedef struct shape {
+    size_t first_key;
+    size_t key_count;
+} shape;
+
+/* The same for any order. Returns false if a key is no string. */
+static bool hash_keys(const pair_list *list, uint64_t *hash)
+{
+    *hash = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (!word_is(list->pairs[i].key, KIND_STRING)) return false;
+        uint64_t mixed = list->pairs[i].key * UINT64_C(0x9e3779b97f4a7c15);
+        *hash += mixed ^ mixed >> 29;
+    }
+    return true;
+}
+
 static bool has_keys_in_order(const pair_list *list, const word *keys)
 {
     word difference = 0;
@@ -131,7 +94,7 @@ static bool has_keys_in_order(const pair_list *list, const word *keys)
 }
 
 /* Tables with the same keys may keep them in another order. Returns false if these are not the same after all. */
-static OUT_OF_LINE bool reorder(walk *w, word table, const pair_list *list, const word *keys)
+static bool reorder(walk *w, word table, const pair_list *list, const word *keys)
 {
     for (size_t i = 0; i < list->count; i++)
         if (heap_get(&w->heap, table, keys[i]) == WORD_NIL) return false;
@@ -148,7 +111,7 @@ static void schedule_values(walk *w, const pair_list *list)
     w->work.size += list->count * sizeof(word);
 }
 
-static OUT_OF_LINE void write_new_shape(walk *w, const pair_list *list)
+static void write_new_shape(walk *w, const pair_list *list)
 {
     size_t count = list->count;
     *(shape *)walk_extend(w, &w->shapes, sizeof(shape)) = (shape){BUFFER_COUNT(word, &w->shape_keys), count};
@@ -162,29 +125,33 @@ static OUT_OF_LINE void write_new_shape(walk *w, const pair_list *list)
     walk_write_form(w, WIRE_SHAPE, (uint32_t)count, 2 * count);
 }
 
-static ALWAYS_INLINE void write_record(walk *w, word table, const pair_list *list)
+/* Returns false, and writes nothing, if the keys make no shape. */
+static bool write_record(walk *w, word table, const heap_table *view, const pair_list *list)
 {
-    if (UNLIKELY(!identity_map_reserve(&w->shape_numbers))) walk_out_of_memory(w);
-    identity_entry *entry = identity_map_find(&w->shape_numbers, list->key_hash);
-    if (LIKELY(identity_map_holds(&w->shape_numbers, entry))) {
+    uint64_t hash;
+    if (list->count > WIRE_MAX_SHAPE_KEYS || !hash_keys(list, &hash)) return false;
+    if (!identity_map_reserve(&w->shape_numbers)) walk_out_of_memory(w);
+    identity_entry *entry = identity_map_find(&w->shape_numbers, hash);
+    if (identity_map_holds(&w->shape_numbers, entry)) {
         const shape *known = BUFFER_ITEMS(shape, &w->shapes) + entry->number;
         const word *keys = BUFFER_ITEMS(word, &w->shape_keys) + known->first_key;
-        if (LIKELY(known->key_count == list->count) &&
-            (has_keys_in_order(list, keys) || reorder(w, table, list, keys))) {
+        if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(w, table, list, keys))) {
+            walk_learn_layout(w, view, entry->number, keys, list->count);
             schedule_values(w, list);
             walk_write_form(w, WIRE_RECORD, entry->number, list->count);
-            return;
+            return true;
         }
     } else {
-        identity_map_fill(&w->shape_numbers, entry, list->key_hash, (uint32_t)BUFFER_COUNT(shape, &w->shapes));
+        identity_map_fill(&w->shape_numbers, entry, hash, (uint32_t)BUFFER_COUNT(shape, &w->shapes));
     }
     write_new_shape(w, list);
+    return true;
 }
 
 /* Tables */
 
 /* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
-static ALWAYS_INLINE pair_list gather_pairs(walk *w, const heap_table *view)
+static pair_list gather_pairs(walk *w, const heap_table *view)
 {
     pair *pairs = (pair *)walk_reserve_work(w, 2 * view->node_count + 2 + view->item_count), *next = pairs;
     for (size_t i = view->node_count; i-- > 0;) {
@@ -192,20 +159,15 @@ static ALWAYS_INLINE pair_list gather_pairs(walk *w, const heap_table *view)
         next += view->nodes[i].value != WORD_NIL;
     }
     if (UNLIKELY(view->item_zero != WORD_NIL)) *next++ = (pair){view->item_zero, word_from_double(0)};
-    pair_list list = {.pairs = pairs, .count = (size_t)(next - pairs), .has_only_string_keys = true};
-    for (const pair *each = pairs; each < next; each++) {
-        list.has_only_string_keys &= word_is(each->key, KIND_STRING);
-        list.holds_function |= word_is(each->value, KIND_FUNCTION);
-        list.holds_table |= word_is(each->value, KIND_TABLE);
-        uint64_t mixed = each->key * UINT64_C(0x9e3779b97f4a7c15);
-        list.key_hash += mixed ^ mixed >> 29;
-    }
+    pair_list list = {.pairs = pairs, .count = (size_t)(next - pairs)};
+    for (const pair *each = pairs; each < next; each++)
+        list.value_kinds |= 1U << word_kind_of(each->value);
     return list;
 }
 
-static ALWAYS_INLINE void write_items(walk *w, const heap_table *view)
+static void write_items(walk *w, const heap_table *view)
 {
-    size_t left = write_scalars(w, view->items, 1, view->item_count);
+    size_t left = view->item_count - write_scalars(w, view->items, view->item_count);
     word *top = (word *)(void *)(w->work.data + w->work.size);
     for (size_t i = 0; i < left; i++)
         top[i] = view->items[view->item_count - 1 - i];
@@ -219,15 +181,12 @@ static COLD void write_padded_empty_table(walk *w)
     walk_write_form(w, WIRE_TABLE, 0, 0);
 }
 
-static ALWAYS_INLINE void write_contents(walk *w, word table, const heap_table *view, const pair_list *list)
+static void write_contents(walk *w, word table, const heap_table *view, const pair_list *list)
 {
     size_t items = view->item_count, pairs = list->count;
     /* A shape costs a few bytes, which are wasted where no other table can follow. */
-    bool is_alone = w->objects.size == sizeof(word) && !list->holds_table && !list->holds_function;
-    if (items == 0 && pairs > 0 && pairs <= WIRE_MAX_SHAPE_KEYS && list->has_only_string_keys && !is_alone) {
-        write_record(w, table, list);
-        return;
-    }
+    bool is_alone = w->objects.size == sizeof(word) && !(list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION));
+    if (items == 0 && pairs > 0 && !is_alone && write_record(w, table, view, list)) return;
     if (UNLIKELY(w->progress.has_wide_shape) && items == 0 && pairs == 0) {
         write_padded_empty_table(w);
         return;
@@ -245,20 +204,20 @@ static ALWAYS_INLINE void write_contents(walk *w, word table, const heap_table *
 }
 
 /* Only a table that holds a function, has a metatable or is one can be a module, a class or a sentinel. */
-static ALWAYS_INLINE void write_table(walk *w, word table, walk_place place)
+static void write_table(walk *w, word table, walk_place place)
 {
     heap_table view;
     bool may_be_named = true;
     for (;;) {
         heap_view(&w->heap, table, &view);
         bool is_suspect = view.metatable != WORD_NIL || place == PLACE_METATABLE || w->state->has_registered_tables;
-        if (LIKELY(!is_suspect) || !may_be_named) {
+        if (!is_suspect || !may_be_named) {
             if (view.metatable != WORD_NIL) {
                 walk_write_form(w, WIRE_METATABLE, 0, 2);
                 walk_schedule_at(w, view.metatable, PLACE_METATABLE);
             }
             pair_list list = gather_pairs(w, &view);
-            if (LIKELY(!list.holds_function) || !may_be_named) {
+            if (!(list.value_kinds & 1U << KIND_FUNCTION) || !may_be_named) {
                 walk_add_object(w, table);
                 write_contents(w, table, &view, &list);
                 return;
@@ -277,7 +236,7 @@ static word next_work(walk *w)
     return BUFFER_ITEMS(word, &w->work)[BUFFER_COUNT(word, &w->work)];
 }
 
-static ALWAYS_INLINE void write_object(walk *w, word object, walk_place place)
+static void write_object(walk *w, word object, walk_place place)
 {
     if (UNLIKELY(w->options->replace) && !word_is(object, KIND_STRING)) {
         object = walk_replace(w, object, place);
@@ -297,7 +256,7 @@ static ALWAYS_INLINE void write_object(walk *w, word object, walk_place place)
         walk_write_special(w, object, place);
 }
 
-static OUT_OF_LINE void follow_note(walk *w, word note)
+static void follow_note(walk *w, word note)
 {
     uint32_t argument = (uint32_t)(note >> 8);
     switch ((walk_note)(note & 0xff)) {
@@ -313,15 +272,11 @@ static OUT_OF_LINE void follow_note(walk *w, word note)
 
 void walk_run(walk *w)
 {
-    while (w->work.size > 0) {
-        size_t count = BUFFER_COUNT(word, &w->work);
-        size_t left = write_scalars(w, BUFFER_ITEMS(word, &w->work) + count - 1, -1, count);
-        w->work.size = left * sizeof(word);
-        if (left == 0) return;
+    for (walk_sprint(w); w->work.size > 0; walk_sprint(w)) {
         word value = next_work(w);
-        if (UNLIKELY(word_is(value, KIND_NOTE)))
+        if (word_is(value, KIND_NOTE))
             follow_note(w, value);
-        else
+        else if (write_scalars(w, &value, 1) == 0)
             write_object(w, value, PLACE_ITEM);
     }
 }

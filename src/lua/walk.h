@@ -1,5 +1,6 @@
 /* The inside of the encoder: one depth-first walk that writes graph bytes. walk.c has the loop and tables,
- * walk_functions.c has closures, and walk_policy.c all that needs a decision from Lua.
+ * walk_sprint.c a quicker way through plain data, walk_functions.c has closures, and walk_policy.c all that needs a
+ * decision from Lua.
  *
  * A table is read at one go, and what cannot be written at once waits on the work stack. So the walk holds no place in
  * any table, and a hook may change whatever it likes. Everything here runs in a protected call, and may raise. */
@@ -39,6 +40,22 @@ typedef enum walk_note {
 
 #define WALK_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
 
+enum {
+    LAYOUT_MOST_NODES = 32,
+    LAYOUT_BITS = 6
+};
+
+/* Where the fields of a shape lie in a hash part. Tables that were built the same way have the same layout. */
+typedef struct record_layout {
+    uint64_t key_sum;
+    uint32_t first_key; /* among the shapes' keys */
+    uint8_t field_count;
+    uint8_t header_size;
+    uint8_t header[WIRE_MAX_HEADER];  /* of the record form */
+    uint8_t nodes[LAYOUT_MOST_NODES]; /* for each key, in the shape's order, which is last first */
+    uint8_t node_count;
+} record_layout;
+
 /* What starts at zero in each walk. */
 typedef struct walk_progress {
     size_t anchored_work, anchored_objects, anchored_keys; /* in bytes */
@@ -47,7 +64,8 @@ typedef struct walk_progress {
     uint32_t open_acyclic; /* those of them that no cycle may pass through */
     uint32_t last_acyclic; /* the number of the latest of those */
     bool may_hold_cycle, has_blocker, has_wide_shape, names_are_current;
-    word plain_metatable; /* the latest that proved to have no hooks */
+    uint64_t known_layouts; /* a bit for each */
+    word plain_metatable;   /* the latest that proved to have no hooks */
 } walk_progress;
 
 typedef struct walk {
@@ -64,10 +82,18 @@ typedef struct walk {
     buffer prototypes;
     buffer tensors; /* holdall_tensor pointers, retained */
     buffer notable; /* uint32_t: the objects that are no plain table, string or tensor of ours */
+    record_layout layouts[1 << LAYOUT_BITS];
 } walk;
 
 /* Writes what the work stack holds. */
 void walk_run(walk *w);
+
+/* Takes from the work stack for as long as that holds scalars, references, short arrays and records of known layout,
+ * and the buffers have room. It writes what walk_run would, and does nothing on the portable path. */
+void walk_sprint(walk *w);
+
+/* Tells walk_sprint that tables laid out like this one are records of a shape. */
+void walk_learn_layout(walk *w, const heap_table *view, uint32_t shape, const word *keys, size_t count);
 
 /* Writes any object but a string or a table. */
 void walk_write_special(walk *w, word object, walk_place place);

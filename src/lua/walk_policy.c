@@ -52,7 +52,9 @@ word walk_replace(walk *w, word object, walk_place place)
     if ((place == PLACE_METATABLE || place == PLACE_ENVIRONMENT) && !lua_istable(L, -1))
         raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave a %s for %s, which only a table can be",
                      luaL_typename(L, -1), place == PLACE_METATABLE ? "a metatable" : "an environment");
-    return heap_pop(&w->heap); /* the session keeps it alive */
+    word replacement = heap_pop(&w->heap); /* the session keeps it alive */
+    if (replacement == WORD_NAN) raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave NaN, which no key can be");
+    return replacement;
 }
 
 /* Once in a walk, has the index of names made anew if modules were loaded since it was. */

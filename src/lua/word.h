@@ -63,6 +63,14 @@ static inline double word_to_double(word value)
     return number;
 }
 
+static inline word word_from_integer(int64_t integer)
+{
+    double number = (double)integer;
+    word value;
+    memcpy(&value, &number, sizeof value);
+    return value;
+}
+
 /* Every NaN becomes the VM's own, as the bits of another could pass for a pointer. */
 static inline word word_from_double(double number)
 {

@@ -13,6 +13,12 @@ test("globals_that_are_read_travel_and_leave_the_receivers_alone", function()
     "SCALE = 1 equal(receive()(), 42) equal(SCALE, 1) equal(helper, nil)")
 end)
 
+test("closures_of_one_prototype_share_one_list_of_globals", function()
+  local bytes = transit.send "A_GLOBAL = 100 local t = {} for i = 1, 50 do t[i] = { f = function() return A_GLOBAL + i end } end return t"
+  harness.at_most(select(2, bytes:gsub("A_GLOBAL", "")), 2, "the mentions, the bytecode's included,")
+  transit.receive(bytes, "local v = receive() equal(#v, 50) for i = 1, 50 do equal(v[i].f(), 100 + i) end")
+end)
+
 test("a_global_that_is_false_travels", function()
   check("verbose = false return function() return verbose end", "verbose = true equal(receive()(), false)")
 end)

@@ -208,8 +208,10 @@ test("replace_is_asked_once_for_each_object_and_nil_keeps_it", function()
   equal(round_trip({}, { replace = function() return false end }), false)
 end)
 
-test("replace_cannot_make_a_metatable_of_a_number", function()
+test("replace_cannot_give_what_no_metatable_or_key_can_be", function()
   local class = {}
   local options = { replace = function(object) return object == class and 1 or nil end }
   raises(function() holdall.encode(setmetatable({}, class), options) end, "holdall: unsendable:", "a metatable")
+  options.replace = function(object) return object == class and 0 / 0 or nil end
+  raises(function() holdall.encode({ [class] = 1 }, options) end, "holdall: unsendable:", "NaN")
 end)

@@ -119,6 +119,28 @@ test("a_set_of_keys_is_written_once_in_whatever_order_tables_keep_it", function(
   equal(occurrences(holdall.encode { link = { link = { link = {} } } }, "link"), 1)
 end)
 
+test("a_flat_value_is_written_as_the_walk_writes_it", function()
+  local random = harness.generator(3)
+  local function scalar() return ({ random(300), random(), ("k"):rep(random(34)), true, false })[random(5)] end
+  for _ = 1, 500 do
+    local value = {}
+    for i = 1, random(2) == 1 and random(40) or 0 do value[i] = random(9) > 1 and scalar() or nil end
+    for _ = 1, random(2) == 1 and random(40) or 0 do value[scalar()] = scalar() end
+    equal(holdall.encode(value), holdall.encode(value, { compact = true }))
+    same(round_trip(value), value)
+  end
+end)
+
+test("many_short_keys_that_differ_in_one_byte_are_told_apart", function()
+  for length = 1, 18 do
+    for place = 1, length do
+      local value = { [("a"):rep(length)] = 1, [("a"):rep(place - 1) .. "\0" .. ("a"):rep(length - place)] = 2 }
+      same(round_trip { value, { [true] = value } }, { value, { [true] = value } })
+      collectgarbage "step"
+    end
+  end
+end)
+
 test("the_documented_example_is_what_is_written", function()
   local bytes = holdall.encode { { x = 1 }, { x = 2.5 } }
   equal(bytes:sub(1, 6), "\xc9\0\0\0\x1bh")
@@ -174,7 +196,7 @@ test("a_loop_that_only_decodes_needs_no_collectgarbage", function()
     holdall.decode(bytes)
     highest = math.max(highest, collectgarbage "count")
   end
-  harness.at_most(highest, 4 * start + 10000, "the heap in KiB")
+  harness.at_most(highest, 2 * start + 24000, "the heap in KiB")
 end)
 
 test("the_collector_is_left_as_it_was_found", function()
