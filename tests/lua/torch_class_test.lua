@@ -120,6 +120,18 @@ test("hooks_write_objects_and_raw_data_and_read_gets_the_version", function()
   same({ back[1].read, back[2].rest, calls }, { { 7, true, true, "line" }, { 1.5, 2.5, 3 }, 1 })
 end)
 
+test_nn("read_gets_the_version_of_the_sender_and_paths_name_the_fields", function()
+  local nn = require "nn"
+  local layer, Norm = nn.BatchNormalization(2), nn.BatchNormalization
+  local bytes, read, version, seen = holdall.encode(layer), Norm.read, Norm.__version, nil
+  Norm.__version, Norm.read = version + 1, function(_, _, sent) seen = sent end
+  holdall.decode(bytes, { trusted = true })
+  Norm.__version, Norm.read = version, read
+  equal(seen, version)
+  layer.task = coroutine.create(print)
+  raises(function() holdall.encode(nn.Sequential():add(layer)) end, "a coroutine at value.modules[1].task")
+end)
+
 test("hooks_in_c_get_a_real_file", function()
   local generator = torch.Generator()
   torch.manualSeed(generator, 5)

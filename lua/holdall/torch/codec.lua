@@ -4,7 +4,6 @@ local classes = require "holdall.torch.classes"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local hooks = require "holdall.torch.hooks"
-local snapshot = require "holdall.torch.snapshot"
 local tds = require "holdall.torch.tds"
 local wording = require "holdall.wording"
 
@@ -12,10 +11,7 @@ local codec = {}
 
 local tags = core.tags
 
--- A trace would keep the objects that it was recorded on alive. Inside a finalizer, LuaJIT refuses to be told.
-for _, code in ipairs { debug.getinfo(1, "f").func, hooks.write, hooks.read, snapshot.take } do
-  pcall(require("jit").off, code, true)
-end
+require "holdall.interpreted"()
 
 -- After a class's name, this stands for the table that constructs its instances, such as `nn.Linear`.
 local CONSTRUCTOR = "()"
@@ -26,7 +22,7 @@ local MAX_NESTED_HOOKS = 100
 ---@param session table
 ---@return table
 local function state_of(session)
-  session.torch = session.torch or { uses_hooks = {}, seen = {}, outcomes = {}, depth = 0, classes = {} }
+  session.torch = session.torch or { uses_hooks = {}, seen = {}, outcomes = {}, depth = 0, classes = {}, versions = {} }
   return session.torch
 end
 
@@ -93,12 +89,19 @@ local function written(run, object, class)
   return outcome
 end
 
+---@param class table
+---@return string? label none for the usual version, 1
+local function version_of(class)
+  local version = rawget(class, "__version")
+  return version ~= 1 and tostring(version) or nil
+end
+
 ---The encoder knows a class by its `__typename`. Those of cdata have none, and go as a table that names them.
 ---@param class table
 ---@return table
 local function named(class)
   if rawget(class, "__typename") then return class end
-  return { name = classes.name_of(class), packages = classes.packages_of(class) }
+  return { name = classes.name_of(class), packages = classes.packages_of(class), version = version_of(class) }
 end
 
 ---@param session table
@@ -114,7 +117,7 @@ end
 
 ---@param session table
 ---@param object table
----@return integer? tag, any, any
+---@return integer? tag, any, any, string?
 local function describe_table(session, object)
   local metatable = debug.getmetatable(object)
   local constructed = metatable and rawget(metatable, "__metatable")
@@ -123,7 +126,7 @@ local function describe_table(session, object)
   local name = classes.name_of(class)
   if name then
     local modules, label = classes.packages_of(class), is_constructor and name .. CONSTRUCTOR or name
-    if modules then return tags.TORCH_CLASS, label, modules end
+    if modules then return tags.TORCH_CLASS, label, modules, version_of(class) end
     return tags.TORCH_DEFINITION, label, is_constructor and class or classes.definition(class)
   end
   class = class_of(object)
@@ -167,10 +170,10 @@ local function describe_foreign(session, object)
   return tags.BLOCKER, "a " .. name, "make it in the worker, or give its class write and read hooks"
 end
 
----Says how a value that may be Torch7's is sent: a tag and its two items, or nothing for the ordinary treatment.
+---Says how a value that may be Torch7's is sent: a tag and its items, or nothing for the ordinary treatment.
 ---@param session table
 ---@param object any
----@return integer? tag, any, any
+---@return integer? tag, any, any, string?
 function codec.describe(session, object)
   if type(object) == "table" then return describe_table(session, object) end
   local view, detail = core.torch_lend(object, purpose_of(session), true)
@@ -215,18 +218,20 @@ local function parse(label)
   return is_constructor and label:sub(1, -#CONSTRUCTOR - 1) or label, is_constructor
 end
 
----@param _ table the session
+---@param session table
 ---@param label string
 ---@param modules string
+---@param version? string the sender's
 ---@return table
-function codec.class(_, label, modules)
+function codec.class(session, label, modules, version)
   local name, is_constructor = parse(label)
   local class, failure = classes.load(name, modules)
   if not class then
-    errors.raise("missing", "the Torch7 class %s, from %s%s; install the package, or define the class first",
-      wording.printable(name), wording.printable(modules:match "%S*$"), failure and " (" .. failure .. ")" or "")
+    error(errors.raise("missing", "the Torch7 class %s, from %s%s; install the package, or define the class first",
+      wording.printable(name), wording.printable(modules:match "%S*$"), failure and " (" .. failure .. ")" or ""))
   end
-  return is_constructor and rawget(class --[[@as table]], "__constructor") or class
+  state_of(session).versions[class] = tonumber(version) or 1
+  return is_constructor and rawget(class, "__constructor") or class
 end
 
 -- A factory gets the file too, but it runs before the state has been read.
@@ -249,7 +254,7 @@ function codec.create(session, tag, class)
   if not classes.name_of(class) then
     if not class.name then return {} end
     local description = class
-    class = codec.class(session, description.name, description.packages or "")
+    class = codec.class(session, description.name, description.packages or "", description.version)
     if description.token then return tds.redeem(description.token, description.name) end
   end
   local object = rawget(class, "__factory")(unreadable_file)
@@ -262,8 +267,14 @@ end
 ---@param object any
 ---@param state any
 function codec.fill(session, tag, object, state)
-  if tag == tags.TORCH_DEFINITION then return classes.define(object, state) end
-  if state then hooks.read(object, state_of(session).classes[object], state) end
+  local run = state_of(session)
+  if tag == tags.TORCH_DEFINITION then
+    run.versions[object] = rawget(state, "__version")
+    classes.define(object, state)
+  elseif state then
+    local class = run.classes[object]
+    hooks.read(object, class, state, run.versions[class] or rawget(class, "__version"))
+  end
 end
 
 return codec

@@ -1,14 +1,16 @@
 -- Runs the `write` and `read` hooks of Torch7's classes. Their file is a real torch.MemoryFile, so that hooks written
 -- in C accept it, but what goes through `writeObject` is set aside for the encoder.
 --
--- An object's state is the list of those objects, with their count under COUNT, the file's `bytes` if it has any, and
--- the class's `version`. Most hooks write one table of fields, and then that table alone is the state.
+-- An object's state is the list of those objects, with their count under COUNT, and the file's `bytes` if it has any.
+-- Most hooks write one table of fields, and then that table alone is the state.
 
 local classes = require "holdall.torch.classes"
 local errors = require "holdall.errors"
 local snapshot = require "holdall.torch.snapshot"
 
 local hooks = {}
+
+require "holdall.interpreted"()
 
 local COUNT = "torch.File"
 
@@ -73,12 +75,10 @@ function hooks.write(object, class, enters)
 
   local substitutes = snapshot.substitutes(taken, keeps_metatable)
   for index = 1, count do state[index] = substitutes[state[index]] or state[index] end
-  local bytes, version, first = file:storage():string(), rawget(class, "__version"), state[1]
+  local bytes, first = file:storage():string(), state[1]
   local is_empty = #bytes == 1 -- a MemoryFile ends with a zero byte
-  if count == 1 and is_empty and version == 1 and type(first) == "table" and rawget(first, COUNT) == nil then
-    return first
-  end
-  state[COUNT], state.bytes, state.version = count, not is_empty and bytes or nil, version
+  if count == 1 and is_empty and type(first) == "table" and rawget(first, COUNT) == nil then return first end
+  state[COUNT], state.bytes = count, not is_empty and bytes or nil
   return state
 end
 
@@ -86,8 +86,9 @@ end
 ---@param object any
 ---@param class table
 ---@param state table
-function hooks.read(object, class, state)
-  if rawget(state, COUNT) == nil then state = { state, [COUNT] = 1, version = 1 } end
+---@param version number of the sender's class
+function hooks.read(object, class, state, version)
+  if rawget(state, COUNT) == nil then state = { state, [COUNT] = 1 } end
   local position = 0
   local file = open({
     readObject = function()
@@ -98,7 +99,7 @@ function hooks.read(object, class, state)
     end,
   }, state.bytes)
   local _, read = classes.hooks(class)
-  local succeeded, failure = pcall(read or read_fields, object, file, state.version)
+  local succeeded, failure = pcall(read or read_fields, object, file, version)
   overrides[file] = nil
   if not succeeded then error(failure, 0) end
 end

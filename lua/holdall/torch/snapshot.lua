@@ -3,6 +3,8 @@
 
 local snapshot = {}
 
+require "holdall.interpreted"()
+
 ---@class holdall.torch.Snapshot
 ---@field copies table<table, table> a shallow copy of each table that was reached
 ---@field holders table<table, table[]> the tables that hold each of them
