@@ -12,6 +12,7 @@ local refusal = {}
 ---@class holdall.RefusalFacts: holdall.TreeOptions
 ---@field bytes number that would be copied
 ---@field max_bytes number?
+---@field ways string[]? to shrink it, in place of the usual ones
 
 ---@param tree holdall.Tree
 ---@return string?
@@ -37,7 +38,7 @@ local function too_large(tree, facts)
     parts[i] = ("%s at %s (%s)"):format(wording.size(tree:retained(node)), tree:path(node), tree:describe(node))
   end
   if #parts > 0 then clauses[2] = table.concat(parts, ", ") end
-  local ways = advice.ways(tree, facts.copies_storages and select(2, tree.graph:totals()) or 0)
+  local ways = facts.ways or advice.ways(tree, facts.copies_storages and select(2, tree.graph:totals()) or 0)
   ways[#ways + 1] = "raise max_bytes"
   clauses[#clauses + 1] = table.concat(ways, ", or ")
   return table.concat(clauses, "; ")
@@ -54,6 +55,18 @@ function refusal.check(message, facts)
   end
   tree.graph:free()
   if text then errors.raise(code, "%s", text) end
+end
+
+---Raises `too_large` for what `share` would copy for other processes.
+---@param message userdata in which the tensors that are not copied are empty
+---@param max_bytes number
+---@param compact boolean
+function refusal.refuse_snapshots(message, max_bytes, compact)
+  local tree = Tree.new(message, { compact = compact })
+  local ways = { "make large tensors with shared = true" }
+  local text = too_large(tree, { bytes = tree.graph:totals(), max_bytes = max_bytes, ways = ways })
+  tree.graph:free()
+  errors.raise("too_large", "%s", text)
 end
 
 return refusal

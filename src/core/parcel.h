@@ -31,6 +31,10 @@ typedef struct parcel_place {
 holdall_status parcel_pack(const holdall_message *message, bool compact, uint64_t max_bytes, holdall_storage **parcel,
                            holdall_error *error);
 
+/* Makes a message for an audit of what parcel_pack copies: each tensor that a peer would map is an empty one there.
+ * The caller releases `*copied`. */
+holdall_status parcel_list_copies(const holdall_message *message, holdall_message **copied, holdall_error *error);
+
 /* Says which handle opens the parcel; with null, none does. */
 void parcel_address(holdall_storage *parcel, const handle *named);
 

@@ -87,10 +87,8 @@ static holdall_status plan_parcel(packing *state, bool compact, uint64_t max_byt
     if (status != HOLDALL_OK) return status;
     uint64_t copied = state->parts->graph_size + layout_storage_bytes(state->plans[COPIED]);
     if (copied > max_bytes)
-        return error_set(error, HOLDALL_TOO_LARGE,
-                         "%" PRIu64 " bytes would be copied for other processes, and max_bytes is %" PRIu64
-                         "; make the large tensors with shared = true, which holdall.audit helps to find",
-                         copied, max_bytes);
+        return error_set(error, HOLDALL_TOO_LARGE, "%" PRIu64 " bytes to copy, and max_bytes is %" PRIu64, copied,
+                         max_bytes);
     return merge_directories(state) ? HOLDALL_OK : error_no_memory(error);
 }
 
@@ -158,6 +156,25 @@ holdall_status parcel_pack(const holdall_message *message, bool compact, uint64_
     if (status == HOLDALL_OK) status = holdall_storage_new_shared(parcel_size(&state), parcel, error);
     if (status == HOLDALL_OK) write_parcel(&state, holdall_storage_data(*parcel));
     packing_free(&state);
+    return status;
+}
+
+holdall_status parcel_list_copies(const holdall_message *message, holdall_message **copied, holdall_error *error)
+{
+    message_parts parts = *message_contents(message);
+    holdall_tensor *empty = NULL;
+    holdall_status status = holdall_tensor_new(HOLDALL_UINT8, 1, &(int64_t){0}, &empty, error);
+    buffer tensors = {0};
+    for (size_t i = 0; i < parts.tensor_count && status == HOLDALL_OK; i++) {
+        storage_backing backing;
+        bool is_mapped = storage_find_backing(holdall_tensor_storage(parts.tensors[i]), &backing, NULL) == HOLDALL_OK;
+        if (!buffer_append(&tensors, is_mapped ? &empty : &parts.tensors[i], sizeof(holdall_tensor *)))
+            status = error_no_memory(error);
+    }
+    parts.tensors = BUFFER_ITEMS(holdall_tensor *, &tensors);
+    if (status == HOLDALL_OK) status = message_new(&parts, copied, error);
+    buffer_free(&tensors);
+    holdall_tensor_release(empty);
     return status;
 }
 

@@ -59,12 +59,30 @@ static holdall_status add_parcel(lua_State *L, const encode_options *options, si
     return status;
 }
 
+/* Raises `too_large` with the heaviest paths among what would be copied. */
+static COLD void refuse_copies(lua_State *L, const encode_options *options)
+{
+    int original = lua_gettop(L);
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "holdall.refusal");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "refuse_snapshots");
+    holdall_error error;
+    holdall_message **copied = message_object_push(L);
+    if (parcel_list_copies(message_object_check(L, original), copied, &error) != HOLDALL_OK) raise_error(L, &error);
+    message_object_release(L, original);
+    lua_pushnumber(L, (double)options->max_bytes);
+    lua_pushboolean(L, options->compact);
+    lua_call(L, 3, 0);
+}
+
 void handle_binding_export(lua_State *L, const encode_options *options)
 {
     holdall_error error;
     size_t size = 0;
     holdall_status status = add_parcel(L, options, &size, &error);
     if (pressure_relieve(L, status)) status = add_parcel(L, options, &size, &error);
+    if (status == HOLDALL_TOO_LARGE) refuse_copies(L, options);
     if (status != HOLDALL_OK) {
         message_object_release(L, -1);
         raise_error(L, &error);

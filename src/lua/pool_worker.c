@@ -95,6 +95,7 @@ static void drop_routines(lua_State *L, worker *self, bool all)
 static int collect_all(lua_State *L)
 {
     lua_gc(L, LUA_GCCOLLECT, 0);
+    lua_gc(L, LUA_GCCOLLECT, 0); /* for what weak tables held, such as the tensor behind a pointer from data() */
     return 0;
 }
 

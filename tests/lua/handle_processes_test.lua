@@ -68,9 +68,12 @@ end)
 
 t.test("max_bytes_counts_snapshots_and_not_shared_storages", function()
   local options = { processes = true, max_bytes = 1000 }
-  holdall.share(holdall.tensor("uint8", { 5000 }, { shared = true }), options):release()
-  t.raises(function() holdall.share({ data = holdall.tensor("uint8", { 5000 }) }, options) end,
-    "holdall: too_large:", "shared = true")
+  local value = { mapped = holdall.tensor("uint8", { 50000 }, { shared = true }) }
+  holdall.share(value, options):release()
+  value.copied = holdall.tensor("uint8", { 5120 })
+  local raised = t.raises(function() holdall.share(value, options) end,
+    "holdall: too_large: 5.1 KiB to copy", "5.0 KiB at value.copied", "shared = true")
+  t.equal(raised:find "mapped", nil)
 end)
 
 t.test("a_mapped_file_crosses_as_that_file_or_as_a_snapshot_once_it_is_gone", function()

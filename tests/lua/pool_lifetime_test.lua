@@ -80,6 +80,7 @@ t.test("an_idle_pool_keeps_no_storage_of_a_finished_job", function()
     captured = function() futures[1] = pool:submit(summer()) end,
     argument = function() futures[2] = pool:submit(type, holdall.tensor("uint8", { 10 })) end,
     made_there = function() futures[3] = pool:submit(function() holdall.tensor("uint8", { 10 }) end) end,
+    pointer = function() pool:submit(function(data) return data:data()[0] end, holdall.tensor("uint8", { 10 })) end,
     result = function() pool:submit(holdall.tensor, "uint8", { 10 }):wait() end,
     unread_result = function() pool:submit(holdall.tensor, "uint8", { 10 }) end,
     failed = function() futures[4] = pool:submit(error, "boom", holdall.tensor("uint8", { 10 })) end,

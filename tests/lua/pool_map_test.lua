@@ -114,8 +114,16 @@ t.test("an_error_is_not_held_back_behind_a_slow_item", function()
   end)
 end)
 
+-- Returns the iterator once the items that it has drawn are done.
+local function settled_imap(...)
+  local alone = holdall.pool { workers = 1 }
+  local results = alone:imap(...)
+  alone:submit(type, 1):wait()
+  return results
+end
+
 t.test("ordered_imap_yields_the_quick_items_before_a_failure_and_then_ends", function()
-  local results = pool:imap(function(x) return x ~= 4 and x or error "boom" end, range(9), { prefetch = 9 })
+  local results = settled_imap(function(x) return x ~= 4 and x or error "boom" end, range(9), { prefetch = 9 })
   for i = 1, 3 do t.same({ results() }, { i, i }) end
   t.raises(results, "boom")
   t.equal(results(), nil)
@@ -123,10 +131,10 @@ end)
 
 t.test("an_error_of_the_source_comes_after_the_items_that_it_gave", function()
   local drawn = 0
-  local results = pool:imap(square, function()
+  local results = settled_imap(square, function()
     drawn = drawn + 1
     return drawn < 3 and drawn or error "dry"
-  end)
+  end, { prefetch = 3 })
   t.same({ { results() }, { results() } }, { { 1, 1 }, { 2, 4 } })
   t.raises(results, "dry")
 end)
