@@ -42,6 +42,7 @@ local function receive(self, seconds)
   elseif not list then
     errors.raise("cancelled", "the job was cancelled, or its pool closed, before it started")
   end
+  ---@cast list table
   debug.setfenv(self, list)
   return list
 end
