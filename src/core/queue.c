@@ -320,9 +320,9 @@ size_t queue_poll(queue *jobs)
     return ended;
 }
 
-size_t queue_take_arrived_bytes(queue *jobs)
+size_t queue_take_arrived_bytes(queue *jobs, size_t least)
 {
-    return atomic_exchange(&jobs->arrived_bytes, 0);
+    return jobs->arrived_bytes < least ? 0 : atomic_exchange(&jobs->arrived_bytes, 0);
 }
 
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)

@@ -53,8 +53,8 @@ holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *err
 /* How many jobs have ended or were cancelled since the last call. */
 size_t queue_poll(queue *jobs);
 
-/* The bytes of the outcomes that came since the last call. */
-size_t queue_take_arrived_bytes(queue *jobs);
+/* The bytes of the outcomes that came since they were last taken; or 0, taking none, if they are below `least`. */
+size_t queue_take_arrived_bytes(queue *jobs, size_t least);
 
 /* Retains the queue, and `routine`, which may be null. The caller closes `*made`, then releases it. */
 holdall_status ticket_new(queue *jobs, holdall_message *routine, ticket **made, holdall_error *error);

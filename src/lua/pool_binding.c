@@ -19,10 +19,15 @@
 #define CREW_METATABLE "holdall.pool"
 #define TICKET_METATABLE "holdall.future"
 
+/* The functions of both classes have the metatables as upvalues, which spares each small job five lookups by name. */
+#define CREWS lua_upvalueindex(1)
+#define TICKETS lua_upvalueindex(2)
+
 enum {
     DEFAULT_BACKLOG_JOBS = 4096,
     DEFAULT_BACKLOG_BYTES = 64 << 20,
-    LIGHT_JOBS_PER_WORKER = 2
+    LIGHT_JOBS_PER_WORKER = 2,
+    LEAST_PRESSURE = 1 << 20
 };
 
 static const double SECONDS_BETWEEN_HOOKS = 0.1;
@@ -39,6 +44,21 @@ typedef struct ticket_object {
     ticket *ticket;
     bool has_routine;
 } ticket_object;
+
+static void *check_object(lua_State *L, int index, int metatable)
+{
+    void *object = lua_touserdata(L, index);
+    if (!object || !lua_getmetatable(L, index) || !lua_rawequal(L, -1, metatable))
+        raise_argument(L, index, "%s expected", metatable == CREWS ? "pool" : "future");
+    lua_pop(L, 1);
+    return object;
+}
+
+static void set_class(lua_State *L, int metatable)
+{
+    lua_pushvalue(L, metatable);
+    lua_setmetatable(L, -2);
+}
 
 static bool is_usable(const queue *jobs)
 {
@@ -74,7 +94,7 @@ static queue *queue_of(const ticket_object *object)
 
 static ticket *check_ticket(lua_State *L, int index)
 {
-    const ticket_object *object = luaL_checkudata(L, index, TICKET_METATABLE);
+    const ticket_object *object = check_object(L, index, TICKETS);
     check_usable(L, queue_of(object));
     return object->ticket;
 }
@@ -96,7 +116,8 @@ static int submit(lua_State *L)
     while (!queue_wait_for_room(ticket_queue(held), SECONDS_BETWEEN_HOOKS))
         let_hooks_run(L);
     /* Outcomes that nobody reads go only when their futures are collected. */
-    pressure_add(L, queue_take_arrived_bytes(ticket_queue(held)));
+    size_t arrived = queue_take_arrived_bytes(ticket_queue(held), LEAST_PRESSURE);
+    if (arrived > 0) pressure_add(L, arrived);
     submit_request(L, held, 2, label, NULL);
     return 0;
 }
@@ -149,7 +170,7 @@ static int cancel(lua_State *L)
 /* A future's job runs whether or not anyone waits for it. Those of a `map` are of no use without it. */
 static int close_ticket(lua_State *L)
 {
-    const ticket_object *object = luaL_checkudata(L, 1, TICKET_METATABLE);
+    const ticket_object *object = check_object(L, 1, TICKETS);
     holders_remove(L, 1);
     if (!is_usable(queue_of(object))) return 0;
     if (object->has_routine) ticket_cancel(object->ticket);
@@ -177,7 +198,7 @@ holdall_message *future_object_result(lua_State *L, int index)
 
 static crew *check_crew(lua_State *L)
 {
-    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    crew *team = check_object(L, 1, CREWS);
     check_usable(L, team->queue);
     return team;
 }
@@ -190,7 +211,7 @@ static int new_ticket(lua_State *L)
     holdall_message *routine = has_routine ? message_object_check(L, 2) : NULL;
     ticket_object *object = lua_newuserdata(L, sizeof *object);
     *object = (ticket_object){.has_routine = has_routine};
-    luaL_setmetatable(L, TICKET_METATABLE);
+    set_class(L, TICKETS);
     holders_add(L);
     holdall_error error;
     if (ticket_new(team->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
@@ -241,7 +262,7 @@ static void dismiss(crew *team, bool are_idle)
 
 static int close_crew(lua_State *L)
 {
-    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    crew *team = check_object(L, 1, CREWS);
     if (!is_usable(team->queue)) return 0;
     queue_close(team->queue);
     while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
@@ -253,7 +274,7 @@ static int close_crew(lua_State *L)
 /* A job that never ends must not hang the collector or the end of the script, so its worker is left to itself. */
 static int collect_crew(lua_State *L)
 {
-    crew *team = luaL_checkudata(L, 1, CREW_METATABLE);
+    crew *team = check_object(L, 1, CREWS);
     if (!is_usable(team->queue)) return 0;
     queue_close(team->queue);
     dismiss(team, queue_wait_until_idle(team->queue, SECONDS_FOR_ABANDONED_JOBS));
@@ -279,7 +300,7 @@ static int new_crew(lua_State *L)
     queue_limits limits = check_limits(L, 3, workers);
     crew *team = lua_newuserdata(L, sizeof *team + (size_t)workers * sizeof(pthread_t));
     *team = (crew){.copies_storages = copies_storages, .capacity = workers};
-    luaL_setmetatable(L, CREW_METATABLE);
+    set_class(L, CREWS);
     holdall_error error;
     if (queue_new(&limits, &team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
     return 1;
@@ -304,15 +325,21 @@ static int processors(lua_State *L)
     return 1;
 }
 
+static void set_functions(lua_State *L, const luaL_Reg *functions)
+{
+    luaL_newmetatable(L, CREW_METATABLE);
+    luaL_newmetatable(L, TICKET_METATABLE);
+    luaL_setfuncs(L, functions, 2);
+}
+
 /* Adds a table of the functions, and of the `metatable` in which Lua puts the public methods. */
 static void add_class(lua_State *L, const char *name, const luaL_Reg *functions, const char *metatable,
                       lua_CFunction finalizer)
 {
     lua_newtable(L);
-    luaL_setfuncs(L, functions, 0);
-    luaL_newmetatable(L, metatable);
-    lua_pushcfunction(L, finalizer);
-    lua_setfield(L, -2, "__gc");
+    set_functions(L, functions);
+    luaL_getmetatable(L, metatable);
+    set_functions(L, (luaL_Reg[]){{"__gc", finalizer}, {NULL, NULL}});
     lua_setfield(L, -2, "metatable");
     lua_setfield(L, -2, name);
 }
