@@ -12,19 +12,6 @@ local diff = {}
 local MOST_ROWS = 15
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
----@class holdall.Change
----@field path string
----@field description string what is there now, or else what was
----@field before integer retained bytes, or those of storages; 0 if it is new
----@field after integer 0 if it is gone
----@field change integer
-
----@class holdall.Diff
----@field before integer
----@field after integer
----@field change integer
----@field changes holdall.Change[] the greatest growth first, and the greatest shrinkage last
-
 ---@alias holdall.AddWeight fun(path: string, description: string, bytes: integer)
 
 ---@param report holdall.Report

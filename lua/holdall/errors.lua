@@ -2,19 +2,6 @@
 
 local errors = {}
 
----@alias holdall.ErrorCode
----| "unsendable"
----| "too_large"
----| "corrupt"
----| "untrusted"
----| "missing"
----| "incompatible"
----| "expired"
----| "io"
----| "closed"
----| "cancelled"
----| "timeout"
-
 ---Raises "holdall: CODE: text", with no position before it.
 ---@param code holdall.ErrorCode
 ---@param format string

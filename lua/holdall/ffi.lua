@@ -99,7 +99,7 @@ end
 
 ---A DLPack tensor with a reference of its own, which its deleter drops. Whoever receives it calls that once.
 ---@param tensor holdall.Tensor
----@param options? { versioned?: boolean }
+---@param options? holdall.DlpackOptions
 ---@return ffi.cdata*
 function interface.to_dlpack(tensor, options)
   local pointer = lend(tensor, "to_dlpack")

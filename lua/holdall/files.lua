@@ -8,8 +8,6 @@ local output = require "holdall.files.output"
 
 local files = {}
 
----@alias holdall.Progress fun(done: integer, total: integer) counts bytes
-
 local SAVE_OPTIONS = {
   max_bytes = "count", globals = { "sender", "receiver" }, compact = "boolean", strip = "boolean", replace = "function",
   progress = "function", metadata = "table",
@@ -129,10 +127,6 @@ function files.load(path, options)
   check_path(path, "load")
   return with_input(path, errors.check_options(options, LOAD_OPTIONS, 2, "load"), files.read)
 end
-
----@class holdall.Appender
----@field add fun(self: holdall.Appender, rows: holdall.Tensor) one row, or a batch of them
----@field close fun(self: holdall.Appender)
 
 ---@param path string
 ---@param dtype string

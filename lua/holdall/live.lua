@@ -14,34 +14,6 @@ jit.off(true, true)
 
 local live = {}
 
----@alias holdall.StorageState
----| "reachable" # from this state's globals, registry or stacks
----| "waiting" # only garbage holds it
----| "outside" # something holds it that is no object of this state
-
----@class holdall.LiveStorage
----@field id integer never that of another storage of this process
----@field bytes integer
----@field kind "private"|"shared"|"mapped"|"foreign"
----@field source string? the file and line that made it
----@field state holdall.StorageState
----@field outside boolean whether it is held outside this state, even if it is also reachable
----@field path string? if it is reachable
----@field closure string? where the last function on the path was defined
-
----@class holdall.Census
----@field count integer
----@field bytes integer
----@field storages holdall.LiveStorage[] largest first
-
----@class holdall.Why
----@field [integer] string the paths to the object
----@field left_out integer how many more paths were found
----@field object string what it is
----@field sharers string[] the paths to the other views and messages that hold its storage
----@field outside boolean whether its storage is held outside this state
----@field closures table<string, string> by path: where the last function on it was defined
-
 local Census, Leaks, Why = { __tostring = text.census }, { __tostring = text.leaks }, { __tostring = text.why }
 
 ---@param heap holdall.Heap

@@ -17,13 +17,13 @@ local MOST_KEYS = 3 -- from a module to what is in it
 local MOST_DATA_FIELDS = 4096 -- looked at in one module, which may hold a whole dataset
 
 ---A module's name, then the keys that lead from it to an object.
----@class holdall.Place
+---@class holdall.ModulePlace
 ---@field [integer] string
----@field other holdall.Place? where else the object is
----@field best holdall.Place? of all those, the one that names it
+---@field other holdall.ModulePlace? where else the object is
+---@field best holdall.ModulePlace? of all those, the one that names it
 
 ---Where each object was when the index was made. Whether it may go by that name is decided when it is sent.
----@type table<any, holdall.Place>
+---@type table<any, holdall.ModulePlace>
 modules.places = setmetatable({}, { __mode = "k" })
 
 ---@type table<string, boolean>
@@ -31,7 +31,7 @@ local sent_by_value = {}
 
 ---@param object any
 ---@param ... string
----@return holdall.Place
+---@return holdall.ModulePlace
 local function add_place(object, ...)
   local place = { other = modules.places[object], ... }
   modules.places[object] = place
@@ -40,7 +40,7 @@ end
 
 ---Breadth first, so that the budget goes to the nearest fields.
 ---@param root table
----@param root_place holdall.Place
+---@param root_place holdall.ModulePlace
 ---@param is_module table<any, boolean>
 local function index_fields(root, root_place, is_module)
   local queue, seen, budget = { root, root_place }, { [root] = true }, MOST_DATA_FIELDS
@@ -100,7 +100,7 @@ function modules.refresh()
   end
 end
 
----@param place holdall.Place
+---@param place holdall.ModulePlace
 ---@param object any
 ---@return boolean
 local function is_still_at(place, object)
@@ -131,7 +131,7 @@ local function rank_by_functions(holder, module)
 end
 
 ---@param object table
----@param place holdall.Place
+---@param place holdall.ModulePlace
 ---@param is_metatable boolean
 ---@return integer|false|nil
 local function rank_table(object, place, is_metatable)
@@ -145,7 +145,7 @@ end
 
 ---How surely the receiver has the object at this place: lower is surer. False or nil if it must not go by this name.
 ---@param object any
----@param place holdall.Place
+---@param place holdall.ModulePlace
 ---@param is_metatable boolean
 ---@return integer|false|nil
 local function rank_place(object, place, is_metatable)
@@ -161,7 +161,7 @@ end
 
 ---Whether a place is where a module that is sent by value defined the object, which no re-export may then name.
 ---@param object any
----@param place holdall.Place
+---@param place holdall.ModulePlace
 ---@return boolean
 local function is_kept_by_value(object, place)
   if not sent_by_value[place[1]] then return false end
@@ -170,8 +170,8 @@ local function is_kept_by_value(object, place)
 end
 
 ---Breaks a tie the same way in every run.
----@param place holdall.Place
----@param other holdall.Place
+---@param place holdall.ModulePlace
+---@param other holdall.ModulePlace
 ---@return boolean
 local function is_shorter(place, other)
   if #place ~= #other then return #place < #other end

@@ -7,9 +7,6 @@ local path = require "holdall.formats.path"
 
 local int64, uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
 
----@class holdall.msgpack.Extension
----@field type integer from -128 to 127
----@field bytes string
 local Extension = {}
 
 function Extension.__eq(a, b) return a.type == b.type and a.bytes == b.bytes end

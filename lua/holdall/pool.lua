@@ -14,18 +14,6 @@ local crew, ticket = core.crew, core.ticket
 
 local pool = {}
 
----@class holdall.PoolOptions
----@field workers? integer by default, one for each processor
----@field init? fun(worker_number: integer) runs once in each worker
----@field max_bytes? number the most that is copied for one job; 64 MiB by default
----@field storages? "share"|"copy"
----@field backlog? number how many jobs may wait before `submit` does
----@field globals? string as for `encode`
----@field compact? boolean as for `encode`
----@field strip? boolean as for `encode`
----@field replace? fun(object: any): any as for `encode`; results do not pass through it
-
----@class holdall.Pool
 local Pool = {}
 
 ---@alias holdall.Pack fun(names: string[]?, ...: any): holdall.Message, integer
@@ -115,7 +103,7 @@ end
 ---Iterates over the index and `fn(item)` of each item, working at most `prefetch` items ahead.
 ---@param fn function
 ---@param source any[]|fun(): any a list, or a function that gives the next item and nil at the end
----@param options? { ordered?: boolean, prefetch?: integer }
+---@param options? holdall.ImapOptions
 ---@return fun(): integer?, any
 function Pool:imap(fn, source, options)
   local state = check_job(self, fn, "imap")

@@ -22,7 +22,7 @@ function bridge.wrap(tensor)
 end
 
 ---A Torch7 tensor or storage on the elements of one of ours. It cannot be resized while any view of ours exists.
----@param tensor userdata
+---@param tensor holdall.Tensor|holdall.Storage
 ---@return any
 function bridge.unwrap(tensor)
   classes.require_torch()
@@ -30,7 +30,7 @@ function bridge.unwrap(tensor)
 end
 
 ---Makes the `threads` package send jobs and results with holdall, here and in every thread that it starts from now on.
----@param options? { max_bytes?: number, storages?: "share"|"copy" }
+---@param options? holdall.InstallOptions
 function bridge.install(options)
   require("holdall.torch.threads").install(errors.check_options(options, INSTALL_RULES, 1, "install"))
 end

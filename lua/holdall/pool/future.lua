@@ -7,7 +7,6 @@ local ticket = require("holdall.core").ticket
 
 local future = {}
 
----@class holdall.Future
 local Future = {}
 
 ---Submits a request, and empties its message.

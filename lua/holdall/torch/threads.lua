@@ -25,7 +25,7 @@ local GLOBALS = "receiver"
 local job_names = names.numbered({ "count", "job" }, "argument")
 local result_names = names.numbered({ "count", "status" }, "result")
 
-local settings ---@type { max_bytes?: number, storages?: "share"|"copy" }
+local settings ---@type holdall.InstallOptions
 local packers = {} ---@type table<string, { job: function, result: function }> by the serializer's name
 local originals = {} ---@type table<string, any> what the installer has replaced
 local unreported ---@type table? the results of the job that this worker has just run
@@ -237,7 +237,7 @@ local function replace_parts()
   for _, name in pairs(SERIALIZERS) do package.loaded[name] = { save = save_parcel, load = load_parcel } end
 end
 
----@param options { max_bytes?: number, storages?: "share"|"copy" }
+---@param options holdall.InstallOptions
 function installer.install(options)
   if not settings then replace_parts() end
   settings = { max_bytes = options.max_bytes, storages = options.storages }
