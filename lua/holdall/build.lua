@@ -46,7 +46,8 @@ end
 ---@param tensor holdall.Tensor made for this call alone
 ---@return any
 function build.tensor(session, tag, tensor)
-  local converted = lazy("holdall.torch.codec").tensor(session, tensor, tag == tags.STORAGE or tag == tags.TORCH_STORAGE)
+  local is_storage = tag == tags.STORAGE or tag == tags.TORCH_STORAGE
+  local converted = lazy("holdall.torch.codec").tensor(session, tensor, is_storage)
   if not rawequal(converted, tensor) then tensor:release() end
   return converted
 end
@@ -70,7 +71,8 @@ end
 ---@return any
 local function check_made(object, hook, name)
   if type(object) ~= "nil" then return object end
-  errors.raise("missing", "the `%s` hook of '%s' returned nil; it must return the object", hook, wording.printable(name))
+  errors.raise("missing", "the `%s` hook of '%s' returned nil; it must return the object", hook,
+    wording.printable(name))
 end
 
 ---@param tag integer

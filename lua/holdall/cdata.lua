@@ -46,7 +46,8 @@ end
 ---@return string|false
 local function layout_of(entry)
   if entry.layout == nil then
-    entry.layout = entry.ctype_id and ctypes.family(entry.ctype_id) == "struct" and ctypes.layout(entry.ctype_id) or false
+    entry.layout = entry.ctype_id and ctypes.family(entry.ctype_id) == "struct" and ctypes.layout(entry.ctype_id)
+      or false
   end
   return entry.layout
 end
@@ -67,7 +68,8 @@ local function explain(object, id)
   if ctypes.id_if_type(object) then
     return ("the FFI type '%s'"):format(name), "register it, or call ffi.typeof in the worker"
   elseif family == "pointer" then
-    return ("a pointer (%s)"):format(name), "send the tensor or array that it points into, or register its type with hooks"
+    return ("a pointer (%s)"):format(name),
+      "send the tensor or array that it points into, or register its type with hooks"
   elseif family == "struct" and ctypes.layout(id) then
     return ("a struct that has no name (%s)"):format(name), "register its type on both sides"
   elseif family == "struct" then
@@ -94,7 +96,9 @@ function cdata.describe(object)
     for i, dimension in ipairs(inner) do labels[3 + i] = ("%d"):format(dimension) end
     return labels
   end
-  if entry and layout_of(entry) then return { tags.FFI_STRUCT, entry.name, layout_of(entry), ffi.string(object, size) } end
+  if entry and layout_of(entry) then
+    return { tags.FFI_STRUCT, entry.name, layout_of(entry), ffi.string(object, size) }
+  end
   return nil, explain(object, id)
 end
 
@@ -107,7 +111,9 @@ function cdata.scalar(name, bytes)
   local box = scalar.many(1)
   ffi.copy(box, bytes, #bytes)
   for i, float in ipairs(scalar.floats) do
-    if is_unusual_nan(bytes, float[1], float[2]) then ffi.cast(float[2] == 4 and "float *" or "double *", box)[i - 1] = 0 / 0 end
+    if is_unusual_nan(bytes, float[1], float[2]) then
+      ffi.cast(float[2] == 4 and "float *" or "double *", box)[i - 1] = 0 / 0
+    end
   end
   return scalar.one(box[0])
 end
@@ -123,7 +129,7 @@ function cdata.array(name, bytes, ...)
   local row, row_size = scalar.one, scalar.size
   for i = select("#", ...), 1, -1 do
     local dimension = tonumber(select(i, ...):match "^[1-9]%d*$")
-    row_size = row_size * (dimension or 2 ^ 31)
+    row_size = row_size * (dimension or math.huge)
     if row_size >= 2 ^ 31 then return nil, "an FFI array of the wrong shape" end
     row = ffi.typeof("$[$]", row, dimension)
   end

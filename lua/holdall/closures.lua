@@ -56,7 +56,7 @@ function closures.describe(fn, key, strip)
   return prototype.dump, prototype.upvalue_count, #prototype.globals > 0
 end
 
--- The cache of factories has two generations. When the young one is full the old one goes, and with it what was not used.
+-- The cache of factories has two generations. When the young one is full the old one goes, with what was not used.
 local MOST_FACTORIES, MOST_DUMP_BYTES = 1024, 4 * 2 ^ 20
 
 ---@alias holdall.Factory { make: function, upvalue_count: integer }

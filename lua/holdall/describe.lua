@@ -51,13 +51,17 @@ end
 ---@param object any a thread, a userdata or a C function
 ---@return string what, string advice
 local function explain(object)
-  if type(object) == "thread" then return "a coroutine", "send the function that it runs, and start it in the worker" end
+  if type(object) == "thread" then
+    return "a coroutine", "send the function that it runs, and start it in the worker"
+  end
   if type(object) == "function" then
     return "a C function that no loaded module exports", "get it in the worker, or register it"
   end
   if io_type(object) then return "a file handle", "open it in the worker, or register it" end
   local name = type_name(getmetatable(object))
-  if name and name:find "^holdall%." then return "a " .. name:gsub("%.", " "), "it belongs to this Lua state, so leave it out" end
+  if name and name:find "^holdall%." then
+    return "a " .. name:gsub("%.", " "), "it belongs to this Lua state, so leave it out"
+  end
   return name and ("a userdata of type '%s'"):format(name) or "a userdata",
     "make it in the worker, or register it, or its metatable with hooks"
 end

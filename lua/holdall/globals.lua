@@ -8,8 +8,8 @@ local wording = require "holdall.wording"
 
 local globals = {}
 
-local getmetatable, next, rawget, rawset, setmetatable, type = debug.getmetatable, next, rawget, rawset, setmetatable, type
-local global_table = _G
+local next, rawget, rawset, setmetatable, type = next, rawget, rawset, setmetatable, type
+local getmetatable, global_table = debug.getmetatable, _G
 
 globals.table = global_table
 
@@ -67,7 +67,7 @@ end
 
 ---@return table
 function globals.new_overlay()
-  local overlay = setmetatable({}, PLAIN_RULES)
+  local overlay = setmetatable({}, PLAIN_RULES) --[[@as table]]
   globals.overlays[overlay] = true
   return overlay
 end

@@ -15,6 +15,7 @@ require "holdall.interpreted"()
 
 local MOST_KEYS = 3 -- from a module to what is in it
 local MOST_DATA_FIELDS = 4096 -- looked at in one module, which may hold a whole dataset
+local IS_SCALAR = { boolean = true, number = true, string = true }
 
 ---A module's name, then the keys that lead from it to an object.
 ---@class holdall.ModulePlace
@@ -53,7 +54,7 @@ local function index_fields(root, root_place, is_module)
       local kind = type(value)
       if kind ~= "function" then budget = budget - 1 end
       if budget < 0 then return end
-      if type(key) == "string" and kind ~= "string" and kind ~= "number" and kind ~= "boolean" and not is_module[value] then
+      if type(key) == "string" and not IS_SCALAR[kind] and not is_module[value] then
         keys[last] = key
         local place = add_place(value, unpack(keys))
         if kind == "table" and not seen[value] and last <= MOST_KEYS then
@@ -88,7 +89,7 @@ function modules.refresh()
   end
   for name, module in next, loaded do
     local kind = type(module)
-    if is_public(name) and kind ~= "boolean" and kind ~= "number" and kind ~= "string" and not rawequal(module, editor) then
+    if is_public(name) and not IS_SCALAR[kind] and not rawequal(module, editor) then
       local place = add_place(module, name)
       if kind == "table" and not rawequal(module, global_table) then index_fields(module, place, is_module) end
     end
@@ -230,7 +231,8 @@ function modules.resolve(module, ...)
   local found, value = load_module(module)
   if not found then
     errors.raise("missing", "the module '%s' does not load here (%s); install it, or have the sender call "
-      .. "holdall.by_value on it", wording.printable(module, 80), wording.printable(tostring(value):match "[^\n]*", 200))
+      .. "holdall.by_value on it", wording.printable(module, 80),
+      wording.printable(tostring(value):match "[^\n]*", 200))
   end
   for i = 1, select("#", ...) do
     found, value = pcall(index, value, (select(i, ...)))
@@ -250,8 +252,7 @@ end
 ---Sends a module, and its functions and classes, by value from now on.
 ---@param module string|table|function its name, or what `require` returned
 function modules.by_value(module)
-  local is_name, found = type(module) == "string", false
-  local value = is_name and (loaded[module] or require(module)) or module
+  local value, found = type(module) == "string" and require(module) or module, false
   for name, candidate in next, loaded do
     if type(name) == "string" and (name == module or (candidate ~= true and rawequal(candidate, value))) then
       if standard.is_library[name] then errors.argument(1, "by_value", "the standard library always goes by name") end

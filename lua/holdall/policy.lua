@@ -9,7 +9,7 @@ local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
 local registry = require "holdall.registry"
 
----Raises the error for a walk that met an unsendable value or went over its budget. Returns if nothing is wrong after all.
+---Raises the error for a walk that met an unsendable value or went over its budget. Returns if all is well.
 ---@param message userdata
 ---@param live table<integer, any>
 ---@param bytes number

@@ -15,8 +15,8 @@ local LIBRARIES = {
     setmetatable setupvalue traceback upvalueid upvaluejoin]] },
   { "io", "close flush input lines open output popen read stderr stdin stdout tmpfile type write" },
   { "jit", "attach flush off on security status" },
-  { "math", [[abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp ldexp log log10 max min modf pow rad random
-    randomseed sin sinh sqrt tan tanh]] },
+  { "math", [[abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp ldexp log log10 max min modf pow rad
+    random randomseed sin sinh sqrt tan tanh]] },
   { "os", "clock date difftime execute exit getenv remove rename setlocale time tmpname" },
   { "package", "loadlib searchpath seeall" },
   { "string", "byte char dump find format gmatch gsub len lower match rep reverse sub upper" },

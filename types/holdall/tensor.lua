@@ -14,7 +14,7 @@
 ---@field shared? boolean true lets other processes map the storage
 
 ---What tensors and storages have in common.
----@class holdall.Elements
+---@class holdall.Elements: userdata
 ---@field [integer] any an element, or a view if the rank is above 1
 ---@operator len: integer
 local Elements = {}
