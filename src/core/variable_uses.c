@@ -97,7 +97,7 @@ bool variable_uses_find(const bytecode *code, buffer *uses)
     inheritance *inheritances = malloc(count * sizeof *inheritances);
     if (!inheritances) return false;
     memset(inheritances, NOT_INHERITED, count * sizeof *inheritances);
-    for (uint32_t i = 0; i < WIRE_MAX_UPVALUES; i++)
+    for (uint32_t i = 0; i < bytecode_root(code)->upvalue_count && i < WIRE_MAX_UPVALUES; i++)
         inheritances[count - 1].upvalues[i] = (uint8_t)i;
     bool has_memory = true;
     for (size_t i = count; has_memory && i-- > 0;) {
