@@ -1,0 +1,19 @@
+/* The module `fuzz.host`: what a target cannot do in Lua. Each `open` adds functions to the table at the top. */
+#ifndef HOLDALL_FUZZ_HOST_H
+#define HOLDALL_FUZZ_HOST_H
+
+#include <lauxlib.h>
+
+/* observe, storages */
+void observer_open(lua_State *L);
+
+/* repair_envelope, repair_container, use_tuned_path, scan_bytecode */
+void internals_open(lua_State *L);
+
+/* pack_parcel, unpack_parcel */
+void parcels_open(lua_State *L);
+
+/* unpack_with_msgpack_c */
+void oracle_open(lua_State *L);
+
+#endif
