@@ -63,7 +63,8 @@ static holdall_status add_parcel(lua_State *L, const encode_options *options, si
 static COLD void refuse_copies(lua_State *L, const encode_options *options)
 {
     int original = lua_gettop(L);
-    lua_getglobal(L, "require");
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    lua_getfield(L, -1, "holdall.lazy");
     lua_pushliteral(L, "holdall.refusal");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "refuse_snapshots");
