@@ -10,7 +10,7 @@ local text = require "holdall.live.text"
 local wording = require "holdall.wording"
 
 -- Compiled code would keep what it saw alive.
-jit.off(true, true)
+require "holdall.interpreted"()
 
 local live = {}
 

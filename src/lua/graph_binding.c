@@ -5,7 +5,6 @@
 #include "lua/message_object.h"
 #include "lua/pressure.h"
 #include "lua/raise.h"
-#include "lua/terminal_binding.h"
 
 /* In the order of graph_kind. */
 static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
@@ -209,5 +208,4 @@ void graph_binding_open(lua_State *L)
     lua_pop(L, 1);
     lua_pushcfunction(L, new_graph);
     lua_setfield(L, -2, "graph");
-    terminal_binding_open(L);
 }

@@ -1,8 +1,9 @@
-#include "lua/terminal_binding.h"
-
+/* What holdall.terminal asks of the system. */
 #include <lauxlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "lua/bindings.h"
 
 enum {
     USUAL_WIDTH = 80

@@ -96,7 +96,7 @@ test("a_very_long_path_is_cut_in_the_middle", function()
   for _ = 1, 300000 do list = { next = list } end
   local report = holdall.audit(list)
   equal(report.blockers[1].path,
-    "value" .. (".next"):rep(6) .. " ...(299,989 steps)... " .. (".next"):rep(5) .. ".last")
+    "value" .. (".next"):rep(6) .. " ... 299,989 steps ... " .. (".next"):rep(5) .. ".last")
   harness.contains(tostring(report), "chain of 300,002 objects")
 end)
 

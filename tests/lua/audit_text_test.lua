@@ -63,6 +63,11 @@ test("any_report_fits_a_screen", function()
   check_fits(text.render(report, { width = 60 }), math.huge, 60)
 end)
 
+test("wide_characters_count_for_two_columns", function()
+  equal(terminal.length "é日本🙂", 7)
+  equal(terminal.fit("日本語のキー", 10), "日...キー")
+end)
+
 test("control_characters_never_reach_a_terminal", function()
   local hostile = assert(loadstring("local a = {} return function() return a end", "@\27[31m\7.lua"))()
   for _, report in ipairs { crowded_report(), holdall.audit(hostile), holdall.audit(("\27]0;"):rep(20)) } do

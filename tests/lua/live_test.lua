@@ -238,3 +238,12 @@ test("reachable_agrees_with_the_collector_on_random_heaps", function()
   end
   assert(survivors > 40 and survivors < 40 * 20, "the heaps are too uniform to prove anything")
 end)
+
+test("a_census_can_first_be_asked_for_in_a_finalizer", function()
+  equal(harness.run_lua [[
+    local holdall = require "holdall"
+    kept = holdall.tensor("uint8", { 10 })
+    getmetatable(newproxy(true)).__gc = function() print(holdall.census().storages[1].path) end
+    collectgarbage()
+  ]], "_G.kept\n")
+end)

@@ -1,6 +1,6 @@
 -- A few words on what an object is.
 
-local steps = require "holdall.audit.steps"
+local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
 local descriptions = {}

@@ -4,7 +4,7 @@
 local code = require "holdall.audit.code"
 local descriptions = require "holdall.audit.descriptions"
 local graphs = require "holdall.audit.graph"
-local steps = require "holdall.audit.steps"
+local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
 local LONGEST_PATH, TAIL_STEPS = 20, 6
@@ -143,8 +143,7 @@ end
 ---@return string
 local function last_steps_cut(tree, node, count)
   if count <= LONGEST_PATH - TAIL_STEPS then return last_steps(tree, node, count) end
-  return (" ...(%s)... "):format(wording.count(count - TAIL_STEPS, "step"))
-    .. last_steps(tree, node, TAIL_STEPS):gsub("^ ", "")
+  return steps.gap(count - TAIL_STEPS) .. last_steps(tree, node, TAIL_STEPS):gsub("^ ", "")
 end
 
 ---The shortest path from the root. A long one is cut in the middle.

@@ -2,7 +2,7 @@
 
 local descriptions = require "holdall.audit.descriptions"
 local standard = require "holdall.standard"
-local steps = require "holdall.audit.steps"
+local steps = require "holdall.steps"
 local variables = require "holdall.audit.variables"
 local wording = require "holdall.wording"
 

@@ -1,13 +1,17 @@
 -- The command's arguments and help.
 
 local argparse = require "argparse"
+local ffi = require "ffi"
 
 local console = require "holdall.cli.console"
 local holdall = require "holdall"
 
+ffi.cdef 'char *holdall_real_path(const char *path, char *resolved) asm("realpath");'
+
 local arguments = {}
 
 local USAGE_ERROR = 2
+local PATH_MAX = 4096
 local OTHERS_EXTENSIONS = " .csv .gguf .h5 .json .mat .msgpack .npz .onnx .pkl .pt .pth .safetensor "
 local POWERS = { [""] = 0, k = 1, m = 2, g = 3, t = 4 }
 local BASES = { [""] = 1024, i = 1024, ib = 1024, b = 1000, byte = 1000, bytes = 1000 }
@@ -34,6 +38,14 @@ local function count(text)
   local number = text:find "^%d+$" and tonumber(text)
   if number and number >= 1 then return math.min(number, 2 ^ 31 - 1) end
   return nil, ("'%s' is no count; write a whole number from 1"):format(text)
+end
+
+---One name for all the ways to spell a file's path.
+---@param path string
+---@return string
+local function real_path(path)
+  local resolved = ffi.new("char[?]", PATH_MAX)
+  return ffi.C.holdall_real_path(path, resolved) ~= nil and ffi.string(resolved) or path
 end
 
 ---@param command table an argparse parser, or one of its commands
@@ -80,7 +92,9 @@ local function add_audit(parser)
   command:option("--max-bytes", "Fail if it is larger than this, such as 10M."):argname "<size>":convert(arguments.size)
   command:action(function(options)
     if (options.file == nil) == (options.run == nil) then refuse(command, "give either a file or --run <script>") end
-    if options.html == (options.file or options.run) then refuse(command, "--html would overwrite what is audited") end
+    if options.html and real_path(options.html) == real_path(options.file or options.run) then
+      refuse(command, "--html would overwrite what is audited")
+    end
   end)
 end
 

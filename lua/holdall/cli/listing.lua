@@ -1,6 +1,6 @@
 -- What `holdall show` prints: a value, much as Lua source would give it.
 
-local steps = require "holdall.audit.steps"
+local steps = require "holdall.steps"
 local tables = require "holdall.cli.tables"
 local tensors = require "holdall.formats.tensors"
 local wording = require "holdall.wording"

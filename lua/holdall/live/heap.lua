@@ -5,7 +5,7 @@ local clear = require "table.clear"
 local references = require "holdall.live.references"
 
 -- Compiled code would keep what it saw alive.
-jit.off(true, true)
+require "holdall.interpreted"()
 
 local is_object = references.is_object
 

@@ -3,7 +3,7 @@
 local core = require "holdall.core"
 
 -- Leaving compiled code can start a stopped collector.
-jit.off(true, true)
+require "holdall.interpreted"()
 
 local holdings = {}
 

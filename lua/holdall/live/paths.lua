@@ -1,6 +1,6 @@
 -- Paths through a picture of the heap, in words.
 
-local steps = require "holdall.audit.steps"
+local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
 local paths = {}

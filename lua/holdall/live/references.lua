@@ -6,7 +6,7 @@ local util = require "jit.util" --[[@as table]]
 local core = require "holdall.core"
 
 -- Compiled code would keep what it saw alive.
-jit.off(true, true)
+require "holdall.interpreted"()
 
 local references = {}
 

@@ -1,4 +1,4 @@
--- How one step of a path is worded.
+-- How the steps of a path are worded, in every report and error.
 
 local wording = require "holdall.wording"
 
@@ -51,5 +51,10 @@ end
 function steps.arrow(step, name)
   return " -> " .. step .. (name and " " .. wording.printable(tostring(name), LONGEST_KEY) or "")
 end
+
+---What stands for the middle of a long path.
+---@param count integer of the steps that are left out
+---@return string
+function steps.gap(count) return (" ... %s ... "):format(wording.count(count, "step")) end
 
 return steps
