@@ -111,6 +111,19 @@ test("a_class_that_wrote_itself_in_its_own_way_is_known_or_named", function()
   raises(function() load(f.object(1, "my.Odd", f.table(2, {}) .. f.number(1))) end, "holds 12 bytes more")
 end)
 
+test_each_encoding("models_that_were_trained_on_several_gpus_load", function(f)
+  local function layer(n) return f.object(n, "nn.Mul", f.table(n + 1, { f.string "n", f.number(n) })) end
+  local gpus, dimension = f.list(2, { f.number(1), f.number(2) }), f.string "dimension"
+  same(load(f.object(1, "nn.DataParallelTable", gpus .. f.table(3, {
+    f.string "gpuAssignments", f.reference(3, 2), f.string "modules", f.list(4, { layer(5) }),
+  }), 3)), { gpuAssignments = { 1, 2 }, modules = { { n = 5 } } })
+  same(load(f.object(1, "nn.ModelParallelTable", gpus .. layer(3) .. layer(5) .. f.table(7, { dimension, f.number(2) }),
+    2)), { gpuAssignments = { 1, 2 }, modules = { { n = 3 }, { n = 5 } }, dimension = 2 })
+  for _, class in ipairs { "nn.DataParallelTable", "nn.ModelParallelTable" } do
+    same(load(f.object(1, class, f.table(2, { dimension, f.number(1) }), 1)), { dimension = 1 })
+  end
+end)
+
 test("ascii_survives_crlf_a_byte_order_mark_and_blank_lines_at_the_end", function()
   check_model(load((model(ascii):gsub("\n", "\r\n"))))
   check_model(load("\239\187\191" .. model(ascii) .. "\n \n"))

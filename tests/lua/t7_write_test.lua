@@ -23,11 +23,14 @@ end)
 test("what_was_read_without_its_class_or_code_is_written_back_as_it_was", function()
   local cuda = f.string "torch.CudaTensor"
   local device = f.list(2, { cuda }) .. f.table(3, { f.string "_type", cuda })
+  local gpus = f.list(2, { f.number(1) })
   for _, bytes in ipairs {
     f.object(1, "nn.Tanh", f.table(2, { f.string "self", f.reference(4, 1) }), 3),
     f.object(1, "tds.Hash", f.long(1) .. f.string "a" .. f.object(2, "tds.Vec", f.long(2) .. f.null .. f.number(1)), 0),
     f.object(1, "tds.AtomicCounter", f.long(-4), 0),
     f.object(1, "nn.GPU", device),
+    f.object(1, "nn.DataParallelTable", gpus .. f.table(3, { f.string "gpuAssignments", f.reference(3, 2) }), 3),
+    f.object(1, "nn.ModelParallelTable", gpus .. f.table(3, {}) .. f.table(4, { f.string "_type", cuda }), 2),
     f.storage(1, "Long", { 4, 5 }),
     f.closure(1, "\27LJ\1 of another VM", { f.upvalue(3, "self", 1, f.reference(8, 1)) }),
   } do
@@ -66,6 +69,9 @@ test("what_torch7_cannot_hold_is_refused_with_its_path_and_the_old_file_stays", 
     ["a C function at value[1];"] = { print },
     ["a userdata at value.log -> upvalue out;"] = { log = function() return out end },
     ["an environment of its own at value;"] = setfenv(function() end, {}),
+    ["a C function at value.modules[2].run;"] = setmetatable(
+      { gpuAssignments = { 1, 2 }, modules = { {}, { run = print } } },
+      { __typename = "nn.ModelParallelTable", __version = 2 }),
     ["__typename at value[1];"] = { setmetatable({}, {}) },
     ["a tensor of bfloat16 at value.w;"] = { w = holdall.tensor("bfloat16", { 1 }) },
     ["a tensor of rank 0 at value;"] = holdall.tensor("float32", {}),

@@ -29,10 +29,6 @@ local function refuse_layout(reader, name)
 end
 
 local function take_fields(reader, frame, fields)
-  if frame.skips > 0 then
-    frame.skips = frame.skips - 1
-    return false
-  end
   if type(fields) ~= "table" then refuse_layout(reader, frame.name) end
   if rawequal(fields, frame.value) then return true end
   for key, item in next, fields do
@@ -40,6 +36,29 @@ local function take_fields(reader, frame, fields)
     rawset(frame.value, key, item)
   end
   return true
+end
+
+-- The fields that follow repeat all that it says.
+local function take_preface(_, frame)
+  frame.take = take_fields
+  return false
+end
+
+local function take_branch(reader, frame, module)
+  frame.done = frame.done + 1
+  reader:store(frame.modules, frame.count, frame.done, module)
+  if frame.done == frame.count then frame.take = take_fields end
+  return false
+end
+
+local function take_assignments(reader, frame, assignments)
+  if type(assignments) ~= "table" then refuse_layout(reader, frame.name) end
+  reader:charge(COST.table)
+  frame.modules, frame.count, frame.done = {}, #assignments, 0
+  reader:store(frame.value, 2, "gpuAssignments", assignments)
+  reader:store(frame.value, 2, "modules", frame.modules)
+  frame.take = frame.count > 0 and take_branch or take_fields
+  return false
 end
 
 local function take_item(reader, frame, item)
@@ -53,12 +72,17 @@ local LAYOUTS = {}
 
 function LAYOUTS.fields(reader, object, name)
   if reader:peek_tag() ~= TAG.TABLE then refuse_layout(reader, name) end
-  return reader:open { take = take_fields, value = object, name = name, skips = 0 }
+  return reader:open { take = take_fields, value = object, name = name }
 end
 
--- The fields repeat all that the first table says.
 function LAYOUTS.device(reader, object, name)
-  return reader:open { take = take_fields, value = object, name = name, skips = 1 }
+  return reader:open { take = take_preface, value = object, name = name }
+end
+
+LAYOUTS.replicas = LAYOUTS.device
+
+function LAYOUTS.branches(reader, object, name)
+  return reader:open { take = take_assignments, value = object, name = name }
 end
 
 function LAYOUTS.pairs(reader, object) return reader:pairs(object, reader:count("int64", "a tds.Hash")) end
@@ -70,6 +94,12 @@ end
 
 function LAYOUTS.counter(reader, object)
   reader:store(object, 1, "value", reader.cursor:number "int64")
+  return object
+end
+
+function LAYOUTS.generator(reader, object)
+  reader:charge(COST.string + vocabulary.GENERATOR_SIZE)
+  reader:store(object, 1, "state", reader.cursor:bytes(vocabulary.GENERATOR_SIZE))
   return object
 end
 
@@ -150,7 +180,7 @@ end
 function t7_classes.start(reader, slot, name, version)
   if may_instantiate(reader, name) then return start_instance(reader, slot, name, version) end
   local object = setmetatable(reader:new_table(slot), metatable_for(reader, name, version))
-  return LAYOUTS[vocabulary.LAYOUTS[name] or "fields"](reader, object, name)
+  return LAYOUTS[vocabulary.layout(name, version)](reader, object, name)
 end
 
 return t7_classes

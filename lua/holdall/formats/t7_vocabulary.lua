@@ -30,15 +30,31 @@ for dtype, word in pairs(vocabulary.TYPE_NAMES) do
 end
 add_classes("Cuda", "float32")
 
----How the classes lay out their state, where that is not one table of fields.
-vocabulary.LAYOUTS = {
+local LAYOUTS = {
   ["tds.Hash"] = "pairs", -- a long, and that many keys and values
   tds_hash = "pairs",
   ["tds.Vec"] = "items", -- a long, and that many values
   ["tds.AtomicCounter"] = "counter", -- a long
   ["nn.GPU"] = "device", -- { _type, device }, and the fields
+  ["torch.Generator"] = "generator", -- the bytes of a C struct
   torchnet = "nothing", -- the package itself
 }
+
+local LAYOUTS_FROM_VERSION_2 = {
+  ["nn.DataParallelTable"] = "replicas", -- gpuAssignments, and the fields
+  ["nn.ModelParallelTable"] = "branches", -- gpuAssignments, a module for each, and the other fields
+}
+
+---How a class lays out its state. Most write one table of fields.
+---@param name string
+---@param version number
+---@return string
+function vocabulary.layout(name, version)
+  return LAYOUTS[name] or (version >= 2 and LAYOUTS_FROM_VERSION_2[name]) or "fields"
+end
+
+---Where a long has 8 bytes.
+vocabulary.GENERATOR_SIZE = 5048
 
 ---The class's hook for "read" or "write", found as Torch7 finds it.
 ---@param class table

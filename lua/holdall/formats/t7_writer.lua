@@ -87,10 +87,44 @@ function LAYOUTS.counter(self, object)
   self.out:long(count)
 end
 
-function LAYOUTS.device(self, object)
+local function no_name() end
+
+---@param object table
+---@return table
+local function fields_of(object)
   local fields = {}
   for key, item in next, object do fields[key] = item end
-  self:open({ { rawget(object, "_type"), rawget(object, "device") }, fields }, 2, function() end)
+  return fields
+end
+
+function LAYOUTS.device(self, object)
+  self:open({ { rawget(object, "_type"), rawget(object, "device") }, fields_of(object) }, 2, no_name)
+end
+
+function LAYOUTS.replicas(self, object)
+  self:open({ rawget(object, "gpuAssignments"), fields_of(object) }, 2, no_name)
+end
+
+function LAYOUTS.branches(self, object)
+  local fields = fields_of(object)
+  local assignments, modules = fields.gpuAssignments, fields.modules
+  if type(assignments) ~= "table" or type(modules) ~= "table" or #assignments ~= #modules then
+    self:refuse("an nn.ModelParallelTable that lacks one of `modules` for each of `gpuAssignments`")
+  end
+  fields.gpuAssignments, fields.modules = nil, nil
+  -- What is opened last is written first.
+  self:open({ fields }, 1, no_name)
+  self:open({}, 0, function() return "modules" end)
+  self:open(fields_of(modules), #modules, function(index) return index end)
+  self:open({ assignments }, 1, no_name)
+end
+
+function LAYOUTS.generator(self, object)
+  local state = rawget(object, "state")
+  if type(state) ~= "string" or #state ~= vocabulary.GENERATOR_SIZE or next(object, (next(object))) then
+    self:refuse("a torch.Generator that is not just the `state` that was loaded")
+  end
+  self.out:bytes(state)
 end
 
 function LAYOUTS.nothing(self, object)
@@ -163,8 +197,9 @@ function Writer:table(table)
   if type(name) ~= "string" or vocabulary.TENSORS[name] or vocabulary.STORAGES[name] then
     self:refuse("a table whose metatable names no class in __typename")
   end
-  self.indices[table] = self.out:begin_object(name, type(version) == "number" and version or 1)
-  LAYOUTS[vocabulary.LAYOUTS[name] or "fields"](self, table)
+  if type(version) ~= "number" then version = 1 end
+  self.indices[table] = self.out:begin_object(name, version)
+  LAYOUTS[vocabulary.layout(name, version)](self, table)
 end
 
 ---@param fn function
