@@ -8,7 +8,7 @@ local wording = require "holdall.wording"
 local closures = {}
 
 local dump_of, load, next, setfenv, sort, tostring = string.dump, load, next, setfenv, table.sort, tostring
-local global_table, setupvalue, upvaluejoin = _G, debug.setupvalue, debug.upvaluejoin
+local global_table, upvaluejoin = _G, debug.upvaluejoin
 
 require "holdall.interpreted"()
 
@@ -117,7 +117,5 @@ function closures.from_dump(dump)
   for slot = 1, upvalue_count do upvaluejoin(closure, slot, closures.new_cell(), 1) end
   return closure
 end
-
-closures.set_cell = setupvalue
 
 return closures

@@ -8,6 +8,11 @@ local output = require "holdall.files.output"
 
 local files = {}
 
+---@class holdall.InputOptions
+---@field mmap? boolean
+---@field max_bytes? number
+---@field progress? holdall.Progress
+
 local SAVE_OPTIONS = {
   max_bytes = "count", globals = { "sender", "receiver" }, compact = "boolean", strip = "boolean", replace = "function",
   progress = "function", metadata = "table",
@@ -55,7 +60,7 @@ end
 ---@param read fun(file: holdall.Input, options: table): ...
 ---@return any ...
 local function with_input(path, options, read)
-  local file = input.open(path, options)
+  local file = input.open(path, options.progress)
   return finish(file, options.progress, pcall(read, file, options))
 end
 

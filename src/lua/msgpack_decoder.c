@@ -69,14 +69,6 @@ static void push_integer(lua_State *L, uint64_t bits, bool is_negative)
     memcpy((void *)lua_topointer(L, -1), &bits, sizeof bits);
 }
 
-static void push_float(decoder *self)
-{
-    uint32_t bits = (uint32_t)take(self, sizeof bits);
-    float number;
-    memcpy(&number, &bits, sizeof number);
-    lua_pushnumber(self->L, number);
-}
-
 static void push_extension(decoder *self, uint64_t size)
 {
     lua_State *L = self->L;
@@ -145,8 +137,6 @@ static frame push_value(decoder *self)
         push_extension(self, take(self, 1U << (type - 0xc7)));
     } else if (type >= 0xd4 && type <= 0xd8) {
         push_extension(self, 1U << (type - 0xd4));
-    } else if (type == 0xca) {
-        push_float(self);
     } else if (type == 0xcf) {
         push_integer(self->L, take(self, 8), false);
     } else {

@@ -1,7 +1,6 @@
 -- A file being read, at any offset: as strings for headers, and as storages for elements.
 
 local core = require "holdall.core"
-local errors = require "holdall.errors"
 local wording = require "holdall.wording"
 
 local input = {}
@@ -13,17 +12,10 @@ local WINDOW = 64 * 1024
 ---@return string
 function input.name_of(path) return wording.printable(path, 400) end
 
----@class holdall.InputOptions
----@field mmap? boolean
----@field max_bytes? number for all storages that are not mapped
----@field progress? holdall.Progress
-
 ---@class holdall.Input
 ---@field path string
 ---@field size integer
 ---@field file any the C half
----@field private mmap boolean?
----@field private budget number
 ---@field private window string the bytes that were read last
 ---@field private window_offset integer
 local Input = {}
@@ -43,49 +35,36 @@ function Input:read(offset, length)
   return self.window:sub(first + 1, first + length)
 end
 
----Bytes as a uint8 tensor on a storage of its own: mapped if that was asked and the offset allows, else read.
+---Bytes as a uint8 tensor on a storage of its own.
 ---@param offset integer from 0
 ---@param length integer
----@param alignment? integer what the address must be a multiple of, up to 64
+---@param is_mapped? boolean
 ---@return holdall.Tensor
-function Input:storage(offset, length, alignment)
-  local mapped = self.mmap and offset % (alignment or 1) == 0
-  if not mapped and offset + length <= self.size then
-    if length > self.budget then
-      errors.raise("too_large", "%s has a storage of %s at byte %.0f, and max_bytes leaves %s; raise it",
-        input.name_of(self.path), wording.size(length), offset, wording.size(self.budget))
-    end
-    self.budget = self.budget - length
-  end
-  return self.file:storage(offset, length, mapped)
-end
+function Input:storage(offset, length, is_mapped) return self.file:storage(offset, length, is_mapped) end
 
 ---May be called twice. Storages outlive their input.
 function Input:close() self.file:close() end
 
----@param fields table
+---@param path string
+---@param file any
+---@param size integer
 ---@return holdall.Input
-local function new(fields)
-  fields.window, fields.window_offset = "", 0
-  return setmetatable(fields, Input)
+local function new(path, file, size)
+  return setmetatable({ path = path, file = file, size = size, window = "", window_offset = 0 }, Input)
 end
 
 ---@param path string
----@param options? holdall.InputOptions
+---@param progress? holdall.Progress
 ---@return holdall.Input
-function input.open(path, options)
-  options = options or {}
-  local file, size = core.open_input(options.progress, input.name_of(path), path)
-  return new { path = path, size = size, file = file, mmap = options.mmap, budget = options.max_bytes or math.huge }
-end
+function input.open(path, progress) return new(path, core.open_input(progress, input.name_of(path), path)) end
 
+---Bytes that stand in for a file, which cannot be mapped.
 ---@param bytes string
 ---@param name? string what errors call it
 ---@return holdall.Input
 function input.from_string(bytes, name)
   name = name or "the input"
-  local file = core.string_input(nil, input.name_of(name), bytes)
-  return new { path = name, size = #bytes, file = file, budget = math.huge }
+  return new(name, core.string_input(nil, input.name_of(name), bytes), #bytes)
 end
 
 return input

@@ -115,7 +115,7 @@ function Source:storage(offset, dtype, count)
   self:require_bytes(offset, length, "a tensor")
   local is_mapped = self.options.mmap and offset % alignment == 0
   self:charge(offset, source.COST.tensor + (is_mapped and 0 or length))
-  return tensors.whole(self.input:storage(offset, length, alignment), dtype)
+  return tensors.whole(self.input:storage(offset, length, is_mapped), dtype)
 end
 
 local PIECE = 2 ^ 16

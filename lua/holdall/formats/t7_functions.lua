@@ -78,7 +78,7 @@ local function bind(reader, closure, upvalues)
     if cell.closure then
       debug.upvaluejoin(closure, index, cell.closure, cell.index)
     else
-      require("holdall.closures").set_cell(closure, index, upvalue.value)
+      debug.setupvalue(closure, index, upvalue.value)
       cell.closure, cell.index = closure, index
     end
   end
