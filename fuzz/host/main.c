@@ -9,6 +9,8 @@
 
 int LLVMFuzzerInitialize(const int *argc, char **const *argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t max_size);
 int luaopen_holdall_core(lua_State *L);
 const char *__ubsan_default_options(void);
 int __wrap_fsync(int descriptor);
@@ -110,4 +112,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (lua_pcall(state, 1, 0, TRACEBACK) == 0) return 0;
     print_error();
     abort();
+}
+
+/* Many a bounds check matters only where the input ends, and libFuzzer's own mutations seldom move the end. */
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t max_size, unsigned seed)
+{
+    unsigned choice = seed % 16, amount = seed / 16;
+    if (choice > 2 || size < 2 || size > max_size) return LLVMFuzzerMutate(bytes, size, max_size);
+    size_t most = choice == 0 || size <= 8 ? size - 1 : 8;
+    return size - 1 - amount % most;
 }
