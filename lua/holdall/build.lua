@@ -1,6 +1,5 @@
 -- Makes the values that holdall.describe named or saved. The decoder has already refused the forms that need trust.
 
-local closures = require "holdall.closures"
 local errors = require "holdall.errors"
 local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"
@@ -22,20 +21,19 @@ local function registered(name)
       .. "in a pool's `init` or in a module that it requires", wording.printable(name, 80))
 end
 
----Returns the value; or nil, and what is wrong with the labels. A prototype gives a factory and its count of upvalues.
----@param session table?
+---Returns the value; or nil, and what is wrong with the labels.
+---@param session table
 ---@param tag integer
 ---@param ... string labels, at least one
 ---@return any, any
 function build.leaf(session, tag, ...)
-  if tag == tags.PROTOTYPE then return closures.factory(select(2, ...), (...)) end
   if tag == tags.MODULE then return modules.resolve(...) end
   local count = select("#", ...)
   if tag == tags.REGISTERED and count == 1 then return registered(...).value end
   if tag == tags.FFI_SCALAR and count == 2 then return lazy("holdall.cdata").scalar(...) end
   if tag == tags.FFI_ARRAY and count >= 2 then return lazy("holdall.cdata").array(...) end
   if tag == tags.FFI_STRUCT and count == 3 then
-    return lazy("holdall.cdata").struct(registered(...), session and session.trusted, select(2, ...))
+    return lazy("holdall.cdata").struct(registered(...), session.trusted, select(2, ...))
   end
   if tag == tags.TORCH_CLASS and count >= 2 then return lazy("holdall.torch.codec").class(session, ...) end
   return nil, "a form of the wrong size"

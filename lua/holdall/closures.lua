@@ -13,8 +13,9 @@ local global_table, upvaluejoin = _G, debug.upvaluejoin
 require "holdall.interpreted"()
 
 ---@class holdall.Prototype
----@field dump string
----@field upvalue_count integer
+---@field [1] string the dump
+---@field [2] integer the count of upvalues
+---@field [3] boolean whether it names a global
 ---@field globals string[] the names that it reads or assigns, in order
 ---@field reads table<string, true>
 ---@field assigns table<string, true>
@@ -25,7 +26,7 @@ closures.prototypes = setmetatable({}, { __mode = "v" })
 
 ---By whether it is stripped, then by the VM's own prototype or, where that cannot be had, by closure.
 ---@type table<boolean, table<any, holdall.Prototype>>
-local known = { [false] = setmetatable({}, { __mode = "k" }), [true] = setmetatable({}, { __mode = "k" }) }
+closures.known = { [false] = setmetatable({}, { __mode = "k" }), [true] = setmetatable({}, { __mode = "k" }) }
 
 ---@param vm_dump string
 ---@return holdall.Prototype
@@ -37,7 +38,7 @@ local function examine(vm_dump)
   for name in next, reads do names[#names + 1] = name end
   for name in next, assigns do names[#names + 1] = not reads[name] and name or nil end
   sort(names)
-  prototype = { dump = dump, upvalue_count = upvalue_count, globals = names, reads = reads, assigns = assigns }
+  prototype = { dump, upvalue_count, #names > 0, globals = names, reads = reads, assigns = assigns }
   closures.prototypes[dump] = prototype
   return prototype
 end
@@ -45,25 +46,26 @@ end
 ---@param fn function
 ---@param key any the same for every function that is sure to have the same dump
 ---@param strip boolean
----@return string dump, integer upvalue_count, boolean uses_globals
-function closures.describe(fn, key, strip)
-  local prototype = known[strip][key]
-  if not prototype then
-    local vm_dump = dump_of(fn, strip)
-    prototype = closures.prototypes[vm_dump] or examine(vm_dump)
-    known[strip][key] = prototype
-  end
-  return prototype.dump, prototype.upvalue_count, #prototype.globals > 0
+---@return holdall.Prototype
+function closures.learn(fn, key, strip)
+  local vm_dump = dump_of(fn, strip)
+  local prototype = closures.prototypes[vm_dump] or examine(vm_dump)
+  closures.known[strip][key] = prototype
+  return prototype
 end
 
 -- The cache of factories has two generations. When the young one is full the old one goes, with what was not used.
 local MOST_FACTORIES, MOST_DUMP_BYTES = 1024, 4 * 2 ^ 20
 
----@alias holdall.Factory { make: function, upvalue_count: integer }
+---A function that makes closures of a dump, each of whose upvalues must then be joined to a cell; and their count.
+---@alias holdall.Factory { [1]: function, [2]: integer }
 
 ---@type table<string, holdall.Factory>, table<string, holdall.Factory>
 local young, old = {}, {}
 local young_count, young_bytes = 0, 0
+
+---The decoder looks here first.
+closures.factories = young
 
 ---@param dump string
 ---@param sender string?
@@ -82,23 +84,25 @@ local function load_factory(dump, sender)
   setfenv(make, global_table)
   -- Until a prototype has three closures, a trace is tied to the one that it saw, and keeps its upvalues alive.
   for _ = 1, 3 do make() end
-  return { make = make, upvalue_count = upvalue_count }
+  return { make, upvalue_count }
 end
 
----A function that makes closures of the dump, each of whose upvalues must then be joined to a cell; and their count.
+local function age()
+  old, young_count, young_bytes = {}, 0, 0
+  for dump, factory in next, young do old[dump], young[dump] = factory, nil end
+end
+
 ---@param dump string
 ---@param sender? string the version of the VM that wrote it
----@return function, integer
+---@return holdall.Factory
 function closures.factory(dump, sender)
   local factory = young[dump]
   if not factory then
     factory = old[dump] or load_factory(dump, sender)
-    if young_count >= MOST_FACTORIES or young_bytes >= MOST_DUMP_BYTES then
-      young, old, young_count, young_bytes = {}, young, 0, 0
-    end
+    if young_count >= MOST_FACTORIES or young_bytes >= MOST_DUMP_BYTES then age() end
     young[dump], young_count, young_bytes = factory, young_count + 1, young_bytes + #dump
   end
-  return factory.make, factory.upvalue_count
+  return factory
 end
 
 ---A function whose one upvalue is a new cell. It assigns the cell, so the compiler never takes that for a constant.
@@ -112,9 +116,9 @@ end
 ---@param dump string
 ---@return function
 function closures.from_dump(dump)
-  local make, upvalue_count = closures.factory(dump)
-  local closure = make()
-  for slot = 1, upvalue_count do upvaluejoin(closure, slot, closures.new_cell(), 1) end
+  local factory = closures.factory(dump)
+  local closure = factory[1]()
+  for slot = 1, factory[2] do upvaluejoin(closure, slot, closures.new_cell(), 1) end
   return closure
 end
 

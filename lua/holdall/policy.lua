@@ -28,21 +28,25 @@ return {
   global_table = globals.table,
   loaded = package.loaded,
 
-  -- Tables that the encoder looks an object up in, to learn whether it need ask at all.
+  -- Tables that the codec looks an object up in, to learn whether it need ask at all.
   named = modules.places,
   registered = registry.by_value,
   hooked = registry.by_metatable,
   overlays = globals.overlays,
+  prototypes = closures.known[false],
+  stripped_prototypes = closures.known[true],
+  factories = closures.factories,
 
   -- Encoding.
   refresh = describe.refresh,
   describe = describe.object,
   replace = describe.replacement,
-  prototype = closures.describe,
+  prototype = closures.learn,
   globals = globals.list,
   refuse = refuse,
 
   -- Decoding.
+  factory = closures.factory,
   leaf = build.leaf,
   tensor = build.tensor,
   create = build.create,

@@ -113,7 +113,7 @@ end
 function registry.register(name, value, hooks)
   errors.check_type(name, "string", 1, "register")
   if rawequal(value, false) then forget(name) else add(name, value, check_hooks(hooks)) end
-  core.watch_plain_tables(has_plain_table())
+  core.note_registrations(next(registry.by_name) ~= nil, has_plain_table())
 end
 
 return registry

@@ -97,8 +97,7 @@ void assembly_check_overlays(assembly *a);
 /* Reads a string, or a reference to one, and keeps it alive. */
 word assembly_read_name(assembly *a);
 
-/* Calls the policy's `leaf` with a form's labels, and leaves its results on the stack. */
-void assembly_call_leaf(assembly *a, const wire_token *form, int results);
+wire_token assembly_read_label(assembly *a);
 
 /* Makes it safe to run Lua code, from now on. `current` is anchored too. */
 void assembly_prepare_call(assembly *a, word current);
@@ -124,7 +123,7 @@ static inline void *assembly_extend(assembly *a, buffer *items, size_t item_size
 
 static inline word assembly_keep(assembly *a, word value)
 {
-    if (UNLIKELY(a->is_anchoring)) heap_anchor(&a->heap, &value, 1);
+    if (UNLIKELY(a->is_anchoring) && word_is_object(value)) heap_anchor(&a->heap, &value, 1);
     return value;
 }
 

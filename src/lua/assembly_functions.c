@@ -42,6 +42,24 @@ static bool accept_reference(assembly *a, assembly_note note, uint32_t *argument
     return false;
 }
 
+/* The policy's list of the factory and its count of upvalues. */
+static word find_factory(assembly *a)
+{
+    lua_State *L = a->heap.L;
+    wire_token sender = assembly_read_label(a), dump = assembly_read_label(a);
+    codec_state_push(L, a->state, POLICY_FACTORIES);
+    lua_pushlstring(L, (const char *)dump.bytes, dump.count);
+    lua_rawget(L, -2);
+    word factory = heap_pop(&a->heap);
+    heap_drop(&a->heap, 1);
+    if (factory != WORD_NIL) return factory;
+    codec_state_push(L, a->state, POLICY_FACTORY);
+    lua_pushlstring(L, (const char *)dump.bytes, dump.count);
+    lua_pushlstring(L, (const char *)sender.bytes, sender.count);
+    lua_call(L, 2, 1);
+    return heap_pop(&a->heap);
+}
+
 static prototype read_prototype(assembly *a)
 {
     uint32_t index;
@@ -50,10 +68,9 @@ static prototype read_prototype(assembly *a)
     if (!accept(a, WIRE_FORM, WIRE_PROTOTYPE, &form) || form.count != 2 || form.argument != 0)
         assembly_corrupt(a, "a function without a prototype");
     assembly_add_object(a, ASSEMBLY_NOTE(NOTE_PROTOTYPE, BUFFER_COUNT(prototype, &a->prototypes)));
-    assembly_call_leaf(a, &form, 2);
-    prototype code = {.upvalue_count = (uint32_t)lua_tointeger(a->heap.L, -1)};
-    lua_pop(a->heap.L, 1);
-    code.factory = assembly_keep(a, heap_pop(&a->heap));
+    word factory = find_factory(a);
+    prototype code = {assembly_keep(a, heap_get(&a->heap, factory, word_from_integer(1))),
+                      (uint32_t)word_to_int(heap_get(&a->heap, factory, word_from_integer(2)))};
     return *(prototype *)assembly_extend(a, &a->prototypes, sizeof code) = code;
 }
 
@@ -64,13 +81,14 @@ static void join_earlier_cell(assembly *a, word function, int slot, uint32_t num
     lua_State *L = a->heap.L;
     if (number >= BUFFER_COUNT(cell, &a->cells)) assembly_corrupt(a, "a reference to no upvalue");
     cell earlier = BUFFER_ITEMS(cell, &a->cells)[number];
+    word identity = heap_cell(&a->heap, earlier.function, earlier.slot);
+    for (int other = 1; other < slot; other++)
+        if (heap_cell(&a->heap, function, other) == identity)
+            assembly_corrupt(a, "a function that has one upvalue twice");
     heap_push(&a->heap, function);
     heap_push(&a->heap, earlier.function);
-    const void *identity = lua_upvalueid(L, -1, earlier.slot);
-    for (int other = 1; other < slot; other++)
-        if (lua_upvalueid(L, -2, other) == identity) assembly_corrupt(a, "a function that has one upvalue twice");
     lua_upvaluejoin(L, -2, slot, -1, earlier.slot);
-    lua_pop(L, 2);
+    heap_drop(&a->heap, 2);
 }
 
 static void join_new_cell(assembly *a, word function, int slot)
@@ -82,7 +100,7 @@ static void join_new_cell(assembly *a, word function, int slot)
     codec_state_push(L, a->state, POLICY_CELL);
     lua_call(L, 0, 1);
     lua_upvaluejoin(L, -2, slot, -1, 1);
-    lua_pop(L, 2);
+    heap_drop(&a->heap, 2);
 }
 
 /* Goes on to the next upvalue that has a value to wait for. Its cell is made first, as that value may share it. */
@@ -115,7 +133,7 @@ word assembly_continue_function(assembly *a, word value)
         lua_setfenv(L, -2);
     else
         lua_setupvalue(L, -2, (int)top->extra);
-    lua_pop(L, 1);
+    heap_drop(&a->heap, 1);
     return next_upvalue(a, top);
 }
 

@@ -42,14 +42,20 @@ static void push_session(assembly *a)
 static void start_call(assembly *a, policy_entry function, wire_tag tag)
 {
     codec_state_push(a->heap.L, a->state, function);
-    if (tag == WIRE_PROTOTYPE)
-        lua_pushnil(a->heap.L); /* most jobs need no session for anything else */
-    else
-        push_session(a);
+    push_session(a);
     lua_pushinteger(a->heap.L, tag);
 }
 
-void assembly_call_leaf(assembly *a, const wire_token *form, int results)
+wire_token assembly_read_label(assembly *a)
+{
+    wire_token label;
+    if (wire_read(&a->reader, &label) != WIRE_BINARY) assembly_corrupt(a, "a label of the wrong type");
+    assembly_charge(a, SMALL_OBJECT_COST + 2 * (uint64_t)label.count);
+    return label;
+}
+
+/* Leaves the value, or nil and what is wrong, on the stack. */
+static void call_leaf(assembly *a, const wire_token *form)
 {
     lua_State *L = a->heap.L;
     if (form->count == 0 || form->count > WIRE_MAX_LABELS) assembly_corrupt(a, "a form of the wrong size");
@@ -57,12 +63,10 @@ void assembly_call_leaf(assembly *a, const wire_token *form, int results)
     luaL_checkstack(L, (int)form->count + 3, NULL);
     start_call(a, POLICY_LEAF, form->tag);
     for (uint32_t i = 0; i < form->count; i++) {
-        wire_token label;
-        if (wire_read(&a->reader, &label) != WIRE_BINARY) assembly_corrupt(a, "a label of the wrong type");
-        assembly_charge(a, SMALL_OBJECT_COST + 2 * (uint64_t)label.count);
+        wire_token label = assembly_read_label(a);
         lua_pushlstring(L, (const char *)label.bytes, label.count);
     }
-    lua_call(L, (int)form->count + 2, results);
+    lua_call(L, (int)form->count + 2, 2);
 }
 
 word assembly_read_leaf(assembly *a, const wire_token *form)
@@ -70,7 +74,7 @@ word assembly_read_leaf(assembly *a, const wire_token *form)
     if (form->tag == WIRE_MODULE) assembly_require_trust(a, "a module's name");
     if (form->tag == WIRE_FFI_ARRAY) assembly_require_trust(a, "an FFI array, which has no bounds checks,");
     if (form->tag == WIRE_TORCH_CLASS) assembly_require_trust(a, "a Torch7 class");
-    assembly_call_leaf(a, form, 2);
+    call_leaf(a, form);
     if (lua_isnil(a->heap.L, -2)) assembly_corrupt(a, luaL_optstring(a->heap.L, -1, "a name of nothing"));
     lua_pop(a->heap.L, 1);
     word value = heap_pop(&a->heap);

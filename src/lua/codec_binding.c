@@ -73,10 +73,13 @@ static int decode(lua_State *L)
     return 1;
 }
 
-/* Says whether a registered table may look like plain data, so that every table must be looked up. */
-static int watch_plain_tables(lua_State *L)
+/* Says whether anything is registered, and whether that includes a table that looks like plain data. */
+static int note_registrations(lua_State *L)
 {
-    codec_state_get(L)->has_registered_tables = lua_toboolean(L, 1);
+    codec_state *state = codec_state_get(L);
+    state->has_registrations = lua_toboolean(L, 1);
+    state->has_registered_tables = lua_toboolean(L, 2);
+    if (!state->has_policy) codec_state_load_policy(L, state);
     return 0;
 }
 
@@ -90,10 +93,10 @@ static void push_tags(lua_State *L)
         const char *name;
         wire_tag tag;
     } tags[] = {TAG(TENSOR),          TAG(STORAGE),          TAG(TORCH_TENSOR), TAG(TORCH_STORAGE),
-                TAG(ASSIGNED_GLOBAL), TAG(RECEIVERS_GLOBAL), TAG(PROTOTYPE),    TAG(REGISTERED),
-                TAG(MODULE),          TAG(FFI_SCALAR),       TAG(FFI_ARRAY),    TAG(FFI_STRUCT),
-                TAG(TORCH_CLASS),     TAG(BLOCKER),          TAG(RESTORED),     TAG(FILLED),
-                TAG(TORCH_OBJECT),    TAG(TORCH_DEFINITION)};
+                TAG(ASSIGNED_GLOBAL), TAG(RECEIVERS_GLOBAL), TAG(REGISTERED),   TAG(MODULE),
+                TAG(FFI_SCALAR),      TAG(FFI_ARRAY),        TAG(FFI_STRUCT),   TAG(TORCH_CLASS),
+                TAG(BLOCKER),         TAG(RESTORED),         TAG(FILLED),       TAG(TORCH_OBJECT),
+                TAG(TORCH_DEFINITION)};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
         lua_pushinteger(L, tags[i].tag);
@@ -108,7 +111,7 @@ void codec_binding_open(lua_State *L)
         {"decode", decode},
         {"share", share},
         {"survey", survey},
-        {"watch_plain_tables", watch_plain_tables},
+        {"note_registrations", note_registrations},
         {NULL, NULL},
     };
     codec_state *state = codec_state_get(L);

@@ -76,12 +76,16 @@ void codec_state_load_policy(lua_State *L, codec_state *state)
         [POLICY_REGISTERED] = "registered",
         [POLICY_HOOKED] = "hooked",
         [POLICY_OVERLAYS] = "overlays",
+        [POLICY_PROTOTYPES] = "prototypes",
+        [POLICY_STRIPPED_PROTOTYPES] = "stripped_prototypes",
+        [POLICY_FACTORIES] = "factories",
         [POLICY_REFRESH] = "refresh",
         [POLICY_DESCRIBE] = "describe",
         [POLICY_REPLACE] = "replace",
         [POLICY_PROTOTYPE] = "prototype",
         [POLICY_GLOBALS] = "globals",
         [POLICY_REFUSE] = "refuse",
+        [POLICY_FACTORY] = "factory",
         [POLICY_LEAF] = "leaf",
         [POLICY_TENSOR] = "tensor",
         [POLICY_CREATE] = "create",
@@ -103,6 +107,7 @@ void codec_state_load_policy(lua_State *L, codec_state *state)
     for (int entry = 0; entry < POLICY_ENTRY_COUNT; entry++) {
         if (state->policy[entry]) continue;
         lua_getfield(L, -1, names[entry]);
+        if (state->tuned) state->policy_words[entry] = vm_thread_of(L)->top[-1];
         state->policy[entry] = luaL_ref(L, LUA_REGISTRYINDEX);
     }
     lua_getfield(L, -1, "vm_version");

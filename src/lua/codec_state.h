@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lua/heap.h"
 #include "lua/key_cache.h"
 
 /* The fields of holdall.policy, which says what each is. */
@@ -17,12 +18,16 @@ typedef enum policy_entry {
     POLICY_REGISTERED,
     POLICY_HOOKED,
     POLICY_OVERLAYS,
+    POLICY_PROTOTYPES,
+    POLICY_STRIPPED_PROTOTYPES,
+    POLICY_FACTORIES,
     POLICY_REFRESH,
     POLICY_DESCRIBE,
     POLICY_REPLACE,
     POLICY_PROTOTYPE,
     POLICY_GLOBALS,
     POLICY_REFUSE,
+    POLICY_FACTORY,
     POLICY_LEAF,
     POLICY_TENSOR,
     POLICY_CREATE,
@@ -49,6 +54,7 @@ struct codec_state {
     bool tuned;
     bool is_closed;
     bool has_policy;
+    bool has_registrations;
     bool has_registered_tables;  /* so that any plain table may go by name */
     bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
@@ -59,6 +65,7 @@ struct codec_state {
     void *context;
     int runner; /* a registry reference, as are the following */
     int policy[POLICY_ENTRY_COUNT];
+    word policy_words[POLICY_ENTRY_COUNT]; /* the same values, for the tuned path */
 };
 
 /* Makes the state on first use, which runs the self-test. It lives as long as the Lua state. */
@@ -70,7 +77,17 @@ COLD void codec_state_load_policy(lua_State *L, codec_state *state);
 static inline void codec_state_push(lua_State *L, codec_state *state, policy_entry entry)
 {
     if (UNLIKELY(!state->has_policy)) codec_state_load_policy(L, state);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->policy[entry]);
+    if (LIKELY(state->tuned))
+        *vm_push_slots(L, 1) = state->policy_words[entry];
+    else
+        lua_rawgeti(L, LUA_REGISTRYINDEX, state->policy[entry]);
+}
+
+static inline word codec_state_word(codec_state *state, heap *values, policy_entry entry)
+{
+    if (LIKELY(state->tuned && state->has_policy)) return state->policy_words[entry];
+    codec_state_push(values->L, state, entry);
+    return heap_pop(values);
 }
 
 /* Pushes the function for codec_state_run. The task's arguments go above it. */

@@ -143,6 +143,44 @@ void heap_view_portable(heap *values, word table, heap_table *view)
     view->node_count = BUFFER_COUNT(vm_node, &values->nodes);
 }
 
+/* Takes the value at the top of the stack, and drops the one below it. */
+static word pop_result(heap *values)
+{
+    word value = heap_pop_portable(values);
+    lua_pop(values->L, 1);
+    return value;
+}
+
+word heap_get_portable(heap *values, word table, word key)
+{
+    heap_push_portable(values, table);
+    heap_push_portable(values, key);
+    lua_rawget(values->L, -2);
+    return pop_result(values);
+}
+
+word heap_environment_portable(heap *values, word function)
+{
+    heap_push_portable(values, function);
+    lua_getfenv(values->L, -1);
+    return pop_result(values);
+}
+
+word heap_cell_portable(heap *values, word function, int slot)
+{
+    heap_push_portable(values, function);
+    uintptr_t address = (uintptr_t)lua_upvalueid(values->L, -1, slot);
+    lua_pop(values->L, 1);
+    return WORD(KIND_CELL, address & WORD_PAYLOAD);
+}
+
+word heap_upvalue_portable(heap *values, word function, int slot)
+{
+    heap_push_portable(values, function);
+    lua_getupvalue(values->L, -1, slot);
+    return pop_result(values);
+}
+
 void heap_set_portable(heap *values, word table, word key, word value)
 {
     heap_push_portable(values, table);
@@ -152,16 +190,16 @@ void heap_set_portable(heap *values, word table, word key, word value)
     lua_pop(values->L, 1);
 }
 
-uint64_t heap_fingerprint(heap *values, int table_index)
+uint64_t heap_fingerprint(heap *values, word table)
 {
     uint64_t sum = 0;
     if (values->tuned) {
-        const vm_table *table = vm_object(heap_word_at(values, table_index));
-        for (size_t i = 0; i <= table->node_mask; i++)
-            sum += table->nodes[i].value - WORD_NIL;
+        heap_table view = heap_view_tuned(table);
+        for (size_t i = 0; i < view.node_count; i++)
+            sum += view.nodes[i].value - WORD_NIL;
         return sum;
     }
-    lua_pushvalue(values->L, table_index);
+    heap_push_portable(values, table);
     for (lua_pushnil(values->L); lua_next(values->L, -2); lua_pop(values->L, 1))
         sum += (uintptr_t)lua_topointer(values->L, -1) + 1;
     lua_pop(values->L, 1);

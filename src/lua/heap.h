@@ -116,6 +116,14 @@ static inline word heap_pop(heap *values)
     return LIKELY(values->tuned) ? vm_pop(values->L) : heap_pop_portable(values);
 }
 
+static inline void heap_drop(heap *values, int count)
+{
+    if (LIKELY(values->tuned))
+        vm_thread_of(values->L)->top -= count;
+    else
+        lua_pop(values->L, count);
+}
+
 /* The word of the value at a stack index. */
 static inline word heap_word_at(heap *values, int index)
 {
@@ -162,15 +170,41 @@ static inline void heap_view(heap *values, word table, heap_table *view)
         heap_view_portable(values, table, view);
 }
 
+word heap_get_portable(heap *values, word table, word key);
+
 /* A raw read. */
 static inline word heap_get(heap *values, word table, word key)
 {
-    heap_push(values, table);
-    heap_push(values, key);
+    if (UNLIKELY(!values->tuned)) return heap_get_portable(values, table, key);
+    word *slots = vm_push_slots(values->L, 2);
+    slots[0] = table;
+    slots[1] = key;
     lua_rawget(values->L, -2);
-    word value = heap_pop(values);
-    lua_pop(values->L, 1);
-    return value;
+    vm_thread_of(values->L)->top = slots;
+    return slots[1];
+}
+
+word heap_environment_portable(heap *values, word function);
+word heap_cell_portable(heap *values, word function, int slot);
+word heap_upvalue_portable(heap *values, word function, int slot);
+
+/* These three are for Lua functions, whose upvalues' slots count from 1. */
+static inline word heap_environment(heap *values, word function)
+{
+    if (UNLIKELY(!values->tuned)) return heap_environment_portable(values, function);
+    return WORD(KIND_TABLE, (uintptr_t)((vm_closure *)vm_object(function))->environment);
+}
+
+static inline word heap_cell(heap *values, word function, int slot)
+{
+    if (UNLIKELY(!values->tuned)) return heap_cell_portable(values, function, slot);
+    return WORD(KIND_CELL, (uintptr_t)((vm_closure *)vm_object(function))->cells[slot - 1]);
+}
+
+static inline word heap_upvalue(heap *values, word function, int slot)
+{
+    if (UNLIKELY(!values->tuned)) return heap_upvalue_portable(values, function, slot);
+    return *((vm_closure *)vm_object(function))->cells[slot - 1]->value;
 }
 
 void heap_set_portable(heap *values, word table, word key, word value);
@@ -198,6 +232,6 @@ static inline void heap_set_item(heap *values, word table, uint32_t key, word va
 }
 
 /* A number that changes when the set of objects among a table's values does. It outlasts the walk. */
-uint64_t heap_fingerprint(heap *values, int table_index);
+uint64_t heap_fingerprint(heap *values, word table);
 
 #endif

@@ -77,16 +77,25 @@ static bool tables_are_known(lua_State *L)
     return entries == 1 && matches == 1;
 }
 
+static bool closure_is_known(lua_State *L)
+{
+    const vm_closure *closure = vm_object(top_word(L));
+    const vm_cell *cell = lua_upvalueid(L, -1, 1);
+    lua_getfenv(L, -1);
+    return closure->environment == lua_topointer(L, -1) && closure->cells[0] == cell &&
+           (const char *)cell->value == (const char *)cell + 16 && *cell->value == WORD_TRUE;
+}
+
 static bool functions_are_known(lua_State *L)
 {
-    const char *source = "local function make() return function() end end return make(), make(), make";
+    const char *source = "local function make(x) return function() return x end end return make, make(), make(true)";
     if (luaL_loadstring(L, source) != 0 || lua_pcall(L, 0, 3, 0) != 0 || !top_is(L, KIND_FUNCTION)) return false;
     const word *top = vm_thread_of(L)->top;
-    word prototype = vm_prototype(top[-3]);
-    if (prototype != vm_prototype(top[-2]) || prototype == vm_prototype(top[-1])) return false;
+    word prototype = vm_prototype(top[-1]);
+    if (prototype != vm_prototype(top[-2]) || prototype == vm_prototype(top[-3]) || !closure_is_known(L)) return false;
     /* Every object has its kind in its tenth byte, and a prototype its count of instructions from the thirteenth. */
     const uint8_t *header = vm_object(prototype);
-    return header[9] == KIND_PROTOTYPE && header[12] == 2;
+    return header[9] == KIND_PROTOTYPE && header[12] == 3;
 }
 
 static bool collector_is_known(lua_State *L)

@@ -33,9 +33,17 @@ typedef struct vm_table {
     uint32_t node_mask;
 } vm_table;
 
-typedef struct vm_closure {
+typedef struct vm_cell {
     uint64_t header[4];
+    word *value;
+} vm_cell;
+
+typedef struct vm_closure {
+    uint64_t header[2];
+    vm_table *environment;
+    uint64_t gray_list;
     uint64_t instructions; /* their address; the prototype's header stands just before them */
+    vm_cell *cells[];
 } vm_closure;
 
 typedef struct vm_collector {

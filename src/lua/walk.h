@@ -118,7 +118,10 @@ void walk_prepare_call(walk *w, word current);
 void walk_push_session(walk *w);
 
 /* Looks a key up in one of the policy's tables. Once the policy is loaded, this runs no Lua code. */
-bool walk_is_listed(walk *w, policy_entry list, word key);
+static inline word walk_look_up(walk *w, policy_entry table, word key)
+{
+    return heap_get(&w->heap, codec_state_word(w->state, &w->heap, table), key);
+}
 
 COLD _Noreturn void walk_out_of_memory(walk *w);
 COLD void walk_grow_output(walk *w, size_t size);

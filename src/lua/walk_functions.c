@@ -18,28 +18,35 @@ static prototype *prototype_at(walk *w, uint32_t index)
     return BUFFER_ITEMS(prototype, &w->prototypes) + index;
 }
 
-/* Asks for the dump, and adds a prototype unless another function had the same. */
-static uint32_t learn_prototype(walk *w, word function, word key)
+/* The policy's list of the dump, the count of upvalues, and whether there are globals. It lives as long as `key`. */
+static word facts_of(walk *w, word function, word key)
 {
-    lua_State *L = w->heap.L;
+    word facts = walk_look_up(w, w->options->strip ? POLICY_STRIPPED_PROTOTYPES : POLICY_PROTOTYPES, key);
+    if (facts != WORD_NIL) return facts;
     walk_prepare_call(w, function);
-    codec_state_push(L, w->state, POLICY_PROTOTYPE);
+    codec_state_push(w->heap.L, w->state, POLICY_PROTOTYPE);
     heap_push(&w->heap, function);
     heap_push(&w->heap, key);
-    lua_pushboolean(L, w->options->strip);
-    lua_call(L, 3, 3);
-    prototype found = {.uses_globals = lua_toboolean(L, -1), .upvalue_count = (int)lua_tointeger(L, -2)};
-    lua_pop(L, 2);
-    found.dump = heap_pop(&w->heap);
-    found.number = NOT_WRITTEN;
-    found.scope = WORD_NIL;
+    lua_pushboolean(w->heap.L, w->options->strip);
+    lua_call(w->heap.L, 3, 1);
+    return heap_pop(&w->heap);
+}
 
+/* Adds a prototype, unless another function had the same dump. */
+static uint32_t learn_prototype(walk *w, word function, word key)
+{
+    heap_table facts;
+    heap_view(&w->heap, facts_of(w, function, key), &facts);
+    prototype found = {.dump = facts.items[0],
+                       .upvalue_count = word_to_int(facts.items[1]),
+                       .uses_globals = facts.items[2] == WORD_TRUE,
+                       .number = NOT_WRITTEN,
+                       .scope = WORD_NIL};
     word dump_key = WORD(KIND_NOTE, found.dump & WORD_PAYLOAD); /* the value may also hold the dump as a string */
     identity_entry *entry = walk_find(w, dump_key);
     if (!identity_map_holds(&w->numbers, entry)) {
         identity_map_fill(&w->numbers, entry, dump_key, (uint32_t)BUFFER_COUNT(prototype, &w->prototypes));
         *(prototype *)walk_extend(w, &w->prototypes, sizeof found) = found;
-        heap_anchor(&w->heap, &found.dump, 1);
     }
     return entry->number;
 }
@@ -116,14 +123,9 @@ static void write_scope(walk *w, prototype *code, word scope)
 
 static void write_environment(walk *w, word function, prototype *code)
 {
-    lua_State *L = w->heap.L;
-    heap_push(&w->heap, function);
-    lua_getfenv(L, -1);
-    word environment = heap_word_at(&w->heap, lua_gettop(L));
-    codec_state_push(L, w->state, POLICY_GLOBAL_TABLE);
-    bool is_scope = lua_rawequal(L, -1, -2);
-    lua_pop(L, 3);
-    if (is_scope || walk_is_listed(w, POLICY_OVERLAYS, environment))
+    word environment = heap_environment(&w->heap, function);
+    if (environment == codec_state_word(w->state, &w->heap, POLICY_GLOBAL_TABLE) ||
+        walk_look_up(w, POLICY_OVERLAYS, environment) != WORD_NIL)
         write_scope(w, code, environment);
     else
         walk_schedule_at(w, environment, PLACE_ENVIRONMENT);
@@ -132,17 +134,13 @@ static void write_environment(walk *w, word function, prototype *code)
 /* LuaJIT's compiler takes two upvalues of one function to be distinct, so no receiver could run such a function. */
 static bool has_one_cell_twice(walk *w, word function, int upvalue_count)
 {
-    if (upvalue_count < 2) return false;
-    const void *cells[WIRE_MAX_UPVALUES];
-    bool twice = false;
-    heap_push(&w->heap, function);
+    word cells[WIRE_MAX_UPVALUES];
     for (int i = 0; i < upvalue_count; i++) {
-        cells[i] = lua_upvalueid(w->heap.L, -1, i + 1);
+        cells[i] = heap_cell(&w->heap, function, i + 1);
         for (int earlier = 0; earlier < i; earlier++)
-            twice |= cells[earlier] == cells[i];
+            if (cells[earlier] == cells[i]) return true;
     }
-    lua_pop(w->heap.L, 1);
-    return twice;
+    return false;
 }
 
 void walk_write_function(walk *w, word function)
@@ -165,17 +163,13 @@ void walk_write_function(walk *w, word function)
 
 void walk_write_upvalue(walk *w, word function, int slot)
 {
-    lua_State *L = w->heap.L;
-    heap_push(&w->heap, function);
-    word cell = WORD(KIND_CELL, (uintptr_t)lua_upvalueid(L, -1, slot) & WORD_PAYLOAD);
+    word cell = heap_cell(&w->heap, function, slot);
     identity_entry *entry = walk_find(w, cell);
     if (identity_map_holds(&w->numbers, entry)) {
         w->progress.may_hold_cycle |= w->progress.open_acyclic > 0;
         walk_write_mark(w, WIRE_CELL, entry->number);
     } else {
         identity_map_fill(&w->numbers, entry, cell, w->progress.cell_count++);
-        lua_getupvalue(L, -1, slot);
-        walk_schedule(w, heap_pop(&w->heap));
+        walk_schedule(w, heap_upvalue(&w->heap, function, slot));
     }
-    lua_pop(L, 1);
 }

@@ -63,9 +63,7 @@ static void update_names(walk *w, word current)
     lua_State *L = w->heap.L;
     codec_state *state = w->state;
     if (!state->has_policy) walk_prepare_call(w, current);
-    codec_state_push(L, state, POLICY_LOADED);
-    uint64_t fingerprint = heap_fingerprint(&w->heap, lua_gettop(L));
-    lua_pop(L, 1);
+    uint64_t fingerprint = heap_fingerprint(&w->heap, codec_state_word(state, &w->heap, POLICY_LOADED));
     if (fingerprint != state->loaded_fingerprint) {
         walk_prepare_call(w, current);
         codec_state_push(L, state, POLICY_REFRESH);
@@ -77,20 +75,14 @@ static void update_names(walk *w, word current)
     w->progress.names_are_current = true;
 }
 
-bool walk_is_listed(walk *w, policy_entry list, word key)
+static bool is_registered(walk *w, policy_entry list, word key)
 {
-    lua_State *L = w->heap.L;
-    codec_state_push(L, w->state, list);
-    heap_push(&w->heap, key);
-    lua_rawget(L, -2);
-    bool listed = lua_toboolean(L, -1);
-    lua_pop(L, 2);
-    return listed;
+    return w->state->has_registrations && walk_look_up(w, list, key) != WORD_NIL;
 }
 
 static bool may_have_name(walk *w, word object)
 {
-    return walk_is_listed(w, POLICY_NAMED, object) || walk_is_listed(w, POLICY_REGISTERED, object);
+    return walk_look_up(w, POLICY_NAMED, object) != WORD_NIL || is_registered(w, POLICY_REGISTERED, object);
 }
 
 static void write_tensor(walk *w, word object, wire_tag tag, holdall_tensor *tensor)
@@ -197,7 +189,7 @@ bool walk_write_named_table(walk *w, word table, word metatable, walk_place plac
         update_names(w, table);
     }
     bool may_have_hooks = metatable != WORD_NIL && metatable != w->progress.plain_metatable;
-    if (may_have_hooks && !walk_is_listed(w, POLICY_HOOKED, metatable)) {
+    if (may_have_hooks && !is_registered(w, POLICY_HOOKED, metatable)) {
         w->progress.plain_metatable = metatable;
         may_have_hooks = false;
     }
@@ -212,11 +204,11 @@ void walk_write_special(walk *w, word object, walk_place place)
     heap_push(&w->heap, object);
     tensor_role role = word_is(object, KIND_USERDATA) ? tensor_object_test(L, -1, &tensor) : ROLE_NONE;
     bool is_lua_function = word_is(object, KIND_FUNCTION) && !lua_iscfunction(L, -1);
-    lua_pop(L, 1);
+    heap_drop(&w->heap, 1);
 
     if (role != ROLE_NONE && !tensor) {
         walk_write_blocker(w, object, "a released tensor", "release it only after it was sent, or remove it first");
-    } else if (role != ROLE_NONE && !(w->state->has_policy && walk_is_listed(w, POLICY_REGISTERED, object))) {
+    } else if (role != ROLE_NONE && !is_registered(w, POLICY_REGISTERED, object)) {
         write_tensor(w, object, role == ROLE_TENSOR ? WIRE_TENSOR : WIRE_STORAGE, tensor);
     } else {
         if (!w->progress.names_are_current) update_names(w, object);

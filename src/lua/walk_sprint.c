@@ -115,6 +115,8 @@ static size_t room_for_tables(const walk *w)
 void walk_sprint(walk *w)
 {
     if (!w->heap.tuned || w->work.size == 0) return;
+    word first = BUFFER_ITEMS(word, &w->work)[BUFFER_COUNT(word, &w->work) - 1];
+    if (word_is(first, KIND_NOTE) || word_is(first, KIND_FUNCTION)) return; /* common, and not worth setting out for */
     uint8_t *start = walk_reserve(w, TABLE_ROOM);
     word *top = walk_reserve_work(w, MOST_ITEMS);
     const heap reach = {.tuned = true};

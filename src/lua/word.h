@@ -63,6 +63,12 @@ static inline double word_to_double(word value)
     return number;
 }
 
+/* For a number that is known to be a small integer. */
+static inline int word_to_int(word value)
+{
+    return word_is_double(value) ? (int)word_to_double(value) : (int32_t)value;
+}
+
 static inline word word_from_integer(int64_t integer)
 {
     double number = (double)integer;
