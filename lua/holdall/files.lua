@@ -8,11 +8,6 @@ local output = require "holdall.files.output"
 
 local files = {}
 
----@class holdall.InputOptions
----@field mmap? boolean
----@field max_bytes? number
----@field progress? holdall.Progress
-
 local SAVE_OPTIONS = {
   max_bytes = "count", globals = { "sender", "receiver" }, compact = "boolean", strip = "boolean", replace = "function",
   progress = "function", metadata = "table",
@@ -56,21 +51,12 @@ end
 
 ---Calls `read(file, options)`, and closes the file whatever happens.
 ---@param path string
----@param options holdall.InputOptions
+---@param options table those of holdall.load
 ---@param read fun(file: holdall.Input, options: table): ...
 ---@return any ...
 local function with_input(path, options, read)
   local file = input.open(path, options.progress)
   return finish(file, options.progress, pcall(read, file, options))
-end
-
----@param file holdall.Input
----@param format "container"|"string"
----@param options holdall.InputOptions
----@return any message
----@return number budget what is left of max_bytes
-local function read_message(file, format, options)
-  return file.file:message(format == "container", options.max_bytes or math.huge, options.mmap)
 end
 
 ---Calls `use(message, ...)` and releases the message. The offsets in its errors count from the graph, so they say so.
@@ -114,7 +100,7 @@ end
 function files.read(file, options)
   local format = file.file:format()
   if not format then return formats().identify(file).read(file, options) end
-  local message, budget = read_message(file, format, options)
+  local message, budget = file.file:message(format == "container", options.max_bytes or math.huge, options.mmap)
   local decoding = {
     trusted = options.trusted == true, -- a message would be trusted by default
     max_bytes = options.max_bytes and budget,
@@ -149,7 +135,7 @@ end
 ---@class holdall.FileFacts
 ---@field format string "container", "string", or the name of a foreign format
 ---@field size integer
----@field message? any of holdall's own formats; a container's storages lie on a mapping, unread
+---@field message? any of holdall's own formats; for weighing only, as its elements may be wrong
 ---@field checksummed? boolean
 
 ---Says what a file is. Runs no code from it.
@@ -158,10 +144,10 @@ end
 ---@return holdall.FileFacts
 function files.inspect(path, name)
   check_path(path, name or "inspect")
-  return with_input(path, { mmap = true }, function(file, options)
+  return with_input(path, {}, function(file)
     local format = file.file:format()
     if not format then return { format = formats().identify(file).name, size = file.size } end
-    return { format = format, size = file.size, message = (read_message(file, format, options)) }
+    return { format = format, size = file.size, message = file.file:outline(format == "container") }
   end)
 end
 
@@ -179,7 +165,7 @@ function files.verify(path, progress)
       return { format = foreign.name, size = file.size, checksummed = false }
     end
     if format == "container" then file.file:verify_container() end
-    consume(file, read_message(file, format, options), core.verify_graph)
+    consume(file, file.file:outline(format == "container"), core.verify_graph)
     return { format = format, size = file.size, checksummed = true }
   end)
 end

@@ -48,4 +48,7 @@ holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget,
 /* Reads a file that holds one envelope as a message, which the caller releases. The budget is as above. */
 holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_message **message, holdall_error *error);
 
+/* The same with no copy, for a caller that reads no element: the storages have their sizes, but other bytes. */
+holdall_status envelope_outline_file(file_input *input, holdall_message **message, holdall_error *error);
+
 #endif

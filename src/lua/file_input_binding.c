@@ -137,6 +137,20 @@ static int read_message(lua_State *L)
     return 2;
 }
 
+/* input:outline(is_container) -> a message whose storages cost no memory, and must not be read */
+static int read_outline(lua_State *L)
+{
+    bool is_container = lua_toboolean(L, 2);
+    holdall_message **message = message_object_push(L);
+    file_input *file = &check_input(L)->file;
+    uint64_t budget = UINT64_MAX;
+    holdall_error error;
+    holdall_status status = is_container ? container_read(file, true, &budget, message, &error)
+                                         : envelope_outline_file(file, message, &error);
+    file_object_check_status(L, status, &error);
+    return 1;
+}
+
 /* input:verify_container() */
 static int verify_container(lua_State *L)
 {
@@ -170,13 +184,10 @@ void file_input_binding_open(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg methods[] = {
-        {"read", read_string},
-        {"storage", read_storage},
-        {"format", tell_format},
-        {"message", read_message},
-        {"verify_container", verify_container},
-        {"close", close_input},
-        {NULL, NULL},
+        {"read", read_string},     {"storage", read_storage},
+        {"format", tell_format},   {"message", read_message},
+        {"outline", read_outline}, {"verify_container", verify_container},
+        {"close", close_input},    {NULL, NULL},
     };
     file_object_define(L, INPUT, methods, close_input);
     luaL_setfuncs(L, functions, 0);

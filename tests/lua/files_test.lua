@@ -97,6 +97,18 @@ test("the_content_tells_the_format_whatever_the_name", function()
   equal(files.verify(renamed).checksummed, false)
 end)
 
+test("a_file_is_audited_without_a_copy_of_its_storages", function()
+  local value = { holdall.tensor("uint8", { 3 }), holdall.tensor("float64", { MIB }) }
+  local bytes = holdall.encode(value)
+  for _, path in ipairs { saved(value), harness.temporary_file(bytes) } do
+    local message = files.inspect(path).message
+    equal(holdall.decode(message)[2]:storage():kind(), "mapped")
+    message:release()
+    equal(holdall.audit_file(path).bytes, #bytes)
+    raises(function() files.verify(with_byte_changed(path, MIB)) end, "holdall: corrupt: ", "checksum")
+  end
+end)
+
 test("a_file_that_is_not_whole_is_refused_by_name", function()
   for _, bytes in ipairs { harness.read_file(saved(matrix())), holdall.encode(matrix()) } do
     local cases = { [""] = "empty", [bytes:sub(1, 3)] = "cut short", [bytes:sub(1, -2)] = "cut short",
