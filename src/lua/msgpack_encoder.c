@@ -7,6 +7,7 @@
 #include "core/wire_writer.h"
 #include "lua/msgpack_codec.h"
 #include "lua/raise.h"
+#include "lua/tensor_object.h"
 
 /* The Lua stack. The value being written lies above these. */
 enum {
@@ -114,6 +115,15 @@ static void pack_cdata(const encoder *self, uint8_t **cursor)
     lua_pop(L, 1);
 }
 
+static COLD const char *name_of_stranger(lua_State *L, int type)
+{
+    if (type == LUA_TFUNCTION) return "a function";
+    if (type == LUA_TTHREAD) return "a coroutine";
+    holdall_tensor *tensor;
+    tensor_role role = tensor_object_test(L, lua_gettop(L), &tensor);
+    return role == ROLE_TENSOR ? "a tensor" : role == ROLE_STORAGE ? "a storage" : "a userdata";
+}
+
 static void write_scalar(const encoder *self, int type)
 {
     lua_State *L = self->L;
@@ -129,9 +139,7 @@ static void write_scalar(const encoder *self, int type)
     else if (type == TYPE_CDATA)
         pack_cdata(self, &cursor);
     else
-        refuse(self, type == LUA_TFUNCTION ? "a function"
-                     : type == LUA_TTHREAD ? "a coroutine"
-                                           : "a userdata or tensor");
+        refuse(self, name_of_stranger(L, type));
     commit(self, cursor);
 }
 

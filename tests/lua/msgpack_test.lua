@@ -95,7 +95,8 @@ test("what_cannot_be_expressed_is_refused_with_its_path", function()
   for text, value in pairs {
     ["a function at value.rows[2].load;"] = { rows = { {}, { load = print } } },
     ['a coroutine at value["a b"];'] = { ["a b"] = coroutine.create(function() end) },
-    ["a userdata or tensor at value;"] = io.stdout,
+    ["a userdata at value;"] = io.stdout,
+    ["a tensor at value.w;"] = { w = require("holdall").tensor("uint8", { 1 }) },
     ["contains itself at value.a[1];"] = cycle,
     ["a metatable at value[1];"] = { setmetatable({}, {}) },
     ["a key that is a function at value.x;"] = { x = { [print] = 1 } },
