@@ -72,20 +72,13 @@ holdall_status container_write_index(file_output *output, const container_index 
     return status;
 }
 
-static size_t read_planned(void *stream, uint8_t *out, size_t room)
-{
-    return layout_stream_read(stream, out, room);
-}
-
 static holdall_status write_storages(file_output *output, const layout *plan, uint64_t *checksums, holdall_error *error)
 {
     checksum *sum = checksum_new();
     if (!sum) return error_no_memory(error);
     holdall_status status = HOLDALL_OK;
     for (size_t i = 0; i < directory_storage_count(layout_directory(plan)) && status == HOLDALL_OK; i++) {
-        layout_stream stream;
-        layout_stream_start(&stream, plan, i);
-        status = file_output_drain(output, read_planned, &stream, sum, error);
+        status = file_output_write_planned(output, plan, i, sum, error);
         checksums[i] = checksum_finish(sum);
         if (status == HOLDALL_OK) status = container_pad(output, error);
     }

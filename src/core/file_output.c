@@ -208,8 +208,11 @@ static holdall_status flush(file_output *output, holdall_error *error)
     return progress_add(&output->work, size, error);
 }
 
-holdall_status file_output_drain(file_output *output, file_output_source source, void *stream, checksum *sum,
-                                 holdall_error *error)
+/* Returns the number of bytes put in `out`, which is less than `room` only at the stream's end. */
+typedef size_t (*stream_reader)(void *stream, uint8_t *out, size_t room);
+
+static holdall_status drain(file_output *output, stream_reader source, void *stream, checksum *sum,
+                            holdall_error *error)
 {
     for (;;) {
         uint8_t *space = output->bytes + output->buffered;
@@ -231,7 +234,7 @@ holdall_status file_output_write(file_output *output, const void *bytes, size_t 
 {
     gather stream;
     gather_start(&stream, bytes, size, NULL, 0);
-    return file_output_drain(output, read_gathered, &stream, NULL, error);
+    return drain(output, read_gathered, &stream, NULL, error);
 }
 
 holdall_status file_output_write_tensor(file_output *output, const holdall_tensor *tensor, checksum *sum,
@@ -239,7 +242,20 @@ holdall_status file_output_write_tensor(file_output *output, const holdall_tenso
 {
     gather stream;
     gather_start_tensor(&stream, tensor);
-    return file_output_drain(output, read_gathered, &stream, sum, error);
+    return drain(output, read_gathered, &stream, sum, error);
+}
+
+static size_t read_planned(void *stream, uint8_t *out, size_t room)
+{
+    return layout_stream_read(stream, out, room);
+}
+
+holdall_status file_output_write_planned(file_output *output, const layout *plan, size_t storage, checksum *sum,
+                                         holdall_error *error)
+{
+    layout_stream stream;
+    layout_stream_start(&stream, plan, storage);
+    return drain(output, read_planned, &stream, sum, error);
 }
 
 holdall_status file_output_rewrite_start(file_output *output, const void *bytes, size_t size, holdall_error *error)

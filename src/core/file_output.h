@@ -4,6 +4,7 @@
 #define HOLDALL_CORE_FILE_OUTPUT_H
 
 #include "core/checksum.h"
+#include "core/layout.h"
 #include "core/progress.h"
 
 typedef struct file_output file_output;
@@ -23,13 +24,10 @@ uint64_t file_output_size(const file_output *output);
 /* Appends bytes. */
 holdall_status file_output_write(file_output *output, const void *bytes, size_t size, holdall_error *error);
 
-/* Returns the number of bytes put in `out`, which is less than `room` only at the stream's end. */
-typedef size_t (*file_output_source)(void *stream, uint8_t *out, size_t room);
-
-/* Appends a whole stream, and adds it to `sum` unless that is null. The sum is of the very bytes that are written,
- * whatever another thread does to their source. */
-holdall_status file_output_drain(file_output *output, file_output_source source, void *stream, checksum *sum,
-                                 holdall_error *error);
+/* Appends one storage of a plan, and adds it to `sum` unless that is null. The sum is of the very bytes that are
+ * written, whatever another thread does to their source. */
+holdall_status file_output_write_planned(file_output *output, const layout *plan, size_t storage, checksum *sum,
+                                         holdall_error *error);
 
 /* The same for a tensor's elements, in row-major order. */
 holdall_status file_output_write_tensor(file_output *output, const holdall_tensor *tensor, checksum *sum,

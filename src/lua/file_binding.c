@@ -70,5 +70,6 @@ void file_binding_open(lua_State *L)
 {
     file_input_binding_open(L);
     file_output_binding_open(L);
+    file_packing_binding_open(L);
     appender_binding_open(L);
 }

@@ -1,9 +1,10 @@
-/* What the bindings of files share. lua/holdall/files.lua is their only caller, and checks the user's arguments. */
+/* What the bindings of files share. Their callers in Lua check the user's arguments. */
 #ifndef HOLDALL_LUA_FILE_BINDING_H
 #define HOLDALL_LUA_FILE_BINDING_H
 
 #include <lauxlib.h>
 
+#include "core/layout.h"
 #include "core/progress.h"
 
 /* Registers a type of userdata under a name. */
@@ -22,8 +23,12 @@ void file_object_check_status(lua_State *L, holdall_status status, const holdall
 /* A whole number of bytes, or an argument error. */
 uint64_t file_check_size(lua_State *L, int index);
 
+/* Lends the plan, of one storage, that the packing at `index` has; else raises an argument error. */
+const layout *file_packing_check(lua_State *L, int index);
+
 void file_input_binding_open(lua_State *L);
 void file_output_binding_open(lua_State *L);
+void file_packing_binding_open(lua_State *L);
 void appender_binding_open(lua_State *L);
 
 #endif

@@ -58,6 +58,15 @@ static int write_tensor(lua_State *L)
     return 0;
 }
 
+/* output:packing(packing) */
+static int write_packing(lua_State *L)
+{
+    const layout *plan = file_packing_check(L, 2);
+    holdall_error error;
+    file_object_check_status(L, file_output_write_planned(check_output(L), plan, 0, NULL, &error), &error);
+    return 0;
+}
+
 /* output:container(value, the options of encode) */
 static int write_container(lua_State *L)
 {
@@ -95,13 +104,8 @@ void file_output_binding_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"open_output", open_output}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"string", write_string},
-        {"tensor", write_tensor},
-        {"container", write_container},
-        {"size", tell_size},
-        {"publish", publish},
-        {"close", close_output},
-        {NULL, NULL},
+        {"string", write_string}, {"tensor", write_tensor}, {"packing", write_packing}, {"container", write_container},
+        {"size", tell_size},      {"publish", publish},     {"close", close_output},    {NULL, NULL},
     };
     file_object_define(L, OUTPUT, methods, close_output);
     luaL_setfuncs(L, functions, 0);

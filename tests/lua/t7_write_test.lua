@@ -32,13 +32,14 @@ test("what_was_read_without_its_class_or_code_is_written_back_as_it_was", functi
     f.object(1, "nn.DataParallelTable", gpus .. f.table(3, { f.string "gpuAssignments", f.reference(3, 2) }), 3),
     f.object(1, "nn.ModelParallelTable", gpus .. f.table(3, {}) .. f.table(4, { f.string "_type", cuda }), 2),
     f.storage(1, "Long", { 4, 5 }),
+    f.storage(1, "Float", {}),
     f.closure(1, "\27LJ\1 of another VM", { f.upvalue(3, "self", 1, f.reference(8, 1)) }),
   } do
     equal(bytes_of(holdall.load(harness.temporary_file(bytes))), bytes)
   end
 end)
 
-test("views_stay_aliased_and_the_unreached_ends_of_a_storage_are_left_out", function()
+test("views_stay_aliased_and_what_they_do_not_reach_is_left_out", function()
   local whole = holdall.tensor("float64", { 1000, 2 })
   local views = { whole:narrow(1, 500, 2):transpose(1, 2), whole:select(1, 501):fill(3) }
   local back = holdall.load(save(views))
@@ -46,6 +47,19 @@ test("views_stay_aliased_and_the_unreached_ends_of_a_storage_are_left_out", func
   same(back[1]:totable(), { { 0, 7 }, { 0, 3 } })
   equal(#back[1]:storage(), 4)
   equal(#holdall.load(save(views, { compact = false }))[1]:storage(), 2000)
+end)
+
+test("columns_and_distant_rows_do_not_bring_their_matrix", function()
+  local matrix = holdall.tensor("int32", { 100, 100 })
+  for i = 1, 10000 do matrix:storage()[i] = i end
+  for _, views in ipairs { { matrix:select(2, 7), matrix:narrow(2, 90, 1) }, { matrix[100], matrix[1] } } do
+    local back = holdall.load(save(views))
+    same({ back[1]:totable(), back[2]:totable() }, { views[1]:totable(), views[2]:totable() })
+    equal(back[1]:storage(), back[2]:storage())
+    equal(#back[1]:storage(), 200)
+  end
+  local with_storage = holdall.load(save { matrix:select(2, 7), matrix:storage() })
+  same({ with_storage[1][2], with_storage[2]:totable() }, { 107, matrix:storage():totable() })
 end)
 
 test("closures_keep_their_shared_upvalues", function()

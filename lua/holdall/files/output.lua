@@ -8,6 +8,7 @@ local output = {}
 ---@class holdall.Output
 ---@field string fun(self: holdall.Output, bytes: string)
 ---@field tensor fun(self: holdall.Output, tensor: holdall.Tensor) its elements in row-major order, in bounded memory
+---@field packing fun(self: holdall.Output, packing: any) the bytes that core.pack_views planned
 ---@field container fun(self: holdall.Output, value: any, options: table) a whole file of holdall's own
 
 ---The last report comes first, so that an error in it still leaves the old file.

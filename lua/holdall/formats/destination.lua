@@ -21,24 +21,38 @@ function destination.little_endian(integer, width)
   return string.char(unpack(bytes))
 end
 
----Writes strings, and the row-major elements of tensors, in one atomic step.
+---Bytes; a tensor, for its elements in row-major order; or what core.pack_views gave.
+---@alias holdall.Piece string|holdall.Tensor|{ packing: any, size: integer }
+
+---@param piece any a holdall.Piece
+---@return integer
+local function size_of(piece)
+  if type(piece) == "string" then return #piece end
+  return type(piece) == "table" and piece.size or tensors.bytes(piece)
+end
+
+---@param out holdall.Output
+---@param piece any a holdall.Piece
+local function write_piece(out, piece)
+  if type(piece) == "string" then return out:string(piece) end
+  if type(piece) == "table" then return out:packing(piece.packing) end
+  out:tensor(piece)
+end
+
+---Writes the pieces in one atomic step.
 ---@param path string
----@param pieces (string|holdall.Tensor)[]
+---@param pieces holdall.Piece[]
 ---@param options? table those of holdall.save
 function destination.write(path, pieces, options)
   options = options or {}
   local size = 0
-  for _, piece in ipairs(pieces) do
-    if type(piece) == "string" then size = size + #piece else size = size + tensors.bytes(piece) end
-  end
+  for _, piece in ipairs(pieces) do size = size + size_of(piece) end
   if size > (options.max_bytes or math.huge) then
     errors.raise("too_large", "%s would take %s, and max_bytes is %s; holdall.audit shows what weighs most",
       wording.printable(path), wording.size(size), wording.size(options.max_bytes))
   end
   output.write(path, function(out)
-    for _, piece in ipairs(pieces) do
-      if type(piece) == "string" then out:string(piece) else out:tensor(piece) end
-    end
+    for _, piece in ipairs(pieces) do write_piece(out, piece) end
   end, { progress = options.progress, size = size })
 end
 

@@ -1,6 +1,7 @@
--- Lays out the bytes of a binary .t7 file, as strings and tensors for holdall.formats.destination.
+-- Lays out the bytes of a binary .t7 file, as pieces for holdall.formats.destination.
 -- How much of a storage is needed is known only after its last view, so those pieces are filled in at the end.
 
+local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local ffi = require "ffi"
 local tensors = require "holdall.formats.tensors"
@@ -11,15 +12,13 @@ local little_endian = destination.little_endian
 local JOINED_STRINGS, LONG_STRING = 1024, 1024
 
 ---@class holdall.T7Block a storage, seen as one dtype
----@field storage holdall.Tensor
 ---@field index integer
 ---@field piece integer where its size goes, and after that its elements
----@field first number the lowest element that a view reaches, from 0
----@field limit number one past the highest
----@field views { piece: integer, first: integer }[] where each one's offset goes
+---@field views holdall.Tensor[]
+---@field places table<integer, integer> by view, where its strides and offset go; a bare storage has none
 
 ---@class holdall.T7Pieces
----@field pieces (string|holdall.Tensor)[]
+---@field pieces holdall.Piece[]
 ---@field strings string[] short ones, yet to be joined into a piece
 ---@field blocks table<string, holdall.T7Block>
 ---@field last_index integer
@@ -101,30 +100,24 @@ function Pieces:begin_object(class, version)
   return index
 end
 
----Adds the storage of a tensor, or a reference to it.
----@param tensor holdall.Tensor
----@return holdall.T7Block
-function Pieces:block(tensor)
-  local key = tensor:dtype() .. " " .. tensors.locate(tensor)
+---Adds the storage of a view, or a reference to it.
+---@param view holdall.Tensor
+---@param place? integer
+---@return integer index
+function Pieces:storage(view, place)
+  local key = view:dtype() .. " " .. core.locate(view)
   local block = self.blocks[key]
   if block then
     self:int(TAG.OBJECT)
     self:int(block.index)
-    return block
+  else
+    local index = self:begin_object("torch." .. vocabulary.TYPE_NAMES[view:dtype()] .. "Storage", 1)
+    block = { index = index, piece = self:add "", views = {}, places = {} }
+    self:add ""
+    self.blocks[key] = block
   end
-  local index = self:begin_object("torch." .. vocabulary.TYPE_NAMES[tensor:dtype()] .. "Storage", 1)
-  local storage = tensors.whole(tensor, tensor:dtype())
-  block = { storage = storage, index = index, piece = self:add "", first = math.huge, limit = 0, views = {} }
-  self:add ""
-  self.blocks[key] = block
-  return block
-end
-
----@param storage holdall.Tensor
----@return integer index
-function Pieces:storage(storage)
-  local block = self:block(storage)
-  block.first, block.limit = 0, storage:count()
+  block.views[#block.views + 1] = view
+  block.places[#block.views] = place
   return block.index
 end
 
@@ -148,33 +141,43 @@ function Pieces:tensor(tensor)
     return index
   end
   if runs_backwards(tensor) then tensor = tensor:clone() end -- Torch7 takes a negative stride for an absent one
-  local shape, strides, first = tensor:shape(), tensor:strides(), select(2, tensors.locate(tensor))
-  local last = first
+  local shape = tensor:shape()
   self:int(#shape)
-  for i, size in ipairs(shape) do
-    self:long(size)
-    last = last + (size - 1) * strides[i]
-  end
-  for _, stride in ipairs(strides) do self:long(stride) end
-  local view = { piece = self:add "", first = first }
-  local block = self:block(tensor)
-  block.views[#block.views + 1] = view
-  block.first, block.limit = math.min(block.first, first), math.max(block.limit, last + 1)
+  for _, size in ipairs(shape) do self:long(size) end
+  self:storage(tensor, self:add "")
   return index
 end
 
----@param compact boolean whether to leave out the ends of a storage that no view reaches
----@return (string|holdall.Tensor)[]
+---@param strides integer[]
+---@param first integer counted in elements from 0
+---@return string
+local function place_of(strides, first)
+  local longs = {}
+  for i, stride in ipairs(strides) do longs[i] = little_endian(stride, 8) end
+  return table.concat(longs) .. little_endian(first + 1, 8)
+end
+
+---@param block holdall.T7Block
+---@param compact boolean
+function Pieces:fill_in(block, compact)
+  local views, dtype = block.views, block.views[1]:dtype()
+  local width = tensors.SIZE[dtype]
+  if not compact then views[#views + 1] = tensors.whole(views[1], dtype) end
+  local packing, size = core.pack_views(views)
+  self.pieces[block.piece] = little_endian(size / width, 8)
+  self.pieces[block.piece + 1] = { packing = packing, size = size }
+  for view, place in pairs(block.places) do
+    local offset, strides = packing:place(view)
+    self.pieces[place] = place_of(strides, offset / width)
+  end
+end
+
+---@param compact boolean whether to leave out the elements that no view reaches
+---@return holdall.Piece[]
 function Pieces:finish(compact)
   self:join_strings()
-  local pieces = self.pieces
-  for _, block in pairs(self.blocks) do
-    local first, limit = compact and block.first or 0, compact and block.limit or block.storage:count()
-    pieces[block.piece] = little_endian(limit - first, 8)
-    pieces[block.piece + 1] = tensors.view(block.storage, first, { limit - first })
-    for _, view in ipairs(block.views) do pieces[view.piece] = little_endian(view.first - first + 1, 8) end
-  end
-  return pieces
+  for _, block in pairs(self.blocks) do self:fill_in(block, compact) end
+  return self.pieces
 end
 
 local t7_pieces = {}

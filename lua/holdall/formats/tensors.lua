@@ -63,14 +63,6 @@ function tensors.view(storage, first, shape, strides)
   return core.view(storage, storage:dtype(), first * tensors.SIZE[storage:dtype()], shape, strides)
 end
 
----@param tensor holdall.Tensor
----@return integer storage a number that only its storage has
----@return integer first counted in elements from 0
-function tensors.locate(tensor)
-  local serial, offset = core.locate(tensor)
-  return serial, offset / tensors.SIZE[tensor:dtype()]
-end
-
 ---What holdall.torch.codec keeps for the length of one load.
 ---@return table
 function tensors.new_session() return { copies_storages = true, trusted = true, tensors = "torch" } end
