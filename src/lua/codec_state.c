@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "lua/raise.h"
+#include "lua/reference.h"
 #include "lua/vm.h"
 
 enum {
@@ -52,7 +53,7 @@ static COLD codec_state *make_state(lua_State *L)
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
     lua_pushcclosure(L, run_task, 1);
-    state->runner = luaL_ref(L, LUA_REGISTRYINDEX);
+    state->runner = reference_new(L);
     key_cache_open(&state->keys, L);
     lua_rawset(L, LUA_REGISTRYINDEX);
     return state;
@@ -108,7 +109,7 @@ void codec_state_load_policy(lua_State *L, codec_state *state)
         if (state->policy[entry]) continue;
         lua_getfield(L, -1, names[entry]);
         if (state->tuned) state->policy_words[entry] = vm_thread_of(L)->top[-1];
-        state->policy[entry] = luaL_ref(L, LUA_REGISTRYINDEX);
+        state->policy[entry] = reference_new(L);
     }
     lua_getfield(L, -1, "vm_version");
     (void)snprintf(state->vm_version, sizeof state->vm_version, "%s", luaL_checkstring(L, -1));

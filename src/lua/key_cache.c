@@ -1,11 +1,11 @@
 #include "lua/key_cache.h"
 
-#include <lauxlib.h>
+#include "lua/reference.h"
 
 void key_cache_open(key_cache *cache, lua_State *L)
 {
     lua_createtable(L, 1 << KEY_CACHE_BITS, 0);
-    cache->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    cache->anchors = reference_new(L);
 }
 
 word key_cache_add(key_cache *cache, lua_State *L, const uint8_t *bytes, uint32_t size)
