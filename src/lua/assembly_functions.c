@@ -69,8 +69,8 @@ static prototype read_prototype(assembly *a)
         assembly_corrupt(a, "a function without a prototype");
     assembly_add_object(a, ASSEMBLY_NOTE(NOTE_PROTOTYPE, BUFFER_COUNT(prototype, &a->prototypes)));
     word factory = find_factory(a);
-    prototype code = {assembly_keep(a, heap_get(&a->heap, factory, word_from_integer(1))),
-                      (uint32_t)word_to_int(heap_get(&a->heap, factory, word_from_integer(2)))};
+    prototype code = {assembly_keep(a, heap_get_item(&a->heap, factory, 1)),
+                      (uint32_t)word_to_int(heap_get_item(&a->heap, factory, 2))};
     return *(prototype *)assembly_extend(a, &a->prototypes, sizeof code) = code;
 }
 

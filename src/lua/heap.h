@@ -184,6 +184,12 @@ static inline word heap_get(heap *values, word table, word key)
     return slots[1];
 }
 
+static inline word heap_get_item(heap *values, word table, uint32_t key)
+{
+    const word *slot = values->tuned ? vm_item_slots(table, key, 1) : NULL;
+    return slot ? *slot : heap_get(values, table, word_from_integer(key));
+}
+
 word heap_environment_portable(heap *values, word function);
 word heap_cell_portable(heap *values, word function, int slot);
 word heap_upvalue_portable(heap *values, word function, int slot);

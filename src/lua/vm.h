@@ -103,7 +103,7 @@ static inline word vm_pop(lua_State *L)
     return *--vm_thread_of(L)->top;
 }
 
-/* The array part's slots for `count` keys from `first`, where numbers may be stored; null unless it has them all. */
+/* The array part's slots for `count` keys from `first`, to read or to store numbers in; null unless it has them all. */
 static inline word *vm_item_slots(word table, uint32_t first, uint32_t count)
 {
     vm_table *target = vm_object(table);

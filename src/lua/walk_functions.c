@@ -35,11 +35,10 @@ static word facts_of(walk *w, word function, word key)
 /* Adds a prototype, unless another function had the same dump. */
 static uint32_t learn_prototype(walk *w, word function, word key)
 {
-    heap_table facts;
-    heap_view(&w->heap, facts_of(w, function, key), &facts);
-    prototype found = {.dump = facts.items[0],
-                       .upvalue_count = word_to_int(facts.items[1]),
-                       .uses_globals = facts.items[2] == WORD_TRUE,
+    word facts = facts_of(w, function, key);
+    prototype found = {.dump = heap_get_item(&w->heap, facts, 1),
+                       .upvalue_count = word_to_int(heap_get_item(&w->heap, facts, 2)),
+                       .uses_globals = heap_get_item(&w->heap, facts, 3) == WORD_TRUE,
                        .number = NOT_WRITTEN,
                        .scope = WORD_NIL};
     word dump_key = WORD(KIND_NOTE, found.dump & WORD_PAYLOAD); /* the value may also hold the dump as a string */
