@@ -40,12 +40,25 @@ local function list_names(tree)
   return list
 end
 
+---@param tree holdall.Tree
+---@return holdall.AuditField[]
+local function list_fields(tree)
+  local list = {}
+  for _, field in ipairs(tree:heavy_fields()) do
+    if field.count > 1 then
+      list[#list + 1] = { name = wording.printable(field.name), count = field.count, bytes = field.bytes }
+    end
+  end
+  return list
+end
+
 ---Releases the message, so that the report keeps no storage alive.
 ---@param message any
 ---@param live table<integer, any>
 ---@param options { compact: boolean?, max_bytes: number? }
+---@param advise fun(tree: holdall.Tree, storage_bytes: integer): string[]
 ---@return holdall.Report
-local function report_on(message, live, options)
+local function report_on(message, live, options, advise)
   local tree = Tree.new(message, { compact = options.compact, live = live })
   message:release()
   local bytes, storage_bytes, count = tree.graph:totals()
@@ -58,11 +71,12 @@ local function report_on(message, live, options)
     overhead = bytes - (tree.root and tree:retained(tree.root) or 0),
     count = count,
     max_bytes = options.max_bytes,
+    by_field = list_fields(tree),
     blockers = list_blockers(tree),
     globals = found.globals,
     by_name = list_names(tree),
     warnings = warnings.find(tree, found, live),
-    advice = is_large and advice.ways(tree, storage_bytes) or {},
+    advice = is_large and advise(tree, storage_bytes) or {},
   }, tree)
 end
 
@@ -82,7 +96,7 @@ end
 function audit.audit(value, options)
   if options ~= nil then check_options(options) end
   local message, live = core.survey(value, options)
-  return report_on(message, live, options or {})
+  return report_on(message, live, options or {}, advice.ways)
 end
 
 ---@param path string
@@ -90,8 +104,9 @@ end
 function audit.audit_file(path)
   local files = lazy "holdall.files"
   local file = files.inspect(path, "audit_file")
-  local report = file.message and report_on(file.message, {}, { compact = false })
-    or audit.audit((files.load(path, { mmap = true })), { compact = false })
+  local options, message, live = { compact = false }, file.message, {}
+  if not message then message, live = core.survey(files.load(path, { mmap = true }), options) end
+  local report = report_on(message, live, options, advice.ways_for_file)
   report.file_bytes = file.size
   return report
 end

@@ -4,53 +4,75 @@ local errors = require "holdall.errors"
 local folding = require "holdall.folding"
 local live = require "holdall.live"
 local live_text = require "holdall.live.text"
+local report_changes = require "holdall.audit.changes"
 local reports = require "holdall.audit.report"
 local wording = require "holdall.wording"
 
 local diff = {}
 
 local MOST_ROWS = 15
+local IN_LUA = "Lua's own memory, estimated"
+local STORAGE = " -> storage"
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
----@alias holdall.AddWeight fun(path: string, description: string, bytes: integer)
+---@alias holdall.AddChange fun(path: string, description: string, before: integer, after: integer)
 
----@param report holdall.Report
----@param add holdall.AddWeight
-local function weigh_report(report, add)
-  for _, object in ipairs(report.objects) do add(object.path, object.description, object.retained) end
+---@param before holdall.Report
+---@param after holdall.Report
+---@param add holdall.AddChange
+local function compare_reports(before, after, add)
+  report_changes.find(assert(reports.tree(before)), assert(reports.tree(after)), add)
 end
 
 ---A local's path names the line at which its function stands, and that moves between two censuses.
+---@param path string
+---@return string
+local function without_lines(path) return (path:gsub("( in .-):%d+", "%1")) end
+
 ---@param census holdall.Census
----@param add holdall.AddWeight
-local function weigh_census(census, add)
+---@return table<string, integer> bytes by path
+---@return table<string, string> descriptions by path
+local function weigh_census(census)
+  local bytes, descriptions = {}, {}
+  local function add(path, description, size)
+    bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
+  end
   for _, storage in ipairs(census.storages) do
     local origin = live_text.source(storage)
     if storage.path then
-      add(storage.path:gsub("( in .-):%d+", "%1"), origin, storage.bytes)
+      add(without_lines(storage.path), origin, storage.bytes)
     else
       add(("(%s, %s)"):format(live_text.STATES[storage.state], origin), "", storage.bytes)
     end
   end
+  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), IN_LUA, entry.bytes) end
+  return bytes, descriptions
 end
 
----@param weigh fun(source: any, add: holdall.AddWeight)
----@param before any
----@param after any
+---@param before holdall.Census
+---@param after holdall.Census
+---@param add holdall.AddChange
+local function compare_censuses(before, after, add)
+  local old, old_descriptions = weigh_census(before)
+  local new, new_descriptions = weigh_census(after)
+  for path, bytes in pairs(new) do
+    if bytes ~= (old[path] or 0) then add(path, new_descriptions[path], old[path] or 0, bytes) end
+  end
+  for path, bytes in pairs(old) do
+    if bytes > 0 and not new[path] then add(path, old_descriptions[path], bytes, 0) end
+  end
+end
+
+---@param compare fun(before: any, after: any, add: holdall.AddChange)
+---@param old any
+---@param new any
 ---@return holdall.Change[]
-local function changes_between(weigh, before, after)
-  local by_path, changes = {}, {}
-  for side, source in pairs { before = before, after = after } do
-    weigh(source, function(path, description, bytes)
-      local entry = by_path[path] or { path = path, description = description, before = 0, after = 0 }
-      if side == "after" and entry.after == 0 then entry.description = description end
-      by_path[path], entry[side] = entry, entry[side] + bytes
-    end)
-  end
-  for _, entry in pairs(by_path) do
-    entry.change = entry.after - entry.before
-    if entry.change ~= 0 then changes[#changes + 1] = entry end
-  end
+local function changes_between(compare, old, new)
+  local changes = {}
+  compare(old, new, function(path, description, before, after)
+    changes[#changes + 1] =
+      { path = path, description = description, before = before, after = after, change = after - before }
+  end)
   table.sort(changes, function(left, right)
     if left.change ~= right.change then return left.change > right.change end
     return left.path < right.path
@@ -72,29 +94,50 @@ end
 ---@param changes holdall.Change[]
 ---@return holdall.Change[]
 local function worth_showing(changes)
-  local by_path, kept = {}, {}
-  for _, change in ipairs(changes) do by_path[change.path] = change end
+  local by_tensor, is_covered, kept = {}, {}, {}
   for _, change in ipairs(changes) do
-    local tensor = by_path[change.path:match "^(.*) %-> storage$"]
-    local is_covered = tensor and tensor.change / change.change >= EXPLAINED
-    if not is_covered and change.path ~= "value" then kept[#kept + 1] = change end
+    if change.path:sub(-#STORAGE) == STORAGE then by_tensor[change.path:sub(1, -#STORAGE - 1)] = change end
+  end
+  for _, change in ipairs(changes) do
+    local storage = by_tensor[change.path]
+    if storage and change.change / storage.change >= EXPLAINED then is_covered[storage] = true end
+  end
+  for _, change in ipairs(changes) do
+    if not is_covered[change] and change.path ~= "value" then kept[#kept + 1] = change end
   end
   return #kept > 0 and kept or changes
 end
 
----Without the folds that have nearly all of their change in one below them.
+---The folds whose paths lead to that of another.
+---@param by_path table<string, holdall.Fold<holdall.Change>>
+---@param fold holdall.Fold<holdall.Change>
+---@return holdall.Fold<holdall.Change>[]
+local function folds_above(by_path, fold)
+  local above = {}
+  for step in fold.path:gmatch "()[.%[ ]" do above[#above + 1] = by_path[fold.path:sub(1, step - 1)] end
+  return above
+end
+
+---Without the folds that have nearly all of their change in one below them, and those that only came or went with one
+---above them.
 ---@param folds holdall.Fold<holdall.Change>[]
 ---@return holdall.Fold<holdall.Change>[]
 local function causes(folds)
   local by_path, is_explained, kept = {}, {}, {}
   for _, fold in ipairs(folds) do by_path[fold.path] = by_path[fold.path] or fold end
   for _, fold in ipairs(folds) do
-    for step in fold.path:gmatch "()[.%[ ]" do
-      local above = by_path[fold.path:sub(1, step - 1)]
-      if above and fold.weight / above.weight >= EXPLAINED then is_explained[above] = true end
+    for _, above in ipairs(folds_above(by_path, fold)) do
+      if fold.weight / above.weight >= EXPLAINED then is_explained[above] = true end
     end
   end
-  for _, fold in ipairs(folds) do kept[#kept + 1] = not is_explained[fold] and fold or nil end
+  for _, fold in ipairs(folds) do
+    local fate, is_cause = verdict(fold.members[1]), not is_explained[fold]
+    for _, above in ipairs((fate == "new" or fate == "gone") and folds_above(by_path, fold) or {}) do
+      local is_part = verdict(above.members[1]) == fate and fold.weight / above.weight <= 1
+      if is_part and not is_explained[above] then is_cause = false end
+    end
+    kept[#kept + 1] = is_cause and fold or nil
+  end
   return kept
 end
 
@@ -108,8 +151,19 @@ local function word_row(fold)
   elseif first.before > 0 and first.after > 0 then
     note = wording.size(first.before) .. " -> " .. wording.size(first.after)
   end
-  local description = first.description == "" and "" or (count > 1 and "; such as " or "; ") .. first.description
+  local are_alike = true
+  for _, member in ipairs(fold.members) do are_alike = are_alike and member.description == first.description end
+  local description = first.description == "" and "" or (are_alike and "; " or "; such as ") .. first.description
   return ("%12s  %s  (%s%s)"):format(signed(fold.weight), fold.path, note, description)
+end
+
+---@param changes holdall.Change[]
+---@return boolean
+local function has_lua_memory(changes)
+  for _, change in ipairs(changes) do
+    if change.description == IN_LUA then return true end
+  end
+  return false
 end
 
 ---@param result holdall.Diff
@@ -118,6 +172,7 @@ end
 function diff.render(result, rows)
   local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
     result.change == 0 and "no change" or signed(result.change)) }
+  if has_lua_memory(result.changes) then lines[1] = "Storages: " .. lines[1] end
   local folds = causes(folding.fold(worth_showing(result.changes), "change", verdict))
   local shown = math.min(#folds, rows or MOST_ROWS)
   if shown > 0 then lines[2] = "\n      change  path" end
@@ -139,15 +194,15 @@ end
 ---@return holdall.Diff
 function diff.diff(before, after)
   local kind = kind_of(before)
-  local weigh = kind == "report" and weigh_report or kind == "census" and weigh_census
-  if not weigh then errors.argument(1, "diff", "report or census expected, got %s", kind) end
+  local compare = kind == "report" and compare_reports or kind == "census" and compare_censuses
+  if not compare then errors.argument(1, "diff", "report or census expected, got %s", kind) end
   if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
-  ---@cast weigh function
+  ---@cast compare function
   return setmetatable({
     before = before.bytes,
     after = after.bytes,
     change = after.bytes - before.bytes,
-    changes = changes_between(weigh, before, after),
+    changes = changes_between(compare, before, after),
   }, Diff)
 end
 

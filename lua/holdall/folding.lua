@@ -8,27 +8,43 @@ local FIELD = "()(%.[%a_][%w_*]*)"
 
 ---@class holdall.Fold<T>: { path: string, weight: number, members: T[] }
 
+---Makes the links of a list alike: `.next.next.next` becomes `.next ... `.
+---@param path string
+---@return string
+local function without_runs(path)
+  if not path:find "(%.[%a_][%w_]*)%1" then return path end
+  local last, last_end, length = nil, 0, 0
+  path = path:gsub(" %.%.%. [%d,]+ steps %.%.%. ", " ... "):gsub("(%.[%a_][%w_]*) %.%.%. %1", "%1%1")
+  return (path:gsub(FIELD, function(start, field)
+    length = field == last and start == last_end and length + 1 or 1
+    last, last_end = field, start + #field
+    return length == 2 and " ... " or length > 2 and ""
+  end))
+end
+
 ---@param path string
 ---@return string
 local function pattern_of(path)
-  return (path:gsub('%[".-"%]', "[*]"):gsub("%[[^%]]*%]", "[*]"):gsub("(%.[%a_]+)%d[%w_]*", "%1*"))
+  return without_runs((path:gsub('%[".-"%]', "[*]"):gsub("%[[^%]]*%]", "[*]"):gsub("(%.[%a_]+)%d[%w_]*", "%1*")))
 end
 
 ---Puts `.*` for the fields of dictionaries.
 ---@param patterns string[]
 local function hide_words(patterns)
-  local is_counted, fields = {}, {}
-  for _, pattern in ipairs(patterns) do
+  local hidden, is_counted, fields = {}, {}, {}
+  for _, pattern in ipairs(patterns) do hidden[pattern] = pattern end
+  for pattern in pairs(hidden) do
     for start, field in pattern:gmatch(FIELD) do
       local holder, path = pattern:sub(1, start - 1), pattern:sub(1, start + #field - 1)
       if not is_counted[path] then is_counted[path], fields[holder] = true, (fields[holder] or 0) + 1 end
     end
   end
-  for index, pattern in ipairs(patterns) do
-    patterns[index] = pattern:gsub(FIELD, function(start)
+  for pattern in pairs(hidden) do
+    hidden[pattern] = pattern:gsub(FIELD, function(start)
       return fields[pattern:sub(1, start - 1)] > MOST_FIELDS and ".*"
     end)
   end
+  for index, pattern in ipairs(patterns) do patterns[index] = hidden[pattern] end
 end
 
 ---@param left holdall.Fold<any>

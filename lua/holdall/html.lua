@@ -50,6 +50,12 @@ local LISTS = {
     cells = function(item) return item.path .. (item.source and " (" .. item.source .. ")" or ""), item.reason end,
   },
   warnings = { title = "Warnings", cells = function(item) return item.path, item.message end },
+  by_field = {
+    title = "Every field of one name, in all",
+    cells = function(item)
+      return item.name, wording.size(item.bytes) .. " in " .. wording.count(item.count, "object")
+    end,
+  },
   globals = { title = "Globals", cells = function(item) return item.name, word_global(item) end },
   by_name = { title = "Sent by name", cells = function(item) return item.name, item.kind .. ", at " .. item.path end },
 }

@@ -1,5 +1,6 @@
 -- Live memory: which storages exist, and what keeps them, or any other object, alive.
 
+local bulk = require "holdall.live.bulk"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local heaps = require "holdall.live.heap"
@@ -51,15 +52,20 @@ local function list_storages(heap, keep)
   return storages
 end
 
----Lists the storages of the process. It collects nothing.
+---@param object any
+---@return boolean
+local function is_bookkeeping(object) return live.is_census(object) or rawequal(object, core.holders) end
+
+---Lists the storages of the process, and where this state's own memory piles up. It collects nothing.
 ---@return holdall.Census
 function live.census()
-  local storages = heaps.inspect(live.census, nil, function(heap)
-    return list_storages(heap, function() return true end)
+  local lua_bytes = collectgarbage "count" * 1024
+  local census = heaps.inspect(live.census, nil, function(heap)
+    return { storages = list_storages(heap, function() return true end), lua_bulk = bulk.find(heap, is_bookkeeping) }
   end)
-  local bytes = 0
-  for _, storage in ipairs(storages) do bytes = bytes + storage.bytes end
-  return setmetatable({ count = #storages, bytes = bytes, storages = storages }, Census)
+  census.count, census.bytes, census.lua_bytes = #census.storages, 0, lua_bytes
+  for _, storage in ipairs(census.storages) do census.bytes = census.bytes + storage.bytes end
+  return setmetatable(census, Census)
 end
 
 ---@param value any

@@ -166,10 +166,7 @@ static bool read_storage(builder *build, place where, const directory_view *view
     if (view->storage >= BUFFER_COUNT(graph_storage, &build->objects->storages))
         return corrupt(build, "a tensor has no storage");
     graph_storage *storage = BUFFER_ITEMS(graph_storage, &build->objects->storages) + view->storage;
-    double viewed_bytes = (double)holdall_dtype_size(view->dtype);
-    for (int i = 0; i < view->rank; i++)
-        viewed_bytes *= (double)directory_dimensions(build->objects->contents, view)[i];
-    storage->viewed_bytes += viewed_bytes;
+    storage->viewed_bytes += graph_view_bytes(build->objects, view);
     if (storage->view_count++ > 0) return add_edge(build, where, *node = storage->node, false);
 
     if (!open_node(build, where, GRAPH_STORAGE, 0)) return false;

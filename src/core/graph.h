@@ -118,6 +118,15 @@ static inline bool graph_is_hidden(const graph *objects, uint32_t node)
     return graph_node_at(objects, node)->kind >= GRAPH_PROTOTYPE;
 }
 
+/* The bytes of the elements of one of the directory's views. */
+static inline double graph_view_bytes(const graph *objects, const directory_view *view)
+{
+    double bytes = (double)holdall_dtype_size(view->dtype);
+    for (int i = 0; i < view->rank; i++)
+        bytes *= (double)directory_dimensions(objects->contents, view)[i];
+    return bytes;
+}
+
 /* The bytes of the encoded value that are this node's. */
 static inline uint64_t graph_self_size(const graph *objects, uint32_t node)
 {

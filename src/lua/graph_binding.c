@@ -1,10 +1,13 @@
 /* The methods of a graph that concern its shape: sizes, rankings and searches. */
 #include "core/cycles.h"
+#include "core/field_totals.h"
 #include "lua/bindings.h"
 #include "lua/graph_object.h"
 #include "lua/message_object.h"
 #include "lua/pressure.h"
 #include "lua/raise.h"
+
+#define TOTALS_METATABLE "holdall.field_totals"
 
 /* In the order of graph_kind. */
 static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
@@ -185,6 +188,44 @@ static int forbidden_cycles(lua_State *L)
     return 1;
 }
 
+static int free_field_totals(lua_State *L)
+{
+    buffer_free(luaL_checkudata(L, 1, TOTALS_METATABLE));
+    return 0;
+}
+
+static void push_field_total(lua_State *L, const field_total *field)
+{
+    lua_createtable(L, 0, 4);
+    lua_pushlstring(L, (const char *)field->name, field->name_size);
+    lua_setfield(L, -2, "name");
+    lua_pushnumber(L, field->count);
+    lua_setfield(L, -2, "count");
+    lua_pushnumber(L, (lua_Number)field->bytes);
+    lua_setfield(L, -2, "bytes");
+    lua_pushnumber(L, field->first_node);
+    lua_setfield(L, -2, "node");
+}
+
+static int field_totals(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    lua_Number least = luaL_checknumber(L, 2);
+    buffer *found = lua_newuserdata(L, sizeof *found);
+    *found = (buffer){0};
+    luaL_setmetatable(L, TOTALS_METATABLE);
+    if (!field_totals_find(facts, found)) raise_no_memory(L);
+    int length = 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < BUFFER_COUNT(field_total, found); i++) {
+        const field_total *field = BUFFER_ITEMS(field_total, found) + i;
+        if ((lua_Number)field->bytes < least) continue;
+        push_field_total(L, field);
+        lua_rawseti(L, -2, ++length);
+    }
+    return 1;
+}
+
 void graph_binding_open(lua_State *L)
 {
     static const luaL_Reg methods[] = {{"totals", totals},
@@ -197,8 +238,13 @@ void graph_binding_open(lua_State *L)
                                        {"numbers", numbers_of_kind},
                                        {"captures", captures},
                                        {"forbidden_cycles", forbidden_cycles},
+                                       {"field_totals", field_totals},
                                        {"free", free_graph},
                                        {NULL, NULL}};
+    luaL_newmetatable(L, TOTALS_METATABLE);
+    lua_pushcfunction(L, free_field_totals);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
     luaL_newmetatable(L, GRAPH_METATABLE);
     lua_pushcfunction(L, free_graph);
     lua_setfield(L, -2, "__gc");

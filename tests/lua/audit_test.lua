@@ -135,6 +135,53 @@ test("what_goes_by_name_is_listed", function()
   })
 end)
 
+local function layers(count, make)
+  local list = {}
+  for i = 1, count do list[i] = make(i) end
+  return { modules = list }
+end
+
+local function kibibytes_by_field(value)
+  local found = {}
+  for i, field in ipairs(holdall.audit(value).by_field) do
+    found[i] = ("%s %d %d"):format(field.name, field.count, field.bytes / 1024)
+  end
+  return table.concat(found, ", ")
+end
+
+test("fields_of_one_name_are_summed_and_no_byte_counts_twice", function()
+  local function kibibytes(count) return holdall.tensor("uint8", { count * 1024 }) end
+  equal(kibibytes_by_field(layers(4, function() return { weight = kibibytes(1), output = { kibibytes(5) } } end)),
+    "output 4 20, weight 4 4")
+  equal(kibibytes_by_field { inner = { kibibytes(2), inner = { kibibytes(3) } } }, "inner 2 5")
+  equal(kibibytes_by_field { ["a.1.bias"] = kibibytes(1), ["a.2.bias"] = kibibytes(2) }, "bias 2 3")
+  local flat = kibibytes(16)
+  equal(kibibytes_by_field(layers(2, function(i)
+    return { bias = flat:narrow(1, i * 8192 - 8191, 2048), weight = flat:narrow(1, i * 8192 - 6143, 6144) }
+  end)), "weight 2 12, bias 2 4")
+  equal(kibibytes_by_field(layers(2, function()
+    local words = {}
+    for i = 1, 100 do words["word" .. i] = kibibytes(1) end
+    return { words = words }
+  end)), "words 2 201")
+end)
+
+test("a_checkpoint_is_told_to_drop_its_buffers_and_never_to_share", function()
+  local function advice_on_file(value, extension)
+    local path = harness.temporary_path(extension)
+    holdall.save(path, value)
+    return table.concat(holdall.audit_file(path).advice, "; ")
+  end
+  local model = layers(4, function()
+    return { output = holdall.tensor("uint8", { 100000 }), gradInput = holdall.tensor("uint8", { 0 }) }
+  end)
+  equal(advice_on_file(model, ".t7"),
+    "call the model's clearState() to drop the 390.7 KiB in its layers' buffers (output)")
+  harness.contains(tostring(holdall.audit(model)), "every field named", "output  4 objects", "clearState")
+  equal(advice_on_file({ output = model.modules[1].output }, ".holdall"),
+    "leave out value.output, or put something smaller in its place (the option replace)")
+end)
+
 test("the_advice_fits_the_case", function()
   local function advice(source, options) return table.concat(holdall.audit(run(source), options).advice, "; ") end
   local numbers = "{} for i = 1, 20000 do t[i] = i / 7 end "

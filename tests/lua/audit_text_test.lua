@@ -42,6 +42,20 @@ test("the_tree_collapses_chains_and_folds_like_siblings", function()
 To shrink it: share the storage (holdall.share, or a pool).]])
 end)
 
+test("a_value_that_is_lighter_than_its_metatable_keeps_its_row", function()
+  contains(tostring(holdall.audit(setmetatable({ 1, 2, 3 }, { __typename = "tds.Vec" }))), "tds.Vec, 3 items")
+end)
+
+test("a_size_of_four_digits_fits_its_column", function()
+  contains(tostring(holdall.audit(("x"):rep(1010 * 1024))), "\n 1010 KiB  100.0%  value")
+end)
+
+test("siblings_far_above_the_rest_are_not_folded_with_them", function()
+  local list = {}
+  for i = 1, 200 do list[i] = holdall.tensor("uint8", { i % 40 == 0 and 20000 or 1000 }) end
+  contains(tostring(holdall.audit(list)), "[40]", "[200]")
+end)
+
 test("a_heavy_object_at_the_end_of_a_long_chain_is_shown", function()
   local list = { payload = holdall.tensor("int8", { 1000000 }) }
   for _ = 1, 1000 do list = { next = list } end

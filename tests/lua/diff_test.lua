@@ -55,6 +55,54 @@ test("the_words_of_a_dictionary_fold_too", function()
   contains(tostring(difference), "value.words.*  (500 new")
 end)
 
+test("what_went_with_its_holder_has_no_row_of_its_own", function()
+  local before = holdall.audit { old = { a = bytes(5000), b = { bytes(4000), bytes(3000) } } }
+  equal(count_lines(contains(tostring(holdall.diff(before, holdall.audit {})), "value.old  (gone")), 4)
+end)
+
+test("the_changes_are_those_between_the_two_lists_of_objects", function()
+  local function random_value(depth, made)
+    local roll, value = math.random(depth > 0 and 8 or 3), {}
+    if roll == 1 then return made[math.random(#made + 1)] end
+    if roll == 2 then return ("x"):rep(math.random(30, 34)) end
+    if roll == 3 then return bytes(math.random(2)) end
+    made[#made + 1] = value
+    for _, key in ipairs { 1, 2, 7.5, "a", "[1]", true, {}, {} } do
+      if math.random(3) == 1 then value[key] = random_value(depth - 1, made) end
+    end
+    return roll == 4 and function() return value end or value
+  end
+  math.randomseed(1)
+  for _ = 1, 300 do
+    local before, after = holdall.audit(random_value(4, {})), holdall.audit(random_value(4, {}))
+    local expected, found = {}, {}
+    for sign, report in pairs { [-1] = before, [1] = after } do
+      for _, object in ipairs(report.objects) do
+        local change = (expected[object.path] or 0) + sign * object.retained
+        expected[object.path] = change ~= 0 and change or nil
+      end
+    end
+    for _, change in ipairs(holdall.diff(before, after).changes) do found[change.path] = change.change end
+    same(found, expected)
+  end
+end)
+
+test("a_diff_does_not_word_the_paths_that_stayed", function()
+  local rows = {}
+  for index = 1, 100000 do rows[index] = { index } end
+  local before = holdall.audit(rows)
+  rows[5][2] = "more"
+  local after = holdall.audit(rows)
+  collectgarbage()
+  collectgarbage "stop"
+  local used = collectgarbage "count"
+  local difference = holdall.diff(before, after)
+  used = collectgarbage "count" - used
+  collectgarbage "restart"
+  equal(change_at(difference, "value[5]").change, 5)
+  harness.at_most(used * 1024 / #rows, 200, "the bytes allocated for each object")
+end)
+
 test("objects_with_one_path_are_added_up", function()
   local difference = holdall.diff(holdall.audit {}, holdall.audit { [{}] = ("a"):rep(100), [{}] = ("b"):rep(100) })
   equal(change_at(difference, "value[<table>]").change, 204)

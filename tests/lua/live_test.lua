@@ -247,3 +247,40 @@ test("a_census_can_first_be_asked_for_in_a_finalizer", function()
     collectgarbage()
   ]], "_G.kept\n")
 end)
+
+test("a_census_and_its_diff_name_a_cache_that_holds_no_tensor", function()
+  local output = harness.run_lua [[
+    local holdall = require "holdall"
+    local text = ("same"):rep(1000)
+    app = { cache = {}, repeated = {}, listeners = {} }
+    local before = holdall.census()
+    for i = 1, 4096 do
+      local reply = ("%08d"):format(i):rep(64)
+      app.cache["key" .. i], app.repeated[i] = { body = ("%08d"):format(i):rep(256) }, text
+      app.listeners[i] = function() return reply end
+    end
+    local after = holdall.census()
+    print(#after.lua_bulk, after.lua_bulk[1].path, math.floor(after.lua_bulk[1].bytes / 2 ^ 20))
+    print(after)
+    print(holdall.diff(before, after))
+  ]]
+  contains(output, "2\t_G.app.cache\t8\n", "Lua's own heap: ", " MiB  _G.app.listeners\n", "Storages: 0 B -> 0 B",
+    "_G.app.cache  (new; Lua's own memory")
+end)
+
+test("an_ffi_array_weighs_its_bytes_and_a_type_or_a_reference_does_not", function()
+  equal(harness.run_lua [[
+    local ffi = require "ffi"
+    pixels = ffi.new("struct { char all[3145728]; }")
+    others = { pixels.all, ffi.typeof "char[?]", ffi.typeof "char[9999999]", 1LL, ffi.cast("void *", 8) }
+    for _, part in ipairs(require("holdall").census().lua_bulk) do print(part.path, math.floor(part.bytes / 1024)) end
+  ]], "_G.pixels\t3072\n")
+end)
+
+test("the_links_of_a_list_fold_into_one_row", function()
+  contains(harness.run_lua [[
+    local holdall = require "holdall"
+    for _ = 1, 102 do list = { next = list, data = holdall.tensor("uint8", { 1024 }) } end
+    print(holdall.census())
+  ]], "100 storages made at", "held by _G.list.next ... .data\n")
+end)

@@ -16,7 +16,14 @@
 ---@field path string? to a holder, if it is reachable
 ---@field closure string? where the last function on the path was defined
 
+---@class holdall.LuaBulk
+---@field path string
+---@field closure string? where the last function on the path was defined
+---@field bytes integer an estimate
+
 ---@class holdall.Census
+---@field lua_bytes integer of this state's own heap, garbage included
+---@field lua_bulk holdall.LuaBulk[] the objects that hold 1 MiB or more of that, largest first
 ---@field count integer the number of the process's storages
 ---@field bytes integer their total size
 ---@field storages holdall.LiveStorage[] largest first

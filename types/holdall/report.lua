@@ -35,6 +35,11 @@
 ---@field kind "module"|"registered"|"torch class" where the receiver looks for it
 ---@field path string where it is used
 
+---@class holdall.AuditField
+---@field name string
+---@field count integer of the objects that stand under that name
+---@field bytes integer with what they hold, but for what has a name of its own
+
 ---@class holdall.AuditWarning
 ---@field kind "captured_table"|"small_view"|"module_state"|"hidden_globals"|"stand_in" which warning it is
 ---@field path string what it is about
@@ -49,6 +54,7 @@
 ---@field max_bytes number? the option, if it was given
 ---@field file_bytes integer? the size of the file, from `audit_file`
 ---@field objects holdall.AuditObject[] by `retained`, largest first; built on first use
+---@field by_field holdall.AuditField[] the names that several fields have, heaviest first
 ---@field blockers holdall.AuditBlocker[] every unsendable value
 ---@field globals holdall.AuditGlobal[] every global that the functions name
 ---@field by_name holdall.AuditName[] what the receiver must have itself

@@ -1,10 +1,13 @@
 -- Names the heaviest parts of a value, and says how to be rid of them.
 
+local wording = require "holdall.wording"
+
 local advice = {}
 
 local NOTABLE_SHARE = 0.1
 local MOST_PARTS = 3
 local NEAREST_STEPS = 32
+local NN_BUFFERS = { output = true, gradInput = true, finput = true, fgradInput = true }
 
 ---The few objects that account for most of a node's weight, heaviest first, or else the node itself. None of them holds
 ---another, and a tensor stands for its storage.
@@ -79,16 +82,38 @@ local function code_bytes(tree)
   return bytes
 end
 
+---The layers of Torch7's nn keep the results of their last pass, which the next one makes again.
+---@param tree holdall.Tree
+---@return string?
+local function clear_buffers(tree)
+  local names, bytes = {}, 0
+  for _, field in ipairs(tree:heavy_fields()) do
+    if NN_BUFFERS[field.name] and tree:fields(tree.graph:step(field.node) --[[@as holdall.Node]]).gradInput then
+      names[#names + 1], bytes = field.name, bytes + field.bytes
+    end
+  end
+  if bytes < NOTABLE_SHARE * tree:retained(0) then return nil end
+  return ("call the model's clearState() to drop the %s in its layers' buffers (%s)"):format(wording.size(bytes),
+    table.concat(names, ", "))
+end
+
+---Ways to write fewer elements.
 ---@param tree holdall.Tree
 ---@return string[]
 local function for_storages(tree)
-  local storages, unviewed = tree.graph:select "storage", 0
-  for _, storage in ipairs(storages) do
+  local ways, unviewed = { clear_buffers(tree) }, 0
+  for _, storage in ipairs(tree.graph:select "storage") do
     unviewed = unviewed + math.max(tree:retained(storage) - select(2, tree.graph:storage(storage)), 0)
   end
-  local ways = { ("share the %s (holdall.share, or a pool)"):format(#storages == 1 and "storage" or "storages") }
   if unviewed > tree:retained(0) / 2 then table.insert(ways, 1, "write only what the views reach (compact = true)") end
   return ways
+end
+
+---@param tree holdall.Tree
+---@param node holdall.Node
+---@return string
+local function leave_out(tree, node)
+  return ("leave out %s, or put something smaller in its place (the option replace)"):format(tree:path(node))
 end
 
 ---Ways to make the value smaller, each a phrase that starts with a verb.
@@ -103,10 +128,25 @@ function advice.ways(tree, storage_bytes)
     return { "move the code into a module that the receiver can require", "leave out debug information (strip = true)" }
   end
   local ways = storage_bytes > half and for_storages(tree) or { restructure(tree, heaviest) }
+  if storage_bytes > half then
+    local noun = #tree.graph:select "storage" == 1 and "storage" or "storages"
+    ways[#ways + 1] = ("share the %s (holdall.share, or a pool)"):format(noun)
+  end
   ways[#ways + 1] = release(tree, heaviest)
   if #ways > 0 then return ways end
   if heaviest == tree.root then return { "send it in parts, or only the part that is needed" } end
-  return { ("leave out %s, or send something smaller in its place (the option replace)"):format(tree:path(heaviest)) }
+  return { leave_out(tree, heaviest) }
+end
+
+---The same for a file, which has no worker and can share nothing.
+---@param tree holdall.Tree
+---@return string[]
+function advice.ways_for_file(tree)
+  local heaviest = advice.heaviest(tree)[1]
+  if not heaviest then return {} end
+  local ways = for_storages(tree)
+  local is_one_part = heaviest ~= tree.root and not select(5, tree:node(heaviest))
+  return #ways == 0 and is_one_part and { leave_out(tree, heaviest) } or ways
 end
 
 return advice

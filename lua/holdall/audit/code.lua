@@ -56,7 +56,9 @@ function code.read(graph, prototype, closure)
     chunk, line = info.source, info.linedefined
     for i = 1, info.nups do names[i] = debug.getupvalue(closure, i) end
   end
-  return { source = source_of(chunk, line), upvalue_names = names, variables = summarise(uses or {}) }
+  local unloadable = package.loaded["holdall.formats.unloadable"]
+  local source = unloadable and unloadable.reason(closure) and "not loaded" or source_of(chunk, line)
+  return { source = source, upvalue_names = names, variables = summarise(uses or {}) }
 end
 
 return code

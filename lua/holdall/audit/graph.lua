@@ -11,6 +11,9 @@
 ---@field action "reads field"|"sets field"|"reads"|"assigns"
 ---@field field string?
 
+---@class holdall.FieldTotal: holdall.AuditField
+---@field node holdall.Node the first object under that name
+
 ---@class holdall.Graph
 ---The bytes as a string, those of the storages, and the number of objects.
 ---@field totals fun(self): integer, integer, integer
@@ -30,6 +33,8 @@
 ---Of upvalues, only those that hold something of a module, or a table that retains `large` bytes.
 ---@field captures fun(self, large: number): integer[]
 ---@field forbidden_cycles fun(self): holdall.Node[]
+---The names of the fields that weigh `least` bytes or more in all.
+---@field field_totals fun(self, least: number): holdall.FieldTotal[]
 ---The end of its shortest path: the node before it, its depth, the node that its first few steps lead to, the step, and
 ---the step's index or plain key, or else the node of the key.
 ---@field step fun(self, node: holdall.Node): holdall.Node?, integer, holdall.Node, holdall.Step, any, holdall.Node?

@@ -14,6 +14,7 @@ local LISTS = {
   { name = "advice" },
   { name = "globals", fields = { "name", "read", "written", "travels" } },
   { name = "by_name", fields = { "name", "kind", "path" } },
+  { name = "by_field", fields = { "name", "count", "bytes" } },
   { name = "objects", fields = { "path", "kind", "description", "self", "retained" } },
 }
 

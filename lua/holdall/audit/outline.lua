@@ -81,11 +81,14 @@ end
 ---@param tree holdall.Tree
 ---@param row holdall.OpenRow
 ---@param child holdall.Node
+---@param least number the bytes of a notable object
 ---@return boolean
-local function is_more_of_the_same(tree, row, child)
+local function is_more_of_the_same(tree, row, child, least)
   local example = row.waiting[#row.rows - LIKE_SHOWN + 1]
   if not example or row.hidden_count <= LIKE_CROWD then return false end
   if tree:retained(example) >= math.min(LIKE_SHARE * row.retained, 2 * tree:retained(child)) then return false end
+  local stands_out = tree:retained(child) >= math.max(2 * row.hidden_bytes / row.hidden_count, least)
+  if stands_out then return false end
   return select(4, tree.graph:step(child)) == "item" or tree:describe(example) == tree:describe(child)
 end
 
@@ -97,7 +100,7 @@ end
 ---@return boolean
 local function is_notable(tree, row, child)
   local least = WORTH_OPENING * tree:retained(0)
-  if is_more_of_the_same(tree, row, child) then return false end
+  if is_more_of_the_same(tree, row, child, least) then return false end
   return tree:retained(child) >= least or (#row.rows < LIKE_SHOWN and row.hidden_bytes >= least)
     or (row.is_top and #row.rows < LIKE_CROWD) or (#row.rows > 0 and row.hidden_count == 1)
 end
@@ -153,6 +156,7 @@ local function top_row(tree, limit)
   local kind, _, retained = tree:node(0)
   local heaviest = kind == "table" and tree:children(0, 1)[1]
   local is_container = heaviest and tree:retained(heaviest) >= retained / 2 and not tree:chain(0)
+    and heaviest ~= select(3, tree.graph:table(0))
   if not is_container or limit < 2 then return new_row(tree, 0, nil, limit) end
   local row = { node = 0, retained = retained, label = "", description = "", level = -1, is_top = true, rows = {} }
   open(tree, row, limit)

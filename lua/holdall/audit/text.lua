@@ -12,6 +12,7 @@ local SCREEN_LINES, SCREEN_WIDTH, LEAST_WIDTH = 24, 100, 60
 local LEAST_ROWS = 4
 local FIGURES, FIGURES_WIDTH = "%9s  %6s  ", 19
 local HEAVY_SHARE, LIGHT_SHARE = 0.5, 0.01
+local MOST_FIELDS, FIELD_SHARE, FIELD_BYTES = 3, 0.05, 16 * 1024
 
 ---@class holdall.TextOptions
 ---@field rows integer? the most rows of the tree, blockers and warnings; by default, what fits a screen
@@ -87,18 +88,21 @@ end
 ---@param report holdall.Report
 ---@param page holdall.Page
 ---@param rows holdall.Row[]
+---@param size_title string
+---@param label_title string
 ---@return string[]
-local function tree_lines(report, page, rows)
+local function table_lines(report, page, rows, size_title, label_title)
   if #rows == 0 then return {} end
   local flat, room = flatten(rows, nil, {}), page.width - FIGURES_WIDTH - 2
   local width = label_width(flat, room)
-  local lines = { "", page.paint("dim", FIGURES:format("retained", "share") .. "object") }
+  local lines = { "", page.paint("dim", FIGURES:format(size_title, "share") .. label_title) }
   for _, entry in ipairs(flat) do
     local row, share = entry.row, entry.row.retained / report.bytes
     local label = entry.branches .. terminal.fit(row.label, width - terminal.length(entry.branches))
-    local figures = FIGURES:format(wording.size(row.retained), ("%.1f%%"):format(100 * share))
+    local size = wording.size(row.retained):gsub("^(%d%d%d%d)%.%d", "%1") -- to fit its column
+    local figures = FIGURES:format(size, ("%.1f%%"):format(100 * share))
     local line = page.paint(share >= HEAVY_SHARE and "bold" or share < LIGHT_SHARE and "dim" or nil, figures)
-      .. page.paint(not row.node and "dim" or nil, label)
+      .. page.paint(row.description == "" and "dim" or nil, label)
     if row.description ~= "" then
       line = line .. (" "):rep(width - terminal.length(label) + 2)
         .. page.paint("cyan", terminal.fit(row.description, room - width))
@@ -106,6 +110,19 @@ local function tree_lines(report, page, rows)
     lines[#lines + 1] = line
   end
   return lines
+end
+
+---The weight that is spread over many fields of one name, and so is in no row of the tree.
+---@param report holdall.Report
+---@return holdall.Row[]
+local function field_rows(report)
+  local rows = {}
+  for i, field in ipairs(report.by_field) do
+    if i > MOST_FIELDS or field.bytes < math.max(FIELD_SHARE * report.bytes, FIELD_BYTES) then break end
+    local description = wording.count(field.count, "object")
+    rows[i] = { retained = field.bytes, label = field.name, description = description, rows = {} }
+  end
+  return rows
 end
 
 ---A paragraph for each item, as far as the limits allow, and then a line that counts the others.
@@ -208,10 +225,13 @@ function text.render(report, options)
     items = options.rows or math.huge,
     lines = options.rows and math.huge or room - LEAST_ROWS - 1,
   })
+  local fields = table_lines(report, page, field_rows(report), "in all", "every field named")
+  if not options.rows and room - #notes - #fields < 2 * LEAST_ROWS then fields = {} end
   local tree = reports.tree(report) --[[@as holdall.Tree]]
-  local rows = outline.choose(tree, options.rows or math.max(room - #notes, LEAST_ROWS), options.rows ~= nil)
+  local rows = outline.choose(tree, options.rows or math.max(room - #notes - #fields, LEAST_ROWS), options.rows ~= nil)
   local lines = { headline(report, page) }
-  extend(lines, tree_lines(report, page, rows))
+  extend(lines, table_lines(report, page, rows, "retained", "object"))
+  extend(lines, fields)
   extend(lines, notes)
   return table.concat(lines, "\n")
 end

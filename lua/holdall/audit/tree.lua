@@ -9,12 +9,14 @@ local wording = require "holdall.wording"
 
 local LONGEST_PATH, TAIL_STEPS = 20, 6
 local LONG_CHAIN, BULK_SHARE = 32, 0.1
+local HEAVY_FIELD = 0.01 -- of the whole
 
 ---@class holdall.Tree
 ---@field graph holdall.Graph
 ---@field root holdall.Node? nil if the value is no object
 ---@field roots string|string[] the name of the root; or, where it is a list, the names of its items
 ---@field codes table<holdall.Node, holdall.Code> by prototype
+---@field private field_totals holdall.FieldTotal[]?
 ---@field private known_fields table<holdall.Node, table>
 local Tree = {}
 Tree.__index = Tree
@@ -88,6 +90,18 @@ function Tree:code(closure) return self.codes[self.graph:prototype(closure)] end
 function Tree:fields(node)
   self.known_fields[node] = self.known_fields[node] or self.graph:fields(node)
   return self.known_fields[node]
+end
+
+---The names of the fields that weigh most in all, heaviest first.
+---@return holdall.FieldTotal[]
+function Tree:heavy_fields()
+  if not self.field_totals then
+    self.field_totals = self.graph:field_totals(self.root and HEAVY_FIELD * self:retained(self.root) or 0)
+    table.sort(self.field_totals, function(a, b)
+      return a.bytes > b.bytes or (a.bytes == b.bytes and a.name < b.name)
+    end)
+  end
+  return self.field_totals
 end
 
 ---The name of one of a function's variables.

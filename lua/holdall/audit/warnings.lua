@@ -97,7 +97,7 @@ local function warn_of_captured_tables(tree, captures, warn)
       warn("captured_table", capture.target, "only %s %s read, but %s (%s) comes along; copy %s outside the function",
         listing(names, name), #names == 1 and "is" or "are",
         is_one_field and name .. tree:step(heaviest) or "all of " .. name, wording.size(unneeded),
-        #names == 1 and "that field to a local" or "those fields to locals")
+        #names == 1 and listing(names, name) .. " to a local" or "the fields that are read to locals")
     end
   end
 end

@@ -33,6 +33,7 @@ return [==[
       <ul id="legend"></ul>
     </div>
   </section>
+{{by_field}}
   <section>
     <h2>Objects <small id="matches" aria-live="polite"></small></h2>
     <input id="search" type="search" aria-label="Search" placeholder="Search paths, kinds and source lines">

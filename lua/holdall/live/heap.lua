@@ -51,6 +51,11 @@ function Heap:visit_while(weak, target, kind, label)
   table.insert(self.weak_fields, { holder = self.holder, weak = weak, target = target, kind = kind, label = label })
 end
 
+---The holder through which an object was first reached.
+---@param number integer
+---@return integer
+function Heap:parent(number) return self.holders[self.first_edges[number]] end
+
 ---@private
 function Heap:expand()
   while self.expanded < #self.objects do

@@ -13,11 +13,6 @@ local MOST_HOLDERS = 64 -- of an object, of those, and so on, for which other wa
 ---@field path string
 ---@field closure? string where the last function on the path was defined
 
----@param heap holdall.Heap
----@param number integer
----@return integer
-local function parent(heap, number) return heap.holders[heap.first_edges[number]] end
-
 ---For each object that lies deep, the one on its path at which the kept steps end.
 ---@type table<holdall.Heap, integer[]>
 local heads_by_heap = setmetatable({}, { __mode = "k" })
@@ -28,7 +23,7 @@ local function heads(heap)
   if not heads_by_heap[heap] then
     local found, depths = {}, { [0] = 0 }
     for number = 1, #heap.objects do
-      local above = parent(heap, number)
+      local above = heap:parent(number)
       depths[number] = depths[above] + 1
       found[number] = depths[number] <= KEPT_STEPS and number or found[above]
     end
@@ -47,7 +42,7 @@ local function edges_to(heap, number)
     if #edges == KEPT_STEPS and heads(heap)[number] ~= number then
       edges[#edges + 1], number = false, heads(heap)[number]
     end
-    edges[#edges + 1], number = heap.first_edges[number], parent(heap, number)
+    edges[#edges + 1], number = heap.first_edges[number], heap:parent(number)
   end
   return edges
 end
@@ -105,8 +100,8 @@ end
 ---@return boolean
 local function passes_through(heap, passes, number)
   local known = number
-  while passes[known] == nil do known = parent(heap, known) end
-  while number ~= known do passes[number], number = passes[known], parent(heap, number) end
+  while passes[known] == nil do known = heap:parent(known) end
+  while number ~= known do passes[number], number = passes[known], heap:parent(number) end
   return passes[known]
 end
 

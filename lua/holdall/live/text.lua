@@ -94,7 +94,18 @@ end
 
 ---@param census holdall.Census
 ---@return string
-function text.census(census) return by_state(amount(census.storages), census.storages, CURES) end
+function text.census(census)
+  local lines = { by_state(amount(census.storages), census.storages, CURES) }
+  local folds = folding.fold(census.lua_bulk, "bytes", function(entry) return entry.closure or "" end)
+  if #folds > 0 then
+    lines[2] = "\nLua's own heap: " .. wording.size(census.lua_bytes) .. ", garbage included. Its largest parts, about:"
+  end
+  for index = 1, math.min(#folds, MOST_ROWS) do
+    local fold, note = folds[index], closure_note(folds[index].members[1].closure)
+    lines[#lines + 1] = ("%11s  %s%s"):format(wording.size(fold.weight), fold.path, note)
+  end
+  return table.concat(lines, "\n")
+end
 
 ---@param leaks holdall.LiveStorage[]
 ---@return string
