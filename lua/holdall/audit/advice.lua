@@ -138,13 +138,14 @@ function advice.ways(tree, storage_bytes)
   return { leave_out(tree, heaviest) }
 end
 
----The same for a file, which has no worker and can share nothing.
+---The same for a file, which can share nothing.
 ---@param tree holdall.Tree
 ---@return string[]
 function advice.ways_for_file(tree)
   local heaviest = advice.heaviest(tree)[1]
   if not heaviest then return {} end
   local ways = for_storages(tree)
+  ways[#ways + 1] = release(tree, heaviest)
   local is_one_part = heaviest ~= tree.root and not select(5, tree:node(heaviest))
   return #ways == 0 and is_one_part and { leave_out(tree, heaviest) } or ways
 end
