@@ -1,7 +1,7 @@
 -- A data loader: workers gather and normalise shuffled batches of a shared dataset, while this thread consumes them.
 
+local ffi = require "ffi"
 local holdall = require "holdall"
-local terminal = require "holdall.terminal"
 
 local ROWS, PIXELS, BATCH_ROWS, EPOCHS = 20000, 784, 128, 2
 
@@ -47,15 +47,24 @@ local function shuffled_batches()
   end
 end
 
+ffi.cdef "int isatty(int descriptor);"
+local STDERR = 2
+local is_watched = ffi.C.isatty(STDERR) == 1 and os.getenv "TERM" ~= "dumb"
+
+-- Replaces the line of progress.
+local function show_progress(text)
+  if is_watched then io.stderr:write("\r" .. text .. "\27[K") end
+end
+
 local pool = holdall.pool { workers = 2 }
 for epoch = 1, EPOCHS do
   local rows, squares = 0, 0
   for index, batch in pool:imap(load_batch, shuffled_batches(), { prefetch = 8 }) do
     local batch_rows, batch_mean, batch_deviation = batch:shape()[1], statistics(batch) -- a training step goes here
     rows, squares = rows + batch_rows, squares + batch_rows * (batch_deviation ^ 2 + batch_mean ^ 2)
-    terminal.progress(io.stderr, ("epoch %d: batch %d, %3.0f%%"):format(epoch, index, rows / ROWS * 100))
+    show_progress(("epoch %d: batch %d, %3.0f%%"):format(epoch, index, rows / ROWS * 100))
   end
-  terminal.progress(io.stderr, nil)
+  show_progress ""
   print(("epoch %d: %d rows, root mean square %.3f"):format(epoch, rows, math.sqrt(squares / rows)))
 end
 pool:close()
