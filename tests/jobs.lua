@@ -47,11 +47,14 @@ function jobs.occupy(pool, workers, gate)
   return futures
 end
 
-function jobs.peak_mebibytes()
+-- A number from what Linux tells of this process.
+function jobs.status(field)
   local status = assert(io.open "/proc/self/status")
-  local kibibytes = status:read "*a":match "VmHWM:%s*(%d+)"
+  local number = status:read "*a":match(field .. ":%s*(%d+)")
   status:close()
-  return kibibytes / 1024
+  return tonumber(number)
 end
+
+function jobs.peak_mebibytes() return jobs.status "VmHWM" / 1024 end
 
 return jobs

@@ -68,15 +68,19 @@ local function state_of(self, name)
   return debug.getfenv(self)
 end
 
+---@param value any
+---@return boolean
+local function is_callable(value)
+  return type(value) == "function" or rawget(debug.getmetatable(value) or {}, "__call") ~= nil
+end
+
 ---@param self any
 ---@param fn any
 ---@param name string
 ---@return holdall.PoolState
 local function check_job(self, fn, name)
   local state = state_of(self, name)
-  if type(fn) ~= "function" and not rawget(debug.getmetatable(fn) or {}, "__call") then
-    errors.check_type(fn, "function", 1, name)
-  end
+  if not is_callable(fn) then errors.check_type(fn, "function", 1, name) end
   if state.closed then errors.raise("closed", "the pool was closed; make a new one") end
   return state
 end
@@ -107,12 +111,17 @@ end
 ---@return fun(): integer?, any
 function Pool:imap(fn, source, options)
   local state = check_job(self, fn, "imap")
-  if type(source) ~= "table" and type(source) ~= "function" then
+  local draw
+  if is_callable(source) then
+    draw = function() return source() end
+  elseif type(source) == "table" then
+    draw = function(index) return source[index] end
+  else
     errors.argument(2, "imap", "list or function expected, got %s", type(source))
   end
   options = errors.check_options(options, IMAP_RULES, 3, "imap")
   local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap") or state.workers * PREFETCH_PER_WORKER
-  return imap(stream.new(self, state.pack, fn), source, options.ordered ~= false, prefetch)
+  return imap(stream.new(self, state.pack, fn), draw, options.ordered ~= false, prefetch)
 end
 
 ---A descriptor that is readable from when a job ends until `poll` is called. The pool owns it.

@@ -11,7 +11,8 @@
 #include "core/storage.h"
 
 enum {
-    REMEMBERED_STORAGES = 256
+    REMEMBERED_STORAGES = 256,
+    FLOOD_BYTES = 8 << 20
 };
 
 typedef bool (*condition)(const void *subject);
@@ -238,13 +239,23 @@ static bool is_settled(const void *subject)
     return held->ended.first || (!held->waiting.first && held->running == 0);
 }
 
+static bool is_flooded(const queue *jobs)
+{
+    return !jobs->closed && jobs->arrived_bytes >= FLOOD_BYTES;
+}
+
+static bool should_wake(const queue *jobs)
+{
+    return jobs->wish(jobs->wish_subject) || is_flooded(jobs);
+}
+
 static bool wait_and_unlock(queue *jobs, condition wish, const void *subject, double seconds)
 {
     if (!wish(subject) && seconds > 0) {
         double deadline = clock_now() + seconds;
         jobs->wish = wish;
         jobs->wish_subject = subject;
-        while (clock_wait(&jobs->wish_granted, &jobs->lock, deadline) && !wish(subject))
+        while (!should_wake(jobs) && clock_wait(&jobs->wish_granted, &jobs->lock, deadline))
             continue;
         jobs->wish = NULL;
     }
@@ -256,9 +267,9 @@ static bool wait_and_unlock(queue *jobs, condition wish, const void *subject, do
 /* The signal comes last, so that the owner does not wake only to wait for the lock. */
 static void unlock_and_notify(queue *jobs)
 {
-    bool granted = jobs->wish && jobs->wish(jobs->wish_subject);
+    bool wakes = jobs->wish && should_wake(jobs);
     pthread_mutex_unlock(&jobs->lock);
-    if (granted) pthread_cond_signal(&jobs->wish_granted);
+    if (wakes) pthread_cond_signal(&jobs->wish_granted);
 }
 
 /* An owner who has to sleep sleeps until there is room for many jobs, not for one. */
@@ -320,9 +331,9 @@ size_t queue_poll(queue *jobs)
     return ended;
 }
 
-size_t queue_take_arrived_bytes(queue *jobs, size_t least)
+size_t queue_take_flood(queue *jobs)
 {
-    return jobs->arrived_bytes < least ? 0 : atomic_exchange(&jobs->arrived_bytes, 0);
+    return is_flooded(jobs) ? atomic_exchange(&jobs->arrived_bytes, 0) : 0;
 }
 
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)

@@ -40,7 +40,7 @@ void queue_release(queue *jobs);
 /* Whether this process is a forked copy of the queue's. It has no workers, and must then call nothing else here. */
 bool queue_was_forked(const queue *jobs);
 
-/* Each returns false if the time ran out first. */
+/* Each returns false if the time ran out first, or a flood came. */
 bool queue_wait_for_room(queue *jobs, double seconds);
 bool queue_wait_until_idle(queue *jobs, double seconds);
 
@@ -53,8 +53,9 @@ holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *err
 /* How many jobs have ended or were cancelled since the last call. */
 size_t queue_poll(queue *jobs);
 
-/* The bytes of the outcomes that came since they were last taken; or 0, taking none, if they are below `least`. */
-size_t queue_take_arrived_bytes(queue *jobs, size_t least);
+/* A flood is some mebibytes of outcomes. Until the queue is closed it ends any wait, so that the owner can drop those
+ * that nobody will read. Returns its bytes and starts to count anew, or returns 0 if there is none. */
+size_t queue_take_flood(queue *jobs);
 
 /* Retains the queue, and `routine`, which may be null. The caller closes `*made`, then releases it. */
 holdall_status ticket_new(queue *jobs, holdall_message *routine, ticket **made, holdall_error *error);
@@ -66,7 +67,7 @@ queue *ticket_queue(const ticket *held);
  * If `started` is not null, the job skips the queue and is returned there, as if by queue_take. */
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error);
 
-/* Waits until ticket_peek has a job to give, or never will. Returns false if the time ran out first. */
+/* Waits until ticket_peek has a job to give, or never will. Returns false if the time ran out, or a flood came. */
 bool ticket_wait(ticket *held, double seconds);
 
 /* Lends the job that ended first, or returns null. */

@@ -27,7 +27,7 @@ enum {
     DEFAULT_BACKLOG_JOBS = 4096,
     DEFAULT_BACKLOG_BYTES = 64 << 20,
     LIGHT_JOBS_PER_WORKER = 2,
-    LEAST_PRESSURE = 1 << 20
+    BYTES_PER_WORKER = 1 << 20 /* roughly, for the collector */
 };
 
 static const double SECONDS_BETWEEN_HOOKS = 0.1;
@@ -78,9 +78,17 @@ static int do_nothing(lua_State *L)
     return 0;
 }
 
-/* Ctrl-C sets a hook, which runs at the next call: a long wait has to make one now and then. */
-static void let_hooks_run(lua_State *L)
+/* Outcomes that nobody reads go only when their futures are collected. */
+static void weigh_outcomes(lua_State *L, queue *jobs)
 {
+    size_t bytes = queue_take_flood(jobs);
+    if (bytes > 0) pressure_add(L, bytes);
+}
+
+/* What a long wait does now and then. Ctrl-C sets a hook, which runs only at the next call. */
+static void pause_wait(lua_State *L, queue *jobs)
+{
+    weigh_outcomes(L, jobs);
     lua_pushcfunction(L, do_nothing);
     lua_call(L, 0, 0);
 }
@@ -113,11 +121,10 @@ static int submit(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
     double label = luaL_optnumber(L, 3, 0);
-    while (!queue_wait_for_room(ticket_queue(held), SECONDS_BETWEEN_HOOKS))
-        let_hooks_run(L);
-    /* Outcomes that nobody reads go only when their futures are collected. */
-    size_t arrived = queue_take_arrived_bytes(ticket_queue(held), LEAST_PRESSURE);
-    if (arrived > 0) pressure_add(L, arrived);
+    queue *jobs = ticket_queue(held);
+    while (!queue_wait_for_room(jobs, SECONDS_BETWEEN_HOOKS))
+        pause_wait(L, jobs);
+    weigh_outcomes(L, jobs);
     submit_request(L, held, 2, label, NULL);
     return 0;
 }
@@ -125,11 +132,11 @@ static int submit(lua_State *L)
 /* For as many seconds as the second argument says. */
 static bool wait_until_settled(lua_State *L, ticket *held)
 {
-    double seconds = luaL_optnumber(L, 2, INFINITY);
+    double seconds = luaL_optnumber(L, 2, INFINITY), deadline = isinf(seconds) ? seconds : clock_now() + seconds;
     while (!ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) {
-        seconds -= SECONDS_BETWEEN_HOOKS;
+        pause_wait(L, ticket_queue(held));
+        seconds = deadline - clock_now();
         if (!(seconds > 0)) return false;
-        let_hooks_run(L);
     }
     return true;
 }
@@ -245,7 +252,9 @@ static int descriptor(lua_State *L)
 
 static int poll_ended(lua_State *L)
 {
-    lua_pushnumber(L, (double)queue_poll(check_crew(L)->queue));
+    queue *jobs = check_crew(L)->queue;
+    weigh_outcomes(L, jobs);
+    lua_pushnumber(L, (double)queue_poll(jobs));
     return 1;
 }
 
@@ -266,7 +275,7 @@ static int close_crew(lua_State *L)
     if (!is_usable(team->queue)) return 0;
     queue_close(team->queue);
     while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
-        let_hooks_run(L);
+        pause_wait(L, team->queue);
     dismiss(team, true);
     return 0;
 }
@@ -298,6 +307,7 @@ static int new_crew(lua_State *L)
     luaL_argcheck(L, workers > 0, 1, "a crew needs a worker");
     bool copies_storages = lua_toboolean(L, 2);
     queue_limits limits = check_limits(L, 3, workers);
+    pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
     crew *team = lua_newuserdata(L, sizeof *team + (size_t)workers * sizeof(pthread_t));
     *team = (crew){.copies_storages = copies_storages, .capacity = workers};
     set_class(L, CREWS);

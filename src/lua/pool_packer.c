@@ -13,6 +13,11 @@ enum {
     LAST_OBJECT
 };
 
+/* A C function has 8,000 stack slots, and the encoder takes a second one for each value. */
+enum {
+    MOST_VALUES = 3900
+};
+
 /* Returns where it put the upvalue, or 0 for nil. */
 static int push_if_set(lua_State *L, int upvalue)
 {
@@ -46,6 +51,8 @@ static holdall_message **push_empty_object(lua_State *L)
 static int pack(lua_State *L)
 {
     int count = lua_gettop(L) - 1;
+    if (count > MOST_VALUES)
+        raise_status(L, HOLDALL_TOO_LARGE, "a job has too many arguments or results; put them in a table");
     encode_options options = *(const encode_options *)lua_touserdata(L, lua_upvalueindex(OPTIONS));
     options.roots = lua_isnil(L, 1) ? 0 : 1;
     options.replace = push_if_set(L, REPLACE);

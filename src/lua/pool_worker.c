@@ -1,6 +1,7 @@
 #include "lua/pool_worker.h"
 
 #include <lauxlib.h>
+#include <luajit.h>
 #include <lualib.h>
 #include <math.h>
 #include <signal.h>
@@ -22,6 +23,7 @@ enum {
 };
 
 static const double IDLE_SECONDS_BEFORE_COLLECTION = 0.01;
+static const double IDLE_SECONDS_BEFORE_FLUSH = 1;
 
 /* The stack of `serve`, and the upvalues of `run`. `serve` makes all of it first, and allocates nothing later. */
 enum {
@@ -41,6 +43,7 @@ typedef struct worker {
     bool is_set_up;
     bool copies_storages;
     bool has_garbage;
+    bool traces_may_hold_storages;
     double next_collection; /* at the earliest */
     char *cpath;
     char path[];
@@ -111,7 +114,20 @@ static void collect(lua_State *L, worker *self)
 
 static double idle_deadline(const worker *self)
 {
-    return self->has_garbage ? fmax(self->next_collection, clock_now() + IDLE_SECONDS_BEFORE_COLLECTION) : INFINITY;
+    if (!self->has_garbage && !self->traces_may_hold_storages) return INFINITY;
+    double patience = self->has_garbage ? IDLE_SECONDS_BEFORE_COLLECTION : IDLE_SECONDS_BEFORE_FLUSH;
+    return fmax(self->next_collection, clock_now() + patience);
+}
+
+/* A trace keeps the closures that it was specialised to, and so their upvalues. Compiling again takes time, so the
+ * traces go last, after a longer rest. */
+static void tidy_up(lua_State *L, worker *self)
+{
+    if (!self->has_garbage) {
+        luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
+        self->traces_may_hold_storages = false;
+    }
+    collect(L, self);
 }
 
 /* Jobs */
@@ -154,6 +170,7 @@ static void serve_job(lua_State *L, worker *self)
     self->is_set_up = self->has_garbage = true;
     /* Where it can be afforded, storages are let go before the owner hears that the job has ended. */
     bool held_storages = has_tensors(self->job->request) || has_tensors(self->job->outcome);
+    if (held_storages || has_tensors(self->job->routine)) self->traces_may_hold_storages = true;
     if (held_storages && clock_now() >= self->next_collection) collect(L, self);
     finish(self);
 }
@@ -164,7 +181,7 @@ static void serve_queue(lua_State *L, worker *self)
         switch (queue_take(self->queue, &drops_seen, idle_deadline(self), &self->job)) {
         case QUEUE_JOB: serve_job(L, self); break;
         case QUEUE_ROUTINE_DROPPED: drop_routines(L, self, false); break;
-        case QUEUE_DEADLINE: collect(L, self); break;
+        case QUEUE_DEADLINE: tidy_up(L, self); break;
         case QUEUE_CLOSED: drop_routines(L, self, true); return;
         }
     }

@@ -174,7 +174,6 @@ t.test("a_killed_receiver_leaves_no_shared_memory_behind", function()
   data:release()
   message:release()
   t.equal(shared_memory_in_use(), false)
-  t.equal(t.shell "ls /dev/shm | grep -c holdall", "0\n")
 end)
 
 t.test("five_thousand_storages_cross_with_256_descriptors", function()
@@ -203,7 +202,7 @@ t.test("exhausted_descriptors_are_an_error_on_either_side", function()
   local message = holdall.share(1, PROCESSES)
   local output = t.shell("ulimit -n 64; " .. command([[
     local files = {}
-    repeat files[#files + 1] = io.open "/dev/null" or false until not files[#files]
+    repeat files[#files + 1] = io.open(arg[0]) or false until not files[#files]
     print(pcall(holdall.share, 1, { processes = true }))
     print(pcall(decode, ...))
     files[1]:close() files[2]:close()

@@ -10,18 +10,18 @@ local function run(source, expected_code)
   return output
 end
 
-local function thread_count() return tonumber(t.read_file "/proc/self/status":match "Threads:%s*(%d+)") end
-
 local function no_storage_is_left()
+  jit.flush() -- a trace here may hold a closure of an earlier test
   collectgarbage()
   return holdall.census().count == 0
 end
 
 t.test("close_waits_for_running_jobs_and_cancels_the_rest", function()
   local pool, started = holdall.pool { workers = 1 }, jobs.gate()
+  local descriptor = pool:fd()
   local running = pool:submit(function()
     jobs.open(started)
-    jobs.sleep(0.3)
+    jobs.eventually(function() return jobs.is_readable(descriptor, 0) end, "close has closed the descriptor")
     return "finished"
   end)
   local waiting = pool:submit(type, 1)
@@ -52,7 +52,7 @@ end)
 
 t.test("a_collected_pool_cancels_its_jobs_and_its_threads_end", function()
   collectgarbage()
-  local threads, gate, ran = thread_count(), jobs.gate(), jobs.gate();
+  local threads, gate, ran = jobs.status "Threads", jobs.gate(), jobs.gate();
   (function()
     local pool = holdall.pool { workers = 2 }
     jobs.occupy(pool, 2, gate)
@@ -60,7 +60,7 @@ t.test("a_collected_pool_cancels_its_jobs_and_its_threads_end", function()
   end)()
   collectgarbage()
   jobs.open(gate)
-  jobs.eventually(function() return thread_count() <= threads end, "the workers end")
+  jobs.eventually(function() return jobs.status "Threads" <= threads end, "the workers end")
   t.equal(ran[1], false)
 end)
 
@@ -84,6 +84,12 @@ t.test("an_idle_pool_keeps_no_storage_of_a_finished_job", function()
     result = function() pool:submit(holdall.tensor, "uint8", { 10 }):wait() end,
     unread_result = function() pool:submit(holdall.tensor, "uint8", { 10 }) end,
     failed = function() futures[4] = pool:submit(error, "boom", holdall.tensor("uint8", { 10 })) end,
+    compiled = function()
+      pool:submit(function(data)
+        local function at(i) return data[i] end
+        for i = 1, 1000 do at(i) end
+      end, holdall.tensor("uint8", { 1000 })):wait()
+    end,
     map = function() pool:map(summer(), { 1, 2, 3, 4, 5 }) end,
     abandoned_imap = function() pool:imap(summer(), function() return 1 end)() end,
   } do
@@ -95,24 +101,25 @@ t.test("an_idle_pool_keeps_no_storage_of_a_finished_job", function()
 end)
 
 t.test("small_jobs_do_not_each_cost_a_full_collection", function()
-  local pool, data = holdall.pool { workers = 1 }, holdall.tensor("uint8", { 10 })
+  local pool, data, start = holdall.pool { workers = 1 }, holdall.tensor("uint8", { 10 }), os.time()
   pool:submit(function()
-    local ballast = {}
-    for i = 1, 1e5 do ballast[i] = {} end
-    local watch = { ballast = ballast, cycles = 0 }
+    local watch = { ballast = (" "):rep(2 ^ 23), cycles = 0 } -- so that allocation alone starts no cycle
     local function count_cycles()
       watch.cycles = watch.cycles + 1
+      jobs.sleep(0.01)
       getmetatable(newproxy(true)).__gc = not watch.is_over and count_cycles or nil
     end
     count_cycles()
     rawset(_G, "watch", watch)
   end):wait()
   for _ = 1, 500 do pool:submit(type, data):wait() end
-  t.at_most(pool:submit(function()
+  local cycles = pool:submit(function()
     local watch = rawget(_G, "watch")
     watch.is_over = true
     return watch.cycles
-  end):wait(), 50, "the number of collections")
+  end):wait()
+  -- A collection is two cycles, so it takes 20 ms here, and earns a rest of more than half a second.
+  t.at_most(cycles, 10 + 4 * (os.time() - start + 1), "the number of cycles")
   pool:close()
 end)
 
@@ -152,7 +159,6 @@ t.test("memory_stays_bounded_when_jobs_come_faster_than_they_finish", function()
   for name, submit in pairs {
     strings = [[pool:submit(jobs.sleep, 0.004, text)]],
     tensors = [[pool:submit(jobs.sleep, 0.004, holdall.tensor("uint8", { 2 ^ 22 }):fill(1))]],
-    results = [[pool:submit(function() return holdall.tensor("uint8", { 2 ^ 22 }):fill(1) end) jobs.sleep(0.004)]],
   } do
     local peak = run([[
       local pool, text = holdall.pool { workers = 1 }, ("x"):rep(2 ^ 22)
@@ -161,6 +167,38 @@ t.test("memory_stays_bounded_when_jobs_come_faster_than_they_finish", function()
       print(jobs.peak_mebibytes())]])
     t.at_most(tonumber(peak), 240, "with 480 MiB of " .. name .. ", the peak")
   end
+end)
+
+t.test("results_of_dropped_futures_go_while_the_owner_waits_or_polls", function()
+  for _, await in ipairs {
+    function(_, future) future:wait() end,
+    function(pool, future)
+      jobs.eventually(function() return pool:poll() > 0 and future:ready() end, "the job ends")
+      future:wait()
+    end,
+  } do
+    local pool, gate, futures = holdall.pool { workers = 1 }, jobs.gate(), {}
+    jobs.occupy(pool, 1, gate)
+    for i = 1, 20 do futures[i] = pool:submit(holdall.tensor, "uint8", { 2 ^ 23 }) end
+    local last = pool:submit(function()
+      jobs.eventually(function() return holdall.census().bytes < 2 ^ 25 end, "the results are let go")
+    end)
+    collectgarbage()
+    require "table.clear"(futures)
+    jobs.open(gate)
+    await(pool, last)
+    pool:close()
+  end
+end)
+
+t.test("pools_that_are_dropped_do_not_pile_up_threads", function()
+  t.at_most(tonumber((run [[
+    local most = 0
+    for _ = 1, 20 do
+      holdall.pool { workers = 4 }
+      most = math.max(most, jobs.status "Threads")
+    end
+    print(most)]])), 30, "the number of threads")
 end)
 
 local BUSY_POOL = [[
@@ -185,17 +223,15 @@ end)
 t.test("ctrl_c_interrupts_a_wait", function()
   t.skip_if_sanitized "needs the luajit program's own handler"
   t.contains(run [[
-    local ffi = require "ffi"
-    ffi.cdef "int kill(int, int); int getpid(void);"
-    local gate, SIGINT = jobs.gate(), 2
-    local future = holdall.pool { workers = 1 }:submit(function()
+    local pool, gate, SIGINT = holdall.pool { workers = 1 }, jobs.gate(), 2
+    local function interrupt()
       local C = require "ffi".C
       require "ffi".cdef "int kill(int, int); int getpid(void);"
       jobs.sleep(0.2)
       C.kill(C.getpid(), SIGINT)
       jobs.wait_for(gate)
-    end)
-    print(pcall(future.wait, future))
+    end
+    print(pcall(function() pool:submit(interrupt):wait() end))
     jobs.open(gate)]], "interrupted!")
 end)
 
@@ -244,7 +280,7 @@ t.test("too_many_threads_are_an_error", function()
     local ffi = require "ffi"
     ffi.cdef "int setrlimit(int, const unsigned long *);"
     holdall.pool { workers = 1 }:close()
-    local RLIMIT_AS, used = 9, io.open "/proc/self/status":read "*a":match "VmSize:%s*(%d+)" * 1024
+    local RLIMIT_AS, used = 9, jobs.status "VmSize" * 1024
     assert(ffi.C.setrlimit(RLIMIT_AS, ffi.new("unsigned long[2]", used + 7 * 2 ^ 20)) == 0)
     print(pcall(holdall.pool, { workers = 1000 }))
     print(holdall.pool { workers = 1 }:submit(type, 1):wait())]], "holdall: too_large:", "fewer workers", "\nnumber")

@@ -2,7 +2,7 @@ local holdall = require "holdall"
 local t = require "harness"
 local jobs = require "jobs"
 
-local pool = holdall.pool { workers = 2, init = function(number) rawset(_G, "worker_number", number) end }
+local pool = holdall.pool { workers = 2 }
 
 local function range(count)
   local list = {}
@@ -64,16 +64,15 @@ t.test("each_worker_has_its_own_copy_of_copied_storages", function()
   copying:close()
 end)
 
-t.test("slow_items_among_quick_ones_are_shared_out_and_each_runs_once", function()
-  local runs = holdall.tensor("int32", { 4000 })
-  local workers = pool:map(function(i)
-    runs[i] = runs[i] + 1
-    if i > 2000 and i <= 2020 then jobs.sleep(0.02) end
-    return rawget(_G, "worker_number")
-  end, range(4000))
-  local on_first = 0
-  for i = 2001, 2020 do on_first = on_first + (workers[i] == 1 and 1 or 0) end
-  t.at_most(math.abs(on_first - 10), 7, "the imbalance")
+t.test("a_slow_item_hands_the_rest_of_its_batch_back_and_each_item_runs_once", function()
+  local runs, batch, items = holdall.tensor("int32", { 4000 }), {}, {}
+  for i = 1, 4000 do items[i] = { index = i, batch = batch } end -- a worker gets one copy of `batch` with each
+  pool:map(function(item)
+    assert(not item.batch.was_slow, "an item waited behind a slow one")
+    runs[item.index] = runs[item.index] + 1
+    item.batch.was_slow = item.index > 2000 and item.index <= 2020
+    if item.batch.was_slow then jobs.sleep(0.01) end
+  end, items)
   for i = 1, 4000 do t.equal(runs[i], 1) end
 end)
 
@@ -165,6 +164,16 @@ t.test("imap_draws_no_further_ahead_than_prefetch", function()
     end
     t.equal(yielded, 50)
   end
+end)
+
+t.test("a_callable_table_is_an_iterator_and_not_an_empty_list", function()
+  local countdown = setmetatable({ left = 3 }, {
+    __call = function(self)
+      self.left = self.left - 1
+      return self.left > 0 and self.left or nil
+    end,
+  })
+  t.same({ collect(pool:imap(square, countdown)) }, { range(2), { 4, 1 } })
 end)
 
 t.test("leaving_imap_early_leaves_nothing_for_the_next", function()

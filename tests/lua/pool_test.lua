@@ -20,8 +20,10 @@ end)
 
 t.test("thousands_of_arguments_travel_both_ways", function()
   local numbers = {}
-  for i = 1, 3000 do numbers[i] = i end
+  for i = 1, 3898 do numbers[i] = i end
   t.same({ pool:submit(function(...) return ... end, unpack(numbers)):wait() }, numbers)
+  t.raises(function() pool:submit(type, unpack({}, 1, 5000)) end, "holdall: too_large:", "in a table")
+  t.raises(function() pool:submit(unpack, {}, 1, 5000):wait() end, "holdall: too_large:", "in a table")
 end)
 
 t.test("builtins_and_callable_tables_are_jobs", function()

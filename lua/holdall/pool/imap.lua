@@ -76,23 +76,16 @@ local function await_result(flow)
   return index, outcome[3]
 end
 
----@param source table|function
----@return fun(index: integer): any
-local function drawer(source)
-  if type(source) == "table" then return function(index) return source[index] end end
-  return function() return (source()) end
-end
-
 ---@param jobs holdall.Stream which the iterator closes at its end
----@param source table|function
+---@param draw fun(index: integer): any gives nil at the end
 ---@param ordered boolean
 ---@param prefetch integer
 ---@return fun(): integer?, any
-return function(jobs, source, ordered, prefetch)
+return function(jobs, draw, ordered, prefetch)
   ---@type holdall.Flow?
   local flow = {
     jobs = jobs,
-    draw = drawer(source),
+    draw = draw,
     ordered = ordered,
     prefetch = prefetch,
     drawn = 0,
