@@ -70,7 +70,7 @@ test("a_random_generator_goes_on_after_passing_through_a_table", function(torch,
   local generator = torch.Generator()
   torch.random(generator)
   torch.save(path, { generator, "next" })
-  holdall.save(path, holdall.load(path))
+  holdall.save(path, holdall.load(path, AS_TORCH))
   local back = torch.load(path)
   same({ torch.random(back[1]), back[2] }, { torch.random(generator), "next" })
 end)

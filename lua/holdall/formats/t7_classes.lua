@@ -150,6 +150,7 @@ end
 local function may_instantiate(reader, name)
   local torch = reader.options.trusted and package.loaded.torch
   if type(torch) ~= "table" or name:find("\0", 1, true) or not torch.factory(name) then return false end
+  if name == "torch.Generator" then return false end -- its hook takes only a real torch.File
   local is_container = name:find "^tds[._]" -- which can hold no tensor of ours
   return not is_container or reader.options.tensors == "torch"
 end
