@@ -1,6 +1,8 @@
 -- holdall: carries Lua values, closures and tensors included, to other threads, processes and files.
 -- docs/reference.md describes every name in this table.
 
+setfenv(1, getfenv(require "holdall.lazy"))
+
 local core = require "holdall.core"
 local lazy = require "holdall.lazy"
 local modules = require "holdall.modules"

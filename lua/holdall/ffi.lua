@@ -1,6 +1,8 @@
 -- The C interface through the FFI: its functions, and the way between Lua tensors and C's pointers to them.
 -- docs/c-interface.md describes every name in this table.
 
+setfenv(1, getfenv(require "holdall.lazy"))
+
 require "holdall"
 local core = require "holdall.core"
 local declarations = require "holdall.declarations"

@@ -1,5 +1,7 @@
 -- Plain MessagePack, to and from other languages. docs/foreign-formats.md describes it.
 
+setfenv(1, getfenv(require "holdall.lazy"))
+
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local ffi = require "ffi"

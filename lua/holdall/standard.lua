@@ -46,6 +46,8 @@ for _, library in ipairs(LIBRARIES) do
   end
 end
 
+standard.builtins[loaded] = { "package", "loaded" }
+
 ---The name of a module that no `require` finds, for builtins that no library exports.
 standard.HIDDEN = "(builtin)"
 
@@ -68,6 +70,10 @@ for name, value in pairs(standard.hidden) do
     end
   end
 end
+
+-- The globals of holdall's own functions, of which some travel as the metamethods of its results.
+standard.hidden.globals = getfenv(require "holdall.lazy")
+standard.builtins[standard.hidden.globals] = { standard.HIDDEN, "globals" }
 
 ---Whether a global is the standard library's, and not a program's own under the same name.
 ---@param name string

@@ -1,5 +1,7 @@
 -- The bridge to Torch7, which is found at run time. docs/torch7.md describes every name in this table.
 
+setfenv(1, getfenv(require "holdall.lazy"))
+
 local classes = require "holdall.torch.classes"
 local core = require "holdall.core"
 local errors = require "holdall.errors"

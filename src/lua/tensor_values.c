@@ -27,7 +27,9 @@ static void push_boxes_function(lua_State *L, const char *name)
     lua_getfield(L, LUA_REGISTRYINDEX, BOXES);
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
-        lua_getglobal(L, "require");
+        lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+        lua_getfield(L, -1, "holdall.lazy");
+        lua_remove(L, -2);
         lua_pushliteral(L, BOXES);
         lua_call(L, 1, 1);
         lua_pushvalue(L, -1);

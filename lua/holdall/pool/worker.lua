@@ -7,6 +7,8 @@
 --   apply   count, items...            how many were done, the seconds that took, results...
 --   any failure                        false, the error, the worker's number, a traceback, the index of the item
 
+setfenv(1, getfenv(require "holdall.lazy"))
+
 require "holdall"
 local core = require "holdall.core"
 local names = require "holdall.pool.names"
