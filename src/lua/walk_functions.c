@@ -54,10 +54,11 @@ static uint32_t learn_prototype(walk *w, word function, word key)
 static prototype *find_prototype(walk *w, word function)
 {
     if (!w->heap.tuned) return prototype_at(w, learn_prototype(w, function, function));
-    word key = vm_prototype(function);
+    word own = vm_prototype(function);
+    word key = WORD(KIND_NOTE, own & WORD_PAYLOAD); /* the value may also hold the prototype, from jit.util */
     const identity_entry *entry = walk_find(w, key);
     if (identity_map_holds(&w->numbers, entry)) return prototype_at(w, entry->number);
-    uint32_t index = learn_prototype(w, function, key);
+    uint32_t index = learn_prototype(w, function, own);
     identity_map_fill(&w->numbers, walk_find(w, key), key, index);
     return prototype_at(w, index);
 }

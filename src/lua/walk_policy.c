@@ -199,6 +199,10 @@ bool walk_write_named_table(walk *w, word table, word metatable, walk_place plac
 
 void walk_write_special(walk *w, word object, walk_place place)
 {
+    if (word_is(object, KIND_PROTOTYPE)) {
+        walk_write_blocker(w, object, "a prototype of the VM's", "send a function instead");
+        return;
+    }
     lua_State *L = w->heap.L;
     holdall_tensor *tensor = NULL;
     heap_push(&w->heap, object);
