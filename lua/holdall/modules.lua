@@ -1,6 +1,7 @@
 -- Names what a receiver can load for itself: modules, and their functions, classes and sentinels.
 
 local errors = require "holdall.errors"
+local locals = require "holdall.locals"
 local origins = require "holdall.origins"
 local standard = require "holdall.standard"
 local wording = require "holdall.wording"
@@ -20,6 +21,7 @@ local IS_SCALAR = { boolean = true, number = true, string = true }
 ---A module's name, then the keys that lead from it to an object.
 ---@class holdall.ModulePlace
 ---@field [integer] string
+---@field is_private boolean? whether it is a class in one of the module's locals
 ---@field other holdall.ModulePlace? where else the object is
 ---@field best holdall.ModulePlace? of all those, the one that names it
 
@@ -30,20 +32,24 @@ modules.places = setmetatable({}, { __mode = "k" })
 ---@type table<string, boolean>
 local sent_by_value = {}
 
+---@alias holdall.ModuleIndex table<any, holdall.ModulePlace>
+
+---@param places holdall.ModuleIndex
 ---@param object any
 ---@param ... string
 ---@return holdall.ModulePlace
-local function add_place(object, ...)
-  local place = { other = modules.places[object], ... }
-  modules.places[object] = place
+local function add_place(places, object, ...)
+  local place = { other = places[object], ... }
+  places[object] = place
   return place
 end
 
 ---Breadth first, so that the budget goes to the nearest fields.
+---@param places holdall.ModuleIndex
 ---@param root table
 ---@param root_place holdall.ModulePlace
 ---@param is_module table<any, boolean>
-local function index_fields(root, root_place, is_module)
+local function index_fields(places, root, root_place, is_module)
   local queue, seen, budget = { root, root_place }, { [root] = true }, MOST_DATA_FIELDS
   local at = 1
   while queue[at] do
@@ -56,7 +62,7 @@ local function index_fields(root, root_place, is_module)
       if budget < 0 then return end
       if type(key) == "string" and not IS_SCALAR[kind] and not is_module[value] then
         keys[last] = key
-        local place = add_place(value, unpack(keys))
+        local place = add_place(places, value, unpack(keys))
         if kind == "table" and not seen[value] and last <= MOST_KEYS then
           seen[value], queue[#queue + 1], queue[#queue + 2] = true, value, place
         end
@@ -65,11 +71,13 @@ local function index_fields(root, root_place, is_module)
   end
 end
 
+local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holdall.torch"] = true }
+
 ---holdall's own insides are left out, as stored values must not come to depend on their names.
 ---@param name any
 ---@return boolean
 local function is_public(name)
-  return type(name) == "string" and (not name:find "^holdall%." or name == "holdall.msgpack" or name == "holdall.torch")
+  return type(name) == "string" and (not name:find "^holdall%." or OWN_PUBLIC[name] == true)
 end
 
 ---Neovim's API is a global, not a module. It is named as one, so that a receiver without it says so.
@@ -79,26 +87,45 @@ local function editor_api()
   return type(vim) == "table" and type(rawget(vim, "api")) == "table" and vim or nil
 end
 
----Makes the index anew.
-function modules.refresh()
-  origins.refresh()
-  for object in next, modules.places do modules.places[object] = nil end
-  local is_module, editor = { [global_table] = true, [loaded] = true }, editor_api()
+---@param places holdall.ModuleIndex
+---@param name string
+---@param module any
+---@param is_module table<any, boolean>
+local function index_module(places, name, module, is_module)
+  local place, kind = add_place(places, module, name), type(module)
+  if kind == "table" and not rawequal(module, global_table) then index_fields(places, module, place, is_module) end
+  if (kind == "table" or kind == "function") and not standard.is_library[name] and not name:find "^holdall%f[.%z]" then
+    locals.each_class(name, module, is_module, function(class, keys)
+      add_place(places, class, name, unpack(keys)).is_private = true
+    end)
+  end
+end
+
+---@return holdall.ModuleIndex
+local function new_index()
+  local places, is_module, editor = {}, { [global_table] = true, [loaded] = true }, editor_api()
   for _, module in next, loaded do
-    if module == module then is_module[module] = true end
+    if rawequal(module, module) then is_module[module] = true end
   end
   for name, module in next, loaded do
-    local kind = type(module)
-    if is_public(name) and not IS_SCALAR[kind] and not rawequal(module, editor) then
-      local place = add_place(module, name)
-      if kind == "table" and not rawequal(module, global_table) then index_fields(module, place, is_module) end
+    if is_public(name) and not IS_SCALAR[type(module)] and not rawequal(module, editor) then
+      index_module(places, name, module, is_module)
     end
   end
-  if editor then index_fields(editor, add_place(editor, "_G", "vim"), is_module) end
+  if editor then index_fields(places, editor, add_place(places, editor, "_G", "vim"), is_module) end
   for builtin, keys in next, standard.builtins do
-    local place = add_place(builtin, unpack(keys))
+    local place = add_place(places, builtin, unpack(keys))
     place.best = place
   end
+  return places
+end
+
+---Makes the index anew. No name is lost meanwhile, even if memory runs out or a finalizer encodes.
+function modules.refresh()
+  origins.refresh()
+  local places, fresh = modules.places, new_index()
+  for object, place in next, fresh do places[object] = place end
+  for object in next, places do places[object] = fresh[object] end
 end
 
 ---@param place holdall.ModulePlace
@@ -107,13 +134,14 @@ end
 local function is_still_at(place, object)
   local found = loaded[place[1]]
   for i = 2, #place do
-    if type(found) ~= "table" then return false end
-    found = rawget(found, place[i])
+    if type(found) ~= "table" and type(found) ~= "function" then return false end
+    found = locals.follow(found, place[i], rawget)
   end
   return rawequal(found, object)
 end
 
 local ORIGIN_RANKS = { home = 1, package = 2, foreign = 3 }
+local PRIVATE_RANK = 4
 
 ---The rank of the best origin among a table's functions; false if all are the script's, nil if it has none.
 ---@param holder table
@@ -131,11 +159,24 @@ local function rank_by_functions(holder, module)
   return best
 end
 
+---A local may have been given a class that the script made or changed, which the receiver's would not be.
+---@param object table
+---@param module string
+---@param is_metatable boolean
+---@return integer|false
+local function rank_private(object, module, is_metatable)
+  for _, value in next, object do
+    if type(value) == "function" and origins.of(value, module) == "script" then return false end
+  end
+  return (locals.is_class(object) or (is_metatable and next(object) == nil)) and PRIVATE_RANK
+end
+
 ---@param object table
 ---@param place holdall.ModulePlace
 ---@param is_metatable boolean
 ---@return integer|false|nil
 local function rank_table(object, place, is_metatable)
+  if place.is_private then return rank_private(object, place[1], is_metatable) end
   local rank, metatable = rank_by_functions(object, place[1]), getmetatable(object)
   if standard.is_library[place[1]] and #place == 1 then return 0 end
   if rank ~= nil then return rank end
@@ -214,12 +255,12 @@ local function index(holder, key) return holder[key] end
 ---@return boolean found, any value_or_error
 local function load_module(module)
   if module == standard.HIDDEN then return true, standard.hidden end
-  local is_new = loaded[module] == nil
+  local is_new = type(loaded[module]) == "nil"
   local found, value = pcall(require, module)
   if found or not is_new then return found, value end
   loaded[module] = nil -- the mark of a failed attempt, which would fail every later one with another message
   local parent = module:match "^(.+)%."
-  if parent and loaded[parent] == nil and load_module(parent) and loaded[module] then return pcall(require, module) end
+  if parent and not loaded[parent] and load_module(parent) and loaded[module] then return pcall(require, module) end
   return false, value
 end
 
@@ -235,8 +276,8 @@ function modules.resolve(module, ...)
       wording.printable(tostring(value):match "[^\n]*", 200))
   end
   for i = 1, select("#", ...) do
-    found, value = pcall(index, value, (select(i, ...)))
-    if not found or value == nil then
+    found, value = pcall(locals.follow, value, (select(i, ...)), index)
+    if not found or type(value) == "nil" then
       local path = wording.printable(concat({ ... }, ".", 1, i), 80)
       if module == "_G" then
         errors.raise("missing", "the global '%s' belongs to the sender's host program, and there is none here; use it "

@@ -61,6 +61,19 @@ local function is_home(module, source)
   return (main_source(loaded[module]) or source) == source
 end
 
+---A test of whether a function is Lua code of the module's own file, for asking about many.
+---@param module string
+---@return fun(fn: function): boolean
+function origins.home_test(module)
+  local by_source = {}
+  return function(fn)
+    local info = getinfo(fn, "S")
+    if info.linedefined == -1 then return false end
+    if by_source[info.source] == nil then by_source[info.source] = is_home(module, info.source) end
+    return by_source[info.source]
+  end
+end
+
 ---@alias holdall.Origin
 ---| "home" the module's own file
 ---| "package" another module under the same top-level name

@@ -187,3 +187,53 @@ test("a_module_written_with_the_module_function_works_both_ways", function()
   check(path .. "return require('old').scale", path .. "equal(receive(), old.scale)")
   check(path .. "holdall.by_value 'old' old.factor = 3 return function() return old.scale(14) end", "equal(receive()(), 42)")
 end)
+
+local PRIVATE = transit.modules {
+  stack = [[
+    local Tag, Node, Stack, remembered = {}, { __tostring = function() return "node" end }, { __index = {} }, nil
+    local function new_node() return setmetatable({}, Node) end
+    function Stack.__index:push() self[#self + 1] = new_node() return self end
+    function Stack.__index:has_nodes() return getmetatable(self[1]) == Node end
+    return setmetatable({
+      tagged = function() return setmetatable({}, Tag) end,
+      remember = function(class) remembered = class return remembered end,
+      NULL = require("ffi").cast("void *", 0),
+    }, { __call = function() return setmetatable({}, Stack) end })]],
+}
+
+test("a_class_that_a_module_keeps_in_a_local_is_the_receivers_own", function()
+  local size = check(PRIVATE .. "local stack = require 'stack' return { stack():push(), stack.tagged() }", PRIVATE .. [[
+    local v, stack = receive(), require "stack"
+    equal(getmetatable(v[1]), getmetatable(stack()))
+    equal(getmetatable(v[2]), getmetatable(stack.tagged()))
+    assert(v[1]:has_nodes())]])
+  harness.at_most(size, 250)
+  check(PRIVATE .. "holdall.by_value 'stack' return require('stack')():push()", "assert(receive():push():has_nodes())")
+end)
+
+test("a_scripts_class_in_a_modules_local_goes_by_value", function()
+  check(PRIVATE .. "return setmetatable({}, require('stack').remember { __call = function() return 42 end })",
+    "equal(receive()(), 42)")
+end)
+
+test("a_modules_null_pointer_is_a_sentinel", function()
+  check(PRIVATE .. "return require('stack').NULL", PRIVATE .. "assert(rawequal(receive(), require('stack').NULL))")
+end)
+
+test("the_table_of_loaded_modules_and_holdalls_public_modules_are_the_receivers_own", function()
+  local list = "{ package.loaded, package.preload, holdall.msgpack, require 'holdall.ffi', require 'holdall.torch' }"
+  check("return " .. list, "for i, value in ipairs(receive()) do assert(rawequal(value, (" .. list .. ")[i]), i) end")
+end)
+
+test("a_census_still_prints_after_it_was_sent", function()
+  check("return holdall.census()", "harness.contains(tostring(receive()), 'storages')")
+end)
+
+test("a_prototype_from_jit_util_is_unsendable_beside_its_closure_too", function()
+  local holdall = require "holdall"
+  local function make() return function() end end
+  local prototype = require("jit.util").funck(make, -1)
+  for _, value in ipairs { { prototype }, { make(), prototype }, { prototype, make() } } do
+    harness.raises(function() holdall.encode(value) end, "holdall: unsendable:", "at value[")
+  end
+end)
