@@ -15,13 +15,11 @@ local IN_LUA = "Lua's own memory, estimated"
 local STORAGE = " -> storage"
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
----@alias holdall.AddChange fun(path: string, description: string, before: integer, after: integer)
-
 ---@param before holdall.Report
 ---@param after holdall.Report
----@param add holdall.AddChange
-local function compare_reports(before, after, add)
-  report_changes.find(assert(reports.tree(before)), assert(reports.tree(after)), add)
+---@return holdall.Change[]
+local function compare_reports(before, after)
+  return report_changes.between(assert(reports.tree(before)), assert(reports.tree(after)))
 end
 
 ---A local's path names the line at which its function stands, and that moves between two censuses.
@@ -51,33 +49,25 @@ end
 
 ---@param before holdall.Census
 ---@param after holdall.Census
----@param add holdall.AddChange
-local function compare_censuses(before, after, add)
+---@return holdall.Change[]
+local function compare_censuses(before, after)
   local old, old_descriptions = weigh_census(before)
-  local new, new_descriptions = weigh_census(after)
-  for path, bytes in pairs(new) do
-    if bytes ~= (old[path] or 0) then add(path, new_descriptions[path], old[path] or 0, bytes) end
+  local new, descriptions = weigh_census(after)
+  for path, description in pairs(old_descriptions) do descriptions[path] = descriptions[path] or description end
+  local found = {}
+  for path, description in pairs(descriptions) do
+    local change = report_changes.new(path, description, old[path] or 0, new[path] or 0)
+    if change.change ~= 0 then found[#found + 1] = change end
   end
-  for path, bytes in pairs(old) do
-    if bytes > 0 and not new[path] then add(path, old_descriptions[path], bytes, 0) end
-  end
+  return found
 end
 
----@param compare fun(before: any, after: any, add: holdall.AddChange)
----@param old any
----@param new any
----@return holdall.Change[]
-local function changes_between(compare, old, new)
-  local changes = {}
-  compare(old, new, function(path, description, before, after)
-    changes[#changes + 1] =
-      { path = path, description = description, before = before, after = after, change = after - before }
-  end)
-  table.sort(changes, function(left, right)
-    if left.change ~= right.change then return left.change > right.change end
-    return left.path < right.path
-  end)
-  return changes
+---@param left holdall.Change
+---@param right holdall.Change
+---@return boolean
+local function grew_more(left, right)
+  if left.change ~= right.change then return left.change > right.change end
+  return left.path < right.path
 end
 
 ---@param bytes integer
@@ -90,7 +80,15 @@ local function verdict(change)
   return change.before == 0 and "new" or change.after == 0 and "gone" or change.change > 0 and "grew" or "shrank"
 end
 
----Without the root, which the headline covers, and the storages that their tensors' rows cover.
+---Whether a report's path ends on a link far down a list. Each of those retains the next, so they cannot be summed.
+---@param path string
+---@return boolean
+local function is_inner_link(path)
+  local link = path:find "^value" and path:match "%.[%a_][%w_]*$"
+  return link and path:sub(-3 * #link) == link:rep(3) or false
+end
+
+---Without the root, which the headline covers, and the storages and links that the rows of their holders cover.
 ---@param changes holdall.Change[]
 ---@return holdall.Change[]
 local function worth_showing(changes)
@@ -103,7 +101,9 @@ local function worth_showing(changes)
     if storage and change.change / storage.change >= EXPLAINED then is_covered[storage] = true end
   end
   for _, change in ipairs(changes) do
-    if not is_covered[change] and change.path ~= "value" then kept[#kept + 1] = change end
+    if not is_covered[change] and change.path ~= "value" and not is_inner_link(change.path) then
+      kept[#kept + 1] = change
+    end
   end
   return #kept > 0 and kept or changes
 end
@@ -198,11 +198,13 @@ function diff.diff(before, after)
   if not compare then errors.argument(1, "diff", "report or census expected, got %s", kind) end
   if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
   ---@cast compare function
+  local changes = compare(before, after)
+  table.sort(changes, grew_more)
   return setmetatable({
     before = before.bytes,
     after = after.bytes,
     change = after.bytes - before.bytes,
-    changes = changes_between(compare, before, after),
+    changes = changes,
   }, Diff)
 end
 

@@ -60,6 +60,27 @@ test("what_went_with_its_holder_has_no_row_of_its_own", function()
   equal(count_lines(contains(tostring(holdall.diff(before, holdall.audit {})), "value.old  (gone")), 4)
 end)
 
+test("the_links_of_a_list_are_not_summed", function()
+  local function list(length, last)
+    for _ = 1, length do last = { next = last } end
+    return holdall.audit(last)
+  end
+  local difference = holdall.diff(list(100, {}), list(400, {}))
+  local growth = tostring(difference):match "%((%+.-)%)"
+  equal(count_lines(contains(tostring(difference), growth .. "  value.next.next  (")), 4)
+  contains(tostring(holdall.diff(list(100, {}), list(100, { data = bytes(90000) }))), ".next.data  (new; tensor")
+end)
+
+test("a_torch_object_is_compared_by_its_fields", function()
+  if not pcall(require, "nn") then harness.skip "Torch7's nn is not installed" end
+  local layer = require("nn").Linear(300, 200)
+  local fields = {}
+  for name, field in pairs(layer) do fields[name] = field end
+  local difference = holdall.diff(holdall.audit { layer = fields }, holdall.audit { layer = layer })
+  for _, change in ipairs(difference.changes) do harness.at_most(math.abs(change.change), 100, change.path) end
+  assert(change_at(difference, "value.layer -> class"))
+end)
+
 test("the_changes_are_those_between_the_two_lists_of_objects", function()
   local function random_value(depth, made)
     local roll, value = math.random(depth > 0 and 8 or 3), {}

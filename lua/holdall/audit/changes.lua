@@ -25,7 +25,8 @@ local function new_side(tree)
   return { tree = tree, first_children = first_children, links = links }
 end
 
----Moves a node's children to `groups`, by their last step. Those of a step that paths leave out are moved up too.
+---Moves a node's children to `groups`, by their last step. A Torch7 object's state, which paths leave out, gives way
+---to its own children.
 ---@param side holdall.Side
 ---@param parent holdall.Node
 ---@param groups table<string|number, holdall.Node> the first node that has each step
@@ -33,14 +34,18 @@ local function group_children(side, parent, groups)
   local parents = { parent }
   for _, node in ipairs(parents) do
     local child = side.first_children[node]
-    side.first_children[node] = NONE
     while child ~= NONE do
       local sibling, _, _, _, step, key = side.links[child], side.tree.graph:step(child)
+      local is_implied
       if type(key) ~= "number" or key ~= key or (step ~= "item" and step ~= "field") then
-        local word, _, is_implied = side.tree:step(child)
-        key, parents[#parents + 1] = word, is_implied and child or nil
+        key, _, is_implied = side.tree:step(child)
       end
-      side.links[child], groups[key], child = groups[key] or NONE, child, sibling
+      if is_implied then
+        parents[#parents + 1] = child
+      else
+        side.links[child], groups[key] = groups[key] or NONE, child
+      end
+      child = sibling
     end
   end
 end
@@ -65,26 +70,41 @@ local function weigh(side, node)
   return bytes, groups
 end
 
+---@param path string
+---@param description string
+---@param before integer
+---@param after integer
+---@return holdall.Change
+function changes.new(path, description, before, after)
+  return { path = path, description = description, before = before, after = after, change = after - before }
+end
+
+---@param pending (holdall.Node|false)[] pairs of an old and a new node
+---@param old holdall.Node?
+---@param new holdall.Node?
+local function push(pending, old, new) pending[#pending + 1], pending[#pending + 2] = old or false, new or false end
+
 ---@param old_tree holdall.Tree
 ---@param new_tree holdall.Tree
----@param add fun(path: string, description: string, before: integer, after: integer) called for each path that differs
-function changes.find(old_tree, new_tree, add)
-  local old_side, side = new_side(old_tree), new_side(new_tree)
-  local old_nodes, new_nodes = { old_tree.root or false }, { new_tree.root or false }
-  local function push(old, new) old_nodes[#old_nodes + 1], new_nodes[#new_nodes + 1] = old or false, new or false end
-  while #old_nodes > 0 do
-    local old, new = table.remove(old_nodes), table.remove(new_nodes)
-    local before, old_children = weigh(old_side, old)
-    local after, new_children = weigh(side, new)
+---@return holdall.Change[] in no order
+function changes.between(old_tree, new_tree)
+  local sides, pending, found = { old = new_side(old_tree), new = new_side(new_tree) }, {}, {}
+  push(pending, old_tree.root, new_tree.root)
+  while #pending > 0 do
+    local new = table.remove(pending)
+    local old = table.remove(pending)
+    local before, old_children = weigh(sides.old, old)
+    local after, new_children = weigh(sides.new, new)
     if before ~= after then
       local tree = new and new_tree or old_tree
-      add(tree:path(new or old), tree:describe(new or old), before, after)
+      found[#found + 1] = changes.new(tree:path(new or old), tree:describe(new or old), before, after)
     end
-    for key, child in next, new_children do push(old_children[key], child) end
+    for key, child in next, new_children do push(pending, old_children[key], child) end
     for key, child in next, old_children do
-      if not new_children[key] then push(child, nil) end
+      if not new_children[key] then push(pending, child, nil) end
     end
   end
+  return found
 end
 
 return changes

@@ -54,7 +54,9 @@ end
 ---@param is_ignored fun(object: any): boolean with all that it holds
 ---@return holdall.LuaBulk[]
 function bulk.find(heap, is_ignored)
-  local sizes, counted, list = { [0] = 0 }, {}, {}
+  ---@type table<integer, integer|false> false for what is ignored
+  local sizes = { [0] = 0 }
+  local counted, list = {}, {}
   for number, object in ipairs(heap.objects) do
     sizes[number] = sizes[heap:parent(number)] and not is_ignored(object) and own_bytes(object, counted)
   end

@@ -101,7 +101,8 @@ function text.census(census)
     lines[2] = "\nLua's own heap: " .. wording.size(census.lua_bytes) .. ", garbage included. Its largest parts, about:"
   end
   for index = 1, math.min(#folds, MOST_ROWS) do
-    local fold, note = folds[index], closure_note(folds[index].members[1].closure)
+    local fold = folds[index] --[[@as { path: string, weight: number, members: holdall.LuaBulk[] }]]
+    local note = closure_note(fold.members[1].closure)
     lines[#lines + 1] = ("%11s  %s%s"):format(wording.size(fold.weight), fold.path, note)
   end
   return table.concat(lines, "\n")
