@@ -1,0 +1,103 @@
+/* The buffer and the identity map. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/buffer.h"
+#include "core/identity_map.h"
+
+enum {
+    COUNT = 5000
+};
+
+static void a_buffer_keeps_its_items_as_it_grows(void **state)
+{
+    (void)state;
+    buffer items = {0};
+    assert_true(buffer_append(&items, NULL, 0));
+    for (int i = 0; i < COUNT; i++)
+        assert_true(buffer_append(&items, &i, sizeof i));
+    assert_int_equal(BUFFER_COUNT(int, &items), COUNT);
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(BUFFER_ITEMS(int, &items)[i], i);
+    buffer_free(&items);
+    assert_true(!items.data && items.size == 0 && items.capacity == 0);
+}
+
+static void a_ceiling_limits_spare_room_and_never_the_request(void **state)
+{
+    (void)state;
+    buffer bytes = {0};
+    assert_true(buffer_grow(&bytes, 10, 20));
+    assert_int_equal(bytes.capacity, 20);
+    assert_true(buffer_grow(&bytes, 30, 20));
+    assert_int_equal(bytes.capacity, 30);
+    buffer_free(&bytes);
+}
+
+static void a_size_that_would_overflow_changes_nothing(void **state)
+{
+    (void)state;
+    buffer bytes = {0};
+    assert_true(buffer_append(&bytes, "kept", 4));
+    buffer before = bytes;
+    assert_null(buffer_extend(&bytes, SIZE_MAX - 1));
+    assert_false(buffer_reserve(&bytes, PTRDIFF_MAX));
+    assert_memory_equal(&bytes, &before, sizeof bytes);
+    buffer_free(&bytes);
+}
+
+static identity_entry *find(identity_map *map, uint64_t key)
+{
+    assert_true(identity_map_reserve(map));
+    return identity_map_find(map, key);
+}
+
+static void a_map_finds_keys_of_any_spacing_until_it_is_cleared(void **state)
+{
+    (void)state;
+    identity_map map = {0};
+    for (unsigned shift = 0; shift <= 48; shift += 4) {
+        for (uint64_t i = 0; i < COUNT; i++) {
+            identity_entry *entry = find(&map, i << shift);
+            assert_false(identity_map_holds(&map, entry));
+            identity_map_fill(&map, entry, i << shift, (uint32_t)i);
+        }
+        for (uint64_t i = 0; i < COUNT; i++) {
+            const identity_entry *entry = find(&map, i << shift);
+            assert_true(identity_map_holds(&map, entry));
+            assert_int_equal(entry->number, i);
+        }
+        identity_map_clear(&map);
+    }
+    identity_map_free(&map);
+}
+
+static void old_keys_stay_gone_when_the_generation_wraps(void **state)
+{
+    (void)state;
+    identity_map map = {0};
+    identity_map_fill(&map, find(&map, 16), 16, 1);
+    map.generation = UINT32_MAX;
+    for (uint64_t key = 32; key <= 64; key += 16) {
+        identity_map_fill(&map, find(&map, key), key, 2);
+        identity_map_clear(&map);
+        assert_false(identity_map_holds(&map, find(&map, 16)));
+    }
+    identity_map_free(&map);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_buffer_keeps_its_items_as_it_grows),
+        cmocka_unit_test(a_ceiling_limits_spare_room_and_never_the_request),
+        cmocka_unit_test(a_size_that_would_overflow_changes_nothing),
+        cmocka_unit_test(a_map_finds_keys_of_any_spacing_until_it_is_cleared),
+        cmocka_unit_test(old_keys_stay_gone_when_the_generation_wraps),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
