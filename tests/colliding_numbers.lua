@@ -1,16 +1,18 @@
--- Returns `count` numbers that LuaJIT puts on one hash chain, in a table with room for up to 2,048.
+-- Returns `count` numbers that LuaJIT puts on one hash chain, in a table of any size. It solves vm_number_hash, of
+-- src/lua/vm.h, for the hash 0: whatever `low` is there, one `high` cancels it, and gives the double's two halves.
 
 local bit = require "bit"
-
-local HIGH = bit.lshift(0x43300000, 1) -- of the doubles from 2^52 on, which count up in their low half
+local ffi = require "ffi"
 
 return function(count)
-  local numbers, half = {}, 0
-  while #numbers < count do
-    local low = bit.tobit(bit.bxor(half, HIGH) - bit.rol(HIGH, 14))
-    local hash = bit.bxor(low, bit.rol(HIGH, 19)) - bit.rol(low, 13)
-    if bit.band(hash, 2047) == 0 then numbers[#numbers + 1] = 2 ^ 52 + half end
-    half = half + 1
+  local numbers, double = {}, ffi.new "union { double number; int32_t halves[2]; }"
+  for low = 1, math.huge do
+    local high = bit.ror(bit.bxor(bit.rol(low, 13), low), 19)
+    local exponent = bit.rshift(high, 21)
+    if bit.band(high, 1) == 0 and exponent > 0 and exponent < 0x7ff then
+      double.halves[0], double.halves[1] = bit.bxor(low + bit.rol(high, 14), high), bit.rshift(high, 1)
+      numbers[#numbers + 1] = double.number
+      if #numbers == count then return numbers end
+    end
   end
-  return numbers
 end
