@@ -48,7 +48,9 @@ end
 ---@param strip boolean
 ---@return holdall.Prototype
 function closures.learn(fn, key, strip)
-  local vm_dump = dump_of(fn, strip)
+  local dumped, vm_dump = pcall(dump_of, fn, strip)
+  if vm_dump == "unable to dump given function" then errors.raise("too_large", "not enough memory") end
+  if not dumped then error(vm_dump, 0) end
   local prototype = closures.prototypes[vm_dump] or examine(vm_dump)
   closures.known[strip][key] = prototype
   return prototype
