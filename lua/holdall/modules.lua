@@ -264,6 +264,10 @@ local function load_module(module)
   return false, value
 end
 
+---@param fault any
+---@return string
+local function first_line(fault) return wording.printable(tostring(fault):match "[^\n]*":gsub(":$", ""), 200) end
+
 ---The value of a name, from the module as it is here.
 ---@param module string
 ---@param ... string
@@ -272,8 +276,7 @@ function modules.resolve(module, ...)
   local found, value = load_module(module)
   if not found then
     errors.raise("missing", "the module '%s' does not load here (%s); install it, or have the sender call "
-      .. "holdall.by_value on it", wording.printable(module, 80),
-      wording.printable(tostring(value):match "[^\n]*", 200))
+      .. "holdall.by_value on it", wording.printable(module, 80), first_line(value))
   end
   for i = 1, select("#", ...) do
     found, value = pcall(locals.follow, value, (select(i, ...)), index)
@@ -293,7 +296,12 @@ end
 ---Sends a module, and its functions and classes, by value from now on.
 ---@param module string|table|function its name, or what `require` returned
 function modules.by_value(module)
-  local value, found = type(module) == "string" and require(module) or module, false
+  local value, found = module, false
+  if type(module) == "string" then
+    local loads
+    loads, value = load_module(module)
+    if not loads then errors.argument(1, "by_value", "the module does not load: %s", first_line(value)) end
+  end
   for name, candidate in next, loaded do
     if type(name) == "string" and (name == module or (candidate ~= true and rawequal(candidate, value))) then
       if standard.is_library[name] then errors.argument(1, "by_value", "the standard library always goes by name") end

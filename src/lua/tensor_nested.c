@@ -117,9 +117,12 @@ static void check_row(lua_State *L, const reader *state, int depth, int length)
     int found = (int)lua_objlen(L, -1);
     if (found != length)
         refuse(L, state, depth, lua_pushfstring(L, "%d items expected as in the first row, got %d", length, found));
-    if (length > 0) return;
-    lua_pushnil(L);
-    if (lua_next(L, -2)) refuse(L, state, depth, "list expected, got a table with other keys");
+    /* The length may end at a hole. A named field beside the items, such as `n`, is no element. */
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        lua_Number key = lua_tonumber(L, -2);
+        bool is_stray = lua_type(L, -2) == LUA_TNUMBER && !(key >= 1 && key <= length && key == (int)key);
+        if (length == 0 || is_stray) refuse(L, state, depth, "list expected, got a table with a hole or other keys");
+    }
 }
 
 static bool read_level(lua_State *L, reader *state, int depth)

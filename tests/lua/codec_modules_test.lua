@@ -125,6 +125,7 @@ end)
 test("by_value_refuses_what_is_no_module", function()
   local holdall = require "holdall"
   harness.raises(function() holdall.by_value {} end, "bad argument #1 to 'by_value'", "codec_modules_test.lua")
+  harness.raises(function() holdall.by_value "absent" end, "bad argument #1 to 'by_value'", "'absent' not found")
   harness.raises(function() holdall.by_value(string) end, "the standard library")
 end)
 

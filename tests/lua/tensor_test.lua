@@ -197,6 +197,9 @@ test("totensor_says_where_a_table_is_wrong", function()
   raises(function() holdall.totensor { { 1, 2 }, { 3, "4" } } end, "number expected, got string at [2][2]")
   raises(function() holdall.totensor({ 1, 300 }, "uint8") end, "uint8 cannot hold 300 at [2]")
   raises(function() holdall.totensor { x = 1 } end, "other keys")
+  raises(function() holdall.totensor { { 1 }, { 2, [30] = 3 } } end, "a hole", "at [2]")
+  raises(function() holdall.totensor { [0] = 1, 2 } end, "other keys")
+  equal(#holdall.totensor { 1, 2, n = 2 }, 2)
   local cycle = {}
   cycle[1] = cycle
   raises(function() holdall.totensor(cycle) end, "nested more than 32 deep")
