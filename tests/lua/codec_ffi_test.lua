@@ -19,7 +19,7 @@ test("integers_and_complex_numbers_stay_cdata_and_need_no_trust", function()
 end)
 
 test("boxed_scalars_keep_their_type", function()
-  for _, name in ipairs { "bool", "int8_t", "uint8_t", "int16_t", "uint16_t", "int", "unsigned", "long", "float", "double" } do
+  for name in ("bool int8_t uint8_t int16_t uint16_t int unsigned long float double"):gmatch "%S+" do
     local copy = round_trip(ffi.new(name, 1))
     equal(tostring(ffi.typeof(copy)), tostring(ffi.typeof(name)))
     equal(ffi.new(name .. "[1]", copy)[0], ffi.new(name .. "[1]", 1)[0])
@@ -54,7 +54,8 @@ test("what_has_no_meaning_elsewhere_is_refused", function()
   refused(ffi.new "struct { int x; }[2]")
   refused(ffi.typeof "double[1000]", "the FFI type")
   refused(ffi.new("struct { int n; int items[?]; }", 2), "no fixed size")
-  for number, declaration in ipairs { "char *p;", "struct { void *p; } inner[2];", "union { int i; void *p; };", "int &r;" } do
+  local declarations = { "char *p;", "struct { void *p; } inner[2];", "union { int i; void *p; };", "int &r;" }
+  for number, declaration in ipairs(declarations) do
     local holder = ffi.typeof("struct { int x; " .. declaration .. " }")
     holdall.register("holder " .. number, holder)
     refused(holder(), "holds a pointer")
@@ -80,8 +81,11 @@ end)
 
 test("a_struct_whose_layout_differs_is_incompatible", function()
   local bytes = transit.send(declare(FIELDS) .. "return Sample()")
-  for from, to in pairs { ["int x"] = "float x", ["y%[2%]"] = "z[2]", [": 3"] = ": 4", ["char c"] = "bool c", ["e;"] = "e, f;" } do
-    transit.receive(bytes, declare((FIELDS:gsub(from, to))) .. "raises(receive, 'holdall: incompatible:', \"'sample'\")")
+  local changes =
+    { ["int x"] = "float x", ["y%[2%]"] = "z[2]", [": 3"] = ": 4", ["char c"] = "bool c", ["e;"] = "e, f;" }
+  for from, to in pairs(changes) do
+    transit.receive(bytes, declare((FIELDS:gsub(from, to)))
+      .. "raises(receive, 'holdall: incompatible:', \"'sample'\")")
   end
 end)
 

@@ -33,7 +33,8 @@ test("closures_that_shared_an_upvalue_still_share_it", function()
 end)
 
 test("an_upvalue_is_shared_with_the_closure_that_is_its_value", function()
-  local inner, later = nil, 1
+  local inner, later
+  later = 1
   inner = function() inner, later = "replaced", 2 end
   local copy = round_trip(function() return inner, later end)
   copy()()
@@ -179,7 +180,8 @@ end)
 
 test("_G_stands_for_the_receivers_own", function()
   local size = transit.check(
-    "big = ('x'):rep(1e5) return { _G, setfenv(function() return math.floor(k), there end, setmetatable({ k = 4.5 }, { __index = _G })) }",
+    "big = ('x'):rep(1e5) return { _G, setfenv(function() "
+      .. "return math.floor(k), there end, setmetatable({ k = 4.5 }, { __index = _G })) }",
     "there = 1 local v = receive() equal(v[1], _G) harness.same({ v[2]() }, { 4, 1 })")
   harness.at_most(size, 600)
 end)

@@ -9,12 +9,17 @@ local STRICT = [[
   }) ]]
 
 test("globals_that_are_read_travel_and_leave_the_receivers_alone", function()
-  check("SCALE = 21 function helper() return 2 * SCALE end return function() return (function() return helper() end)() end",
+  check("SCALE = 21 function helper() return 2 * SCALE end return function() return (function() "
+    .. "return helper() end)() end",
     "SCALE = 1 equal(receive()(), 42) equal(SCALE, 1) equal(helper, nil)")
 end)
 
 test("closures_of_one_prototype_share_one_list_of_globals", function()
-  local bytes = transit.send "A_GLOBAL = 100 local t = {} for i = 1, 50 do t[i] = { f = function() return A_GLOBAL + i end } end return t"
+  local bytes = transit.send [[
+    A_GLOBAL = 100
+    local t = {}
+    for i = 1, 50 do t[i] = { f = function() return A_GLOBAL + i end } end
+    return t]]
   harness.at_most(select(2, bytes:gsub("A_GLOBAL", "")), 2, "the mentions, the bytecode's included,")
   transit.receive(bytes, "local v = receive() equal(#v, 50) for i = 1, 50 do equal(v[i].f(), 100 + i) end")
 end)
@@ -41,7 +46,8 @@ end)
 test("the_function_that_assigns_may_come_before_or_after_the_one_that_reads", function()
   for _, order in ipairs { "get, set, get, set", "set, get, get, set" } do
     check("RATE = 1 local function get() return RATE end local function set(x) RATE = x end return { " .. order .. " }",
-      "local get, set = unpack(receive(), 3) equal(get(), 1) set(nil) equal(get(), nil) set(2) equal(get(), 2) equal(RATE, 2)")
+      "local get, set = unpack(receive(), 3) equal(get(), 1) set(nil) equal(get(), nil) set(2) equal(get(), 2) "
+        .. "equal(RATE, 2)")
   end
 end)
 
@@ -56,7 +62,8 @@ test("global_functions_may_call_each_other", function()
 end)
 
 test("a_global_tensor_and_an_alias_of_a_builtin_travel", function()
-  check("images, floor = holdall.tensor('float32', { 3 }):fill(42.5), math.floor return function() return floor(images[2]) end",
+  check("images, floor = holdall.tensor('float32', { 3 }):fill(42.5), math.floor return function() "
+    .. "return floor(images[2]) end",
     "equal(receive()(), 42)")
 end)
 
@@ -92,13 +99,15 @@ test("globals_receiver_carries_none", function()
 end)
 
 test("strict_mode_on_both_sides_does_not_get_in_the_way", function()
-  check("STEP, count = 2, 40 " .. STRICT .. "return function(odd) if odd then return unset end count = count + STEP return count end",
+  check("STEP, count = 2, 40 " .. STRICT
+    .. "return function(odd) if odd then return unset end count = count + STEP return count end",
     STRICT .. "local v = receive() equal(v(), 42) equal(count, 42) raises(function() v(true) end, 'undeclared unset')")
 end)
 
 test("a_received_function_is_sent_on_with_what_it_saw", function()
   local relayed = harness.temporary_path()
-  transit.receive(transit.send "X, big = 1, ('x'):rep(1e5) return { function() return X, Y end, function() return big end }",
+  transit.receive(
+    transit.send "X, big = 1, ('x'):rep(1e5) return { function() return X, Y end, function() return big end }",
     ([[X, Y = 2, 3
        harness.write_file(%q, holdall.encode { receive()[1], function() return X end })]]):format(relayed))
   harness.at_most(#harness.read_file(relayed), 1000)

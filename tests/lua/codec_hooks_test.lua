@@ -42,7 +42,8 @@ test("a_registered_value_arrives_as_the_receivers_own", function()
 end)
 
 test("a_registered_name_goes_before_a_modules", function()
-  transit.check("holdall.register('out', io.stdout) return io.stdout", "holdall.register('out', io.stderr) equal(receive(), io.stderr)")
+  transit.check("holdall.register('out', io.stdout) return io.stdout",
+    "holdall.register('out', io.stderr) equal(receive(), io.stderr)")
 end)
 
 test("a_name_that_the_receiver_lacks_or_hooks_otherwise_is_an_error", function()
@@ -52,7 +53,8 @@ test("a_name_that_the_receiver_lacks_or_hooks_otherwise_is_an_error", function()
     return setmetatable({}, class)]]
   transit.receive(bytes, "raises(receive, 'holdall: missing:', \"'Node'\", 'holdall.register')")
   transit.receive(bytes, "holdall.register('Node', {}) raises(receive, 'holdall: incompatible:', \"'Node'\")")
-  transit.receive(bytes, "holdall.register('Node', {}, { save = print, restore = print }) raises(receive, 'incompatible', '`fill`')")
+  transit.receive(bytes, "holdall.register('Node', {}, { save = print, restore = print }) "
+    .. "raises(receive, 'incompatible', '`fill`')")
 end)
 
 test("each_hook_runs_once_for_each_object", function()
@@ -150,7 +152,9 @@ test("a_hook_may_empty_the_table_that_is_being_walked", function()
   })
   for i = 1, 100 do list[i], list["key" .. i] = i % 10 == 0 and new() or { "item" .. i }, { "field" .. i } end
   local copy = round_trip(list)
-  for i = 1, 100 do same({ copy[i], copy["key" .. i] }, { i % 10 == 0 and { held = { "state" } } or { "item" .. i }, { "field" .. i } }) end
+  for i = 1, 100 do
+    same({ copy[i], copy["key" .. i] }, { i % 10 == 0 and { held = { "state" } } or { "item" .. i }, { "field" .. i } })
+  end
 end)
 
 test("states_that_only_the_walk_holds_are_not_mistaken_for_each_other", function()

@@ -19,8 +19,10 @@ local PATH = transit.modules {
 }
 
 test("builtins_arrive_as_the_receivers_own", function()
-  check("return { math.floor, table.remove, string.len, pairs, io.stderr, string, require('ffi'), require('ffi').C }", [[
-    local expected = { math.floor, table.remove, string.len, pairs, io.stderr, string, require("ffi"), require("ffi").C }
+  check("return { math.floor, table.remove, string.len, pairs, io.stderr, string, require('ffi'), require('ffi').C }",
+    [[
+    local expected =
+      { math.floor, table.remove, string.len, pairs, io.stderr, string, require("ffi"), require("ffi").C }
     for i, value in ipairs(receive()) do assert(rawequal(value, expected[i]), i) end]])
 end)
 
@@ -45,7 +47,8 @@ test("holdall_may_first_be_required_in_a_finalizer", function()
 end)
 
 test("an_alias_in_the_standard_library_does_not_name_a_builtin", function()
-  check("table.unpack, string.gfind, math.a = unpack, string.gmatch, math.abs return { unpack, string.gmatch, math.abs }",
+  check("table.unpack, string.gfind, math.a = unpack, string.gmatch, math.abs "
+    .. "return { unpack, string.gmatch, math.abs }",
     "harness.same(receive(), { unpack, string.gmatch, math.abs })")
 end)
 
@@ -63,7 +66,8 @@ test("a_module_and_its_functions_classes_and_sentinels_go_by_name", function()
 end)
 
 test("a_modules_data_and_a_module_without_functions_go_by_value", function()
-  check(PATH .. "local s, c = require 'shapes', require 'constants' s.settings.scale, c.answer = 2, 43 return { s.settings, c }",
+  check(PATH .. "local s, c = require 'shapes', require 'constants' s.settings.scale, c.answer = 2, 43 "
+    .. "return { s.settings, c }",
     "harness.same(receive(), { { scale = 2 }, { answer = 43 } })")
 end)
 
@@ -80,8 +84,10 @@ test("what_the_script_patched_into_a_module_goes_by_value", function()
     shapes.Mine = { get = function() return 4 end }
     require "patcher"
     require("constants").get = function() return 5 end
-    return { shapes.extra, shapes.count, string.trim, shapes.Mine.get, shapes.Mine, string.shout, require "constants" }]],
-    "local v = receive() harness.same({ v[1](), v[2](), v[3](), v[4](), v[5].get(), v[6] 'a', v[7].get() }, { 1, 2, 3, 4, 4, 'A', 5 })")
+    return { shapes.extra, shapes.count, string.trim, shapes.Mine.get, shapes.Mine, string.shout,
+      require "constants" }]],
+    "local v = receive() harness.same({ v[1](), v[2](), v[3](), v[4](), v[5].get(), v[6] 'a', v[7].get() }, "
+      .. "{ 1, 2, 3, 4, 4, 'A', 5 })")
 end)
 
 test("a_function_is_named_at_home_and_not_where_it_is_re_exported", function()
@@ -140,7 +146,8 @@ test("real_libraries_go_by_name", function()
   need "cjson"
   local size = check([[
     local tablex = require "pl.tablex"
-    return { require("pl.List") { 3, 1, 2 }, function() return tablex.size { 1, 2 } end, require("cjson").decode "[null]" }]], [[
+    return { require("pl.List") { 3, 1, 2 }, function() return tablex.size { 1, 2 } end,
+      require("cjson").decode "[null]" }]], [[
     local v = receive()
     equal(getmetatable(v[1]), require "pl.List")
     harness.same({ v[1]:sort():join "", v[2](), v[3][1] }, { "123", 2, require("cjson").null })]])
@@ -151,7 +158,9 @@ test("the_whole_of_penlight_works_when_sent_by_value", function()
   need "pl.List"
   check([[
     local pl = {}
-    for name in ("List Set OrderedMap class pretty stringx tablex template seq"):gmatch "%S+" do pl[name] = require("pl." .. name) end
+    for name in ("List Set OrderedMap class pretty stringx tablex template seq"):gmatch "%S+" do
+      pl[name] = require("pl." .. name)
+    end
     for name in pairs(package.loaded) do
       if name:find "^pl%." then holdall.by_value(name) end
     end
@@ -184,9 +193,11 @@ test("argparse_works_when_sent_by_value", function()
 end)
 
 test("a_module_written_with_the_module_function_works_both_ways", function()
-  local path = transit.modules { old = "module(..., package.seeall) factor = 2 function scale(x) return math.floor(x * factor) end" }
+  local path = transit.modules { old = "module(..., package.seeall) factor = 2 function scale(x) "
+    .. "return math.floor(x * factor) end" }
   check(path .. "return require('old').scale", path .. "equal(receive(), old.scale)")
-  check(path .. "holdall.by_value 'old' old.factor = 3 return function() return old.scale(14) end", "equal(receive()(), 42)")
+  check(path .. "holdall.by_value 'old' old.factor = 3 return function() return old.scale(14) end",
+    "equal(receive()(), 42)")
 end)
 
 local PRIVATE = transit.modules {

@@ -41,7 +41,8 @@ test("strings_of_every_length_keep_every_byte", function()
 end)
 
 test("holes_and_keys_of_any_type_survive", function()
-  local value = { [0] = "zero", "a", nil, "c", [-1] = 1, [1e9] = 2, [1.5] = 3, [false] = 4, [true] = 5, [math.huge] = 6 }
+  local value =
+    { [0] = "zero", "a", nil, "c", [-1] = 1, [1e9] = 2, [1.5] = 3, [false] = 4, [true] = 5, [math.huge] = 6 }
   same(round_trip(value), value)
   equal(#round_trip { 1, nil, 3 }, 3)
   local copy = round_trip { [{ "key" }] = "table", [print] = "function" }
@@ -69,7 +70,8 @@ end)
 
 test("a_protected_metatable_travels_and_no_metamethod_runs", function()
   local function forbidden() error "a metamethod ran" end
-  local rules = { __metatable = "locked", __index = forbidden, __newindex = forbidden, __len = forbidden, __eq = forbidden }
+  local rules =
+    { __metatable = "locked", __index = forbidden, __newindex = forbidden, __len = forbidden, __eq = forbidden }
   local copy = round_trip { setmetatable({ 1, x = 2 }, rules), setmetatable({}, rules) }
   equal(getmetatable(copy[1]), "locked")
   same(copy[1], { 1, x = 2 })
@@ -149,7 +151,9 @@ end)
 
 test("no_workload_is_larger_than_with_the_best_peer", function()
   for _, workload in ipairs(dofile "bench/workloads.lua") do
-    if workload.most_bytes then harness.at_most(#holdall.encode(workload.build()), workload.most_bytes, workload.name) end
+    if workload.most_bytes then
+      harness.at_most(#holdall.encode(workload.build()), workload.most_bytes, workload.name)
+    end
   end
 end)
 
