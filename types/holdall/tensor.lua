@@ -2,8 +2,23 @@
 -- Tensors and storages. Indices and dimensions start at 1.
 
 ---@alias holdall.Dtype
----| "bool" | "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64"
----| "float8_e4m3" | "float8_e5m2" | "float16" | "bfloat16" | "float32" | "float64" | "complex64" | "complex128"
+---| "bool"
+---| "int8"
+---| "int16"
+---| "int32"
+---| "int64"
+---| "uint8"
+---| "uint16"
+---| "uint32"
+---| "uint64"
+---| "float8_e4m3"
+---| "float8_e5m2"
+---| "float16"
+---| "bfloat16"
+---| "float32"
+---| "float64"
+---| "complex64"
+---| "complex128"
 
 ---Cdata stands for a complex number, or an integer beyond 2^53.
 ---@alias holdall.Element number|boolean|ffi.cdata*
