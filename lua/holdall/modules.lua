@@ -250,15 +250,29 @@ end
 ---@return any
 local function index(holder, key) return holder[key] end
 
+---A failed `require` leaves a mark on each module that it had begun, which would fail every later attempt.
+---@param module string
+---@return boolean found, any value_or_error
+local function try_require(module)
+  if type(loaded[module]) ~= "nil" then return pcall(require, module) end
+  local was_there = {}
+  for name in next, loaded do was_there[name] = true end
+  local found, value = pcall(require, module)
+  if found then return true, value end
+  local mark = loaded[module]
+  for name, entry in next, loaded do
+    if not was_there[name] and rawequal(entry, mark) then loaded[name] = nil end
+  end
+  return false, value
+end
+
 ---Some modules load only by way of their package, as when each requires the other.
 ---@param module string
 ---@return boolean found, any value_or_error
 local function load_module(module)
   if module == standard.HIDDEN then return true, standard.hidden end
-  local is_new = type(loaded[module]) == "nil"
-  local found, value = pcall(require, module)
-  if found or not is_new then return found, value end
-  loaded[module] = nil -- the mark of a failed attempt, which would fail every later one with another message
+  local found, value = try_require(module)
+  if found then return true, value end
   local parent = module:match "^(.+)%."
   if parent and not loaded[parent] and load_module(parent) and loaded[module] then return pcall(require, module) end
   return false, value

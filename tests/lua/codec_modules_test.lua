@@ -34,7 +34,8 @@ end)
 test("a_module_that_loads_only_through_its_package_arrives", function()
   local path = transit.modules {
     kit = "KIT_IS_READY = true return { tool = require 'kit.tool' }",
-    ["kit.tool"] = "assert(KIT_IS_READY) return { run = function() return 42 end }",
+    ["kit.tool"] = "require 'kit.part' return { run = function() return 42 end }",
+    ["kit.part"] = "assert(KIT_IS_READY)",
   }
   check(path .. "return require('kit').tool", path .. "equal(receive().run(), 42)")
 end)
