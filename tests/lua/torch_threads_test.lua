@@ -126,6 +126,19 @@ test("a_pool_that_is_left_open_ends_with_the_program", function()
     pool:addjob(function() return torch.ones(2) end, function(t) print(t:sum()) end)]]), "2\n")
 end)
 
+test("pools_that_are_dropped_do_not_pile_up", function()
+  local most = run("", [[
+    local made, ended, most = 0, 0, 0
+    for _ = 1, 30 do
+      local pool = threads.Threads(2)
+      pool.witness, made = newproxy(true), made + 1
+      getmetatable(pool.witness).__gc = function() ended = ended + 1 end
+      most = math.max(most, made - ended)
+    end
+    print(most)]])
+  harness.at_most(tonumber(most), 6, "the number of pools that were alive at once")
+end)
+
 harness.test("install_names_a_wrong_option", function()
   local bridge = require "holdall.torch"
   harness.raises(function() bridge.install { max_byte = 1 } end, "'install'", "unknown option 'max_byte'")

@@ -22,6 +22,9 @@ local STORAGES = { [SHARED_SERIALIZE] = "share", ["threads.serialize"] = "copy" 
 -- Control jobs assign the worker's globals, `__threadid` is one, and programs set up others with `dofile`.
 local GLOBALS = "receiver"
 
+-- About what a thread's Lua state takes with Torch7 in it. Only the collector ends a pool that was dropped.
+local THREAD_KIBIBYTES = 1024
+
 local job_names = names.numbered({ "count", "job" }, "argument")
 local result_names = names.numbered({ "count", "status" }, "result")
 
@@ -211,7 +214,10 @@ end
 local function replace_constructors(library)
   local Thread, Queue = getmetatable(library.Thread), getmetatable(library.Queue)
   local new_thread, new_queue = Thread.__new, Queue.__new
-  function Thread.__new(code) return new_thread(type(code) == "string" and prelude() .. code or code) end
+  function Thread.__new(code)
+    if collectgarbage "isrunning" then collectgarbage("step", THREAD_KIBIBYTES) end
+    return new_thread(type(code) == "string" and prelude() .. code or code)
+  end
   function Queue.__new(...)
     local size, serializer = ...
     if not STORAGES[serializer] then return new_queue(...) end
