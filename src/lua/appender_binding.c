@@ -3,6 +3,7 @@
 #include "lua/raise.h"
 #include "lua/tensor_object.h"
 #include "lua/tensor_values.h"
+#include "lua/torch_object.h"
 
 #define APPENDER "holdall.appender"
 
@@ -44,9 +45,11 @@ static int new_appender(lua_State *L)
 
 static int add_rows(lua_State *L)
 {
+    bool is_torchs = torch_object_replace_with_view(L, 2);
     appender_object *object = check_open(L);
     holdall_error error;
     holdall_status status = appender_add(object->rows, tensor_object_check(L, 2, ROLE_TENSOR), &error);
+    if (is_torchs) tensor_object_release(L, 2);
     if (status == HOLDALL_OK) return 0;
     if (status == HOLDALL_INVALID) raise_argument(L, 2, "%s", error_detail(&error));
     let_go(object);

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "core/torch_tensor.h"
 #include "lua/raise.h"
+#include "lua/tensor_object.h"
 
 /* Torch7 keeps each class under its name in the registry, and the name under the class. */
 static const struct {
@@ -45,6 +47,20 @@ const torch_runtime *torch_object_runtime(lua_State *L)
     const torch_runtime *runtime = torch_runtime_find();
     if (!runtime) raise_status(L, HOLDALL_MISSING, "Torch7's library TH is not loaded; require \"torch\" first");
     return runtime;
+}
+
+bool torch_object_replace_with_view(lua_State *L, int index)
+{
+    torch_object source;
+    if (!torch_object_test(L, index, &source) || !source.tensor) return false;
+    const torch_runtime *runtime = torch_object_runtime(L);
+    holdall_tensor **slot = tensor_object_prepare(L);
+    holdall_error error;
+    holdall_status status = torch_tensor_lend(runtime, source.tensor, source.dtype, TORCH_TO_COPY, slot, &error);
+    if (status == HOLDALL_INVALID) raise_argument(L, index, "%s", error_detail(&error));
+    if (status != HOLDALL_OK) raise_error(L, &error);
+    lua_replace(L, index);
+    return true;
 }
 
 /* Pushes a userdata and its class. They are joined later, as Torch7's finalizers refuse a null pointer. */

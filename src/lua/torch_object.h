@@ -19,6 +19,10 @@ bool torch_object_test(lua_State *L, int index, torch_object *object);
 /* Returns TH's functions, or raises `missing`. */
 const torch_runtime *torch_object_runtime(lua_State *L);
 
+/* If the argument at `index` is Torch7's tensor, puts a tensor object of ours in its place, for the caller to read at
+ * once and release. Returns whether it did. */
+bool torch_object_replace_with_view(lua_State *L, int index);
+
 /* Pushes a new empty tensor and lends it. Raises `incompatible` for a dtype that Torch7 lacks. */
 th_tensor *torch_object_push_tensor(lua_State *L, holdall_dtype dtype);
 

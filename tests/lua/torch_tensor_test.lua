@@ -146,6 +146,16 @@ test("a_mapped_file_gives_writable_torch_tensors", function()
   raises(function() bridge.unwrap(holdall.load(path, { mmap = true })[1]) end, "to 'unwrap'", "read-only")
 end)
 
+test("an_appender_takes_torch_tensors_and_keeps_none", function()
+  local path, rows = harness.temporary_path(), torch.range(1, 6):view(3, 2):t()
+  local appender = holdall.appender(path, "float64", { 3 })
+  collectgarbage()
+  appender:add(rows)
+  equal(rows:cdata().storage.refcount, references(rows))
+  appender:close()
+  same(holdall.load(path):totable(), rows:totable())
+end)
+
 test("a_storage_that_torch_mapped_or_took_from_another_travels", function()
   local mapped, whole = torch.ByteStorage(harness.temporary_file "abc"), torch.ByteStorage { 1, 2, 3 }
   local part = torch.ByteStorage(whole, 2, 2)
