@@ -35,7 +35,9 @@ function build.leaf(session, tag, ...)
   if tag == tags.FFI_STRUCT and count == 3 then
     return lazy("holdall.cdata").struct(registered(...), session.trusted, select(2, ...))
   end
-  if tag == tags.TORCH_CLASS and count >= 2 then return lazy("holdall.torch.codec").class(session, ...) end
+  if tag == tags.TORCH_CLASS and (count == 2 or count == 3) then
+    return lazy("holdall.torch.codec").class(session, ...)
+  end
   return nil, "a form of the wrong size"
 end
 

@@ -93,6 +93,10 @@ local function by_name_or_value(session, object, is_metatable)
     labels, what, advice = lazy("holdall.cdata").describe(object)
     if labels then return unpack(labels) end
   end
+  if kind == "function" and not can_be_copied and has_torch() and not modules.name_of(object, false) then
+    local label, packages = lazy("holdall.torch.codec").method(object)
+    if label then return tags.TORCH_CLASS, label, packages end
+  end
   local name = name_of(session, object, is_metatable, not can_be_copied)
   if name then return tags.MODULE, unpack(name) end
   if can_be_copied then return nil end

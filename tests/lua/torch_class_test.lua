@@ -88,6 +88,19 @@ test("a_script_class_keeps_its_parent_operators_and_constructor", function()
   equal(Derived.__add__, add)
 end)
 
+test("a_method_in_c_goes_by_the_name_of_its_class", function()
+  local tensor = torch.ones(2)
+  local add, new, fill = tensor.add, torch.FloatTensor().new, tensor:storage().fill
+  same(copied { add, new, fill, print }, { add, new, fill, print })
+  equal(in_new_worker(function() return add(tensor:clone(), 2):sum() + fill(tensor:storage(), 4)[1] end), 10)
+  local Tensor, patched = torch.getmetatable "torch.DoubleTensor", io.lines(harness.temporary_file "")
+  Tensor.patched = patched
+  local bytes = holdall.encode(patched)
+  Tensor.patched = nil
+  raises(function() holdall.decode(bytes, { trusted = true }) end, "missing:", "torch.DoubleTensor has no 'patched'")
+  raises(function() holdall.encode(patched) end, "holdall: unsendable: a C function")
+end)
+
 test("a_worker_follows_changes_to_a_script_class", function()
   local Changing, new = class "Changing"
   local pool = holdall.pool { workers = 1 }
@@ -232,6 +245,16 @@ test_tds("tds_containers_are_copied_by_encode_and_shared_by_a_pool", function()
     collectgarbage()
     equal(holdall.decode(message, { tensors = "torch" })[1], 8)
   end
+end)
+
+test_tds("a_constructor_of_tds_arrives_in_a_worker_without_tds", function()
+  local Hash = require("tds").Hash
+  equal(in_new_worker(function() return #Hash { a = 1 } end), 1)
+end)
+
+test_nn("the_receiver_requires_the_package_that_gave_a_class_its_hooks", function()
+  require "nn"
+  equal(in_new_worker(function(timer) return torch.type(timer) end, torch.Timer()), "torch.Timer")
 end)
 
 torch_harness.needing "torchnet"("a_torchnet_dataset_on_disk_opens_its_file_again", function()

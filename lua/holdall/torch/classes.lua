@@ -102,7 +102,31 @@ function classes.packages_of(class)
   return known_packages[class]
 end
 
----Requires modules, as `packages_of` lists them, until the class exists.
+---@type table<function, { class: table, key: string }>
+local known_methods = setmetatable({}, { __mode = "k" })
+
+---Finds a function among the methods of the classes that packages define.
+---@param method function
+---@return table? class
+---@return string? key
+function classes.holder_of(method)
+  local known = known_methods[method]
+  if known and rawequal(rawget(known.class, known.key), method) then return known.class, known.key end
+  for class in next, registry do
+    if type(class) == "table" and classes.name_of(class) then
+      for key, field in next, class do
+        if rawequal(field, method) and type(key) == "string" and key:find "^[%w_]+$" and classes.packages_of(class) then
+          known_methods[method] = { class = class, key = key }
+          return class, key
+        end
+      end
+    end
+  end
+  return nil
+end
+
+---Requires modules, as `packages_of` lists them, until the class exists and can make instances. A package may add the
+---factory to another's class, as nn does to torch.Timer.
 ---@param name string
 ---@param modules string
 ---@return table? class
@@ -111,7 +135,7 @@ function classes.load(name, modules)
   local failure
   classes.require_torch()
   for module in modules:gmatch "%S+" do
-    if classes.find(name) then break end
+    if classes.find(name) and rawget(registry[name], "__factory") then break end
     local loaded, reason = pcall(require, module)
     if not loaded then failure = tostring(reason):match "[^\n]*":gsub(":$", "") end
   end

@@ -93,7 +93,7 @@ end
 ---@return string? label none for the usual version, 1
 local function version_of(class)
   local version = rawget(class, "__version")
-  return version ~= 1 and tostring(version) or nil
+  return type(version) == "number" and version ~= 1 and tostring(version) or nil
 end
 
 ---The encoder knows a class by its `__typename`. Those of cdata have none, and go as a table that names them.
@@ -126,7 +126,7 @@ local function describe_table(session, object)
   local name = classes.name_of(class)
   if name then
     local modules, label = classes.packages_of(class), is_constructor and name .. CONSTRUCTOR or name
-    if modules then return tags.TORCH_CLASS, label, modules, version_of(class) end
+    if modules then return tags.TORCH_CLASS, label, modules, not is_constructor and version_of(class) or nil end
     return tags.TORCH_DEFINITION, label, is_constructor and class or classes.definition(class)
   end
   class = class_of(object)
@@ -182,6 +182,16 @@ function codec.describe(session, object)
   return tags.BLOCKER, ("a %s (%s)"):format(package.loaded.torch.typename(object), detail), "give it a valid shape"
 end
 
+---Names a C function that is a method of a package's class, such as `tensor.add`.
+---@param method function
+---@return string? label
+---@return string? modules
+function codec.method(method)
+  local class, key = classes.holder_of(method)
+  if not class then return nil end
+  return classes.name_of(class) .. ":" .. key, classes.packages_of(class)
+end
+
 ---For writers of other formats: the same as a tensor of ours, and whether it is a storage.
 ---@param session table
 ---@param value any
@@ -211,27 +221,37 @@ end
 function codec.require_class(name) return (classes.load(name, name:match "^([%w_]+)%." or "")) end
 
 ---@param label string
----@return string name
----@return boolean is_constructor
+---@return string name of the class
+---@return string? key of the field that is meant, if not the class itself
 local function parse(label)
-  local is_constructor = label:sub(-#CONSTRUCTOR) == CONSTRUCTOR
-  return is_constructor and label:sub(1, -#CONSTRUCTOR - 1) or label, is_constructor
+  if label:sub(-#CONSTRUCTOR) == CONSTRUCTOR then return label:sub(1, -#CONSTRUCTOR - 1), "__constructor" end
+  local name, key = label:match "^(.*[^:]):([%w_]+)$"
+  return name or label, key
+end
+
+---@param class table
+---@param key string
+---@return any
+local function field_of(class, key)
+  return rawget(class, key) or errors.raise("missing", "the Torch7 class %s has no '%s' here; load the package that "
+    .. "adds it", wording.printable(classes.name_of(class) --[[@as string]]), wording.printable(key))
 end
 
 ---@param session table
 ---@param label string
 ---@param modules string
 ---@param version? string the sender's
----@return table
+---@return any
 function codec.class(session, label, modules, version)
-  local name, is_constructor = parse(label)
+  local name, key = parse(label)
   local class, failure = classes.load(name, modules)
   if not class then
     error(errors.raise("missing", "the Torch7 class %s, from %s%s; install the package, or define the class first",
       wording.printable(name), wording.printable(modules:match "%S*$"), failure and " (" .. failure .. ")" or ""))
   end
+  if key then return field_of(class, key) end
   state_of(session).versions[class] = tonumber(version) or 1
-  return is_constructor and rawget(class, "__constructor") or class
+  return class
 end
 
 -- A factory gets the file too, but it runs before the state has been read.
@@ -247,9 +267,9 @@ local unreadable_file = setmetatable({}, {
 ---@return any
 function codec.create(session, tag, class)
   if tag == tags.TORCH_DEFINITION then
-    local name, is_constructor = parse(class)
+    local name, key = parse(class)
     local declared = classes.declare(name)
-    return is_constructor and rawget(declared, "__constructor") or declared
+    return key and field_of(declared, key) or declared
   end
   if not classes.name_of(class) then
     if not class.name then return {} end
@@ -257,7 +277,7 @@ function codec.create(session, tag, class)
     class = codec.class(session, description.name, description.packages or "", description.version)
     if description.token then return tds.redeem(description.token, description.name) end
   end
-  local object = rawget(class, "__factory")(unreadable_file)
+  local object = field_of(class, "__factory")(unreadable_file)
   state_of(session).classes[object] = class
   return object
 end
