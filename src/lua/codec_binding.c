@@ -9,6 +9,7 @@
 #include "lua/flat.h"
 #include "lua/handle_binding.h"
 #include "lua/message_object.h"
+#include "lua/pressure.h"
 #include "lua/raise.h"
 
 /* For a function of a value and its options. */
@@ -48,6 +49,7 @@ static int share(lua_State *L)
     }
     holdall_message **slot = message_object_push(L);
     *slot = encoder_share(L, 1, &options);
+    pressure_add(L, message_contents(*slot)->graph_size);
     if (options.processes) handle_binding_export(L, &options);
     return 1;
 }

@@ -41,6 +41,14 @@ t.test("a_handle_expires_when_its_message_is_released_or_collected", function()
   end
 end)
 
+t.test("large_messages_that_are_dropped_go_without_collectgarbage", function()
+  local text, messages, alive = ("x"):rep(2 ^ 22), setmetatable({}, { __mode = "v" }), 0
+  collectgarbage()
+  for i = 1, 20 do messages[i] = holdall.share(text) end
+  for _ in pairs(messages) do alive = alive + 1 end
+  t.at_most(alive, 10, "the number of messages that are left")
+end)
+
 t.test("a_stale_handle_never_opens_the_message_that_took_its_place", function()
   local random, live, stale = t.generator(1), {}, {}
   for i = 1, 2000 do
