@@ -246,7 +246,9 @@ end)
 
 test("a_function_that_a_t7_file_holds_is_reported_and_not_loaded", function()
   local folder = os.getenv "HOLDALL_SAMPLE_FILES" or harness.skip "HOLDALL_SAMPLE_FILES is not set"
-  local warnings = holdall.audit_file(folder .. "/t7/function_upvals.t7").warnings
+  local report = holdall.audit_file(folder .. "/t7/function_upvals.t7")
+  local warnings = report.warnings
+  equal(report.objects[1].description, "function, not loaded")
   same({ #warnings, warnings[1].kind, warnings[1].path }, { 1, "stand_in", "value" })
 end)
 
