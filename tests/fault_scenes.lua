@@ -116,7 +116,8 @@ end
 local function loading(extension, value, check, options)
   return function(path)
     holdall.save(path .. extension, value)
-    return function() return holdall.load(path .. extension, options) end, check, function() os.remove(path .. extension) end
+    return function() return holdall.load(path .. extension, options) end, check,
+      function() os.remove(path .. extension) end
   end
 end
 
@@ -133,7 +134,8 @@ local function check_named(copy) check_grid(copy.grid) end
 scenes.save, scenes.load = saving("", rich, check_rich), loading("", rich, check_rich, TRUSTED)
 scenes.map = loading("", grid, check_grid, { mmap = true })
 scenes.save_npy, scenes.load_npy = saving(".npy", grid, check_grid), loading(".npy", grid, check_grid)
-scenes.save_t7, scenes.load_t7 = saving(".t7", { grid = grid }, check_named), loading(".t7", { grid = grid }, check_named)
+scenes.save_t7, scenes.load_t7 = saving(".t7", { grid = grid }, check_named),
+  loading(".t7", { grid = grid }, check_named)
 scenes.save_safetensors = with_cjson(saving(".safetensors", { grid = grid }, check_named))
 scenes.load_safetensors = loading(".safetensors", { grid = grid }, check_named)
 
@@ -174,7 +176,8 @@ end
 
 local function is_shortage(fault)
   return fault:find "not enough memory" or fault:find "^holdall: io: .*No space left"
-    or fault:find "^holdall: too_large: .*Cannot allocate memory" or fault:find "^holdall: too_large: cannot start another thread"
+    or fault:find "^holdall: too_large: .*Cannot allocate memory"
+    or fault:find "^holdall: too_large: cannot start another thread"
 end
 
 -- Returns a judge of the operation's outcome, and the operation.

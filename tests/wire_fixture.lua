@@ -25,7 +25,8 @@ local function header(short, most_in_short, long)
   end
 end
 
-wire.array_header, wire.map_header, wire.string_header = header(0x90, 15, "\xdd"), header(0x80, 15, "\xdf"), header(0xa0, 31, "\xdb")
+wire.array_header, wire.map_header, wire.string_header = header(0x90, 15, "\xdd"), header(0x80, 15, "\xdf"),
+  header(0xa0, 31, "\xdb")
 
 function wire.integer(number)
   return number >= 0 and number < 128 and string.char(tonumber(number)) or "\xd3" .. big_endian("int64_t", number)
@@ -73,7 +74,8 @@ end
 -- Puts a graph in an envelope with the right length and checksum.
 function wire.seal(graph, tensors)
   local body = (tensors and "\1\1" .. tensors or "\1\0") .. graph
-  return "\xc9" .. big_endian("uint32_t", #body + 8) .. "h" .. big_endian("uint64_t", xxhash.XXH3_64bits(body, #body)) .. body
+  return "\xc9" .. big_endian("uint32_t", #body + 8) .. "h" .. big_endian("uint64_t", xxhash.XXH3_64bits(body, #body))
+    .. body
 end
 
 return wire

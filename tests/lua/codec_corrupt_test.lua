@@ -5,7 +5,8 @@ local harness = require "harness"
 local holdall = require "holdall"
 local wire = require "wire_fixture"
 local test, equal, raises = harness.test, harness.equal, harness.raises
-local array, bin, form, leaf, map, mark, text = wire.array, wire.bin, wire.form, wire.leaf, wire.map, wire.mark, wire.string
+local array, bin, form, leaf, map, mark, text = wire.array, wire.bin, wire.form, wire.leaf, wire.map, wire.mark,
+  wire.string
 local NIL, EMPTY, ONE, KEY = wire.NIL, wire.EMPTY, wire.integer(1), wire.string "key"
 
 local TRUSTED = { trusted = true }
@@ -36,11 +37,14 @@ end)
 
 test("malformed_scalars_and_marks_are_corrupt", function()
   with_either_trust {
-    { "cut short, or of no type", "\xc1", bin "bytes", "\xc7\0\0", "\xd7\0" .. ("\0"):rep(8), "\xcb\0", "\xcf" .. ("\xff"):rep(8) },
+    { "cut short, or of no type", "\xc1", bin "bytes", "\xc7\0\0", "\xd7\0" .. ("\0"):rep(8), "\xcb\0",
+      "\xcf" .. ("\xff"):rep(8) },
     { "too large an integer", wire.integer(2 ^ 32), wire.integer(-2 ^ 31 - 1) },
     { "more bytes follow", ONE .. ONE },
-    { "a reference to no object", mark "reference", array { mark("reference", 1) }, array { mark("reference", 2 ^ 32 - 1) } },
-    { "a mark that cannot stand here", mark "cell", mark "assigned_global", mark "receivers_global", mark(8), mark "table" },
+    { "a reference to no object", mark "reference", array { mark("reference", 1) },
+      array { mark("reference", 2 ^ 32 - 1) } },
+    { "a mark that cannot stand here", mark "cell", mark "assigned_global", mark "receivers_global", mark(8),
+      mark "table" },
     { "not yet, or not, a value", form("restored", { text "class", mark "reference" }) },
   }
 end)
@@ -48,34 +52,42 @@ end)
 test("malformed_tables_are_corrupt", function()
   local shape = form("shape", { KEY, ONE }, 1)
   with_either_trust {
-    { "a key that is nil or NaN", map { NIL, ONE }, map { wire.double(0 / 0), ONE }, form("table", { ONE, NIL, ONE }, 1) },
-    { "a key without a value", map { KEY, NIL }, form("shape", { KEY, NIL }, 1), array { shape, form("record", { NIL }) } },
-    { "a table of the wrong size", form("table", { ONE }, 2), form("table", { ONE, ONE }, 1), form("table", {}, 2 ^ 32 - 1) },
+    { "a key that is nil or NaN", map { NIL, ONE }, map { wire.double(0 / 0), ONE },
+      form("table", { ONE, NIL, ONE }, 1) },
+    { "a key without a value", map { KEY, NIL }, form("shape", { KEY, NIL }, 1),
+      array { shape, form("record", { NIL }) } },
+    { "a table of the wrong size", form("table", { ONE }, 2), form("table", { ONE, ONE }, 1),
+      form("table", {}, 2 ^ 32 - 1) },
     { "a shape of the wrong size", form("shape", {}), form("shape", { KEY }, 1), form("shape", {}, 2 ^ 31),
       wire.array_header(2051) .. mark("shape", 1025) .. KEY:rep(2050) },
     { "a name that is no string", form("shape", { ONE, ONE }, 1), form("shape", { mark "reference", ONE }, 1) },
     { "a record of no shape", form("record", {}), array { shape, form("record", { ONE }, 1) } },
     { "does not fit its shape", array { shape, form("record", {}) }, array { shape, form("record", { ONE, ONE }) } },
     { "a metatable form of the wrong size", form("metatable", { EMPTY }), form("metatable", { EMPTY, EMPTY, EMPTY }) },
-    { "no new table", form("metatable", { KEY, EMPTY }), form("metatable", { form("metatable", { EMPTY, EMPTY }), EMPTY }) },
+    { "no new table", form("metatable", { KEY, EMPTY }),
+      form("metatable", { form("metatable", { EMPTY, EMPTY }), EMPTY }) },
     { "a metatable that is no table", form("metatable", { EMPTY, NIL }), form("metatable", { EMPTY, KEY }) },
   }
 end)
 
 test("malformed_leaves_and_hooked_objects_are_corrupt", function()
   with_either_trust {
-    { "a form that cannot stand here", form("metatable", { EMPTY, EMPTY }, 1), form("globals", {}), wire.prototype(test),
+    { "a form that cannot stand here", form("metatable", { EMPTY, EMPTY }, 1), form("globals", {}),
+      wire.prototype(test),
       leaf("blocker", "what", "advice"), leaf(22, "label"), leaf(40, "label"), form(52, { KEY, ONE }), form(255, {}) },
     { "a form of the wrong size", leaf "registered", leaf("registered", "class", "more"), leaf("ffi_scalar", "bool"),
-      wire.array_header(66) .. mark "registered" .. bin(""):rep(65), form("restored", { KEY }), form("filled", { KEY, ONE, ONE }) },
+      wire.array_header(66) .. mark "registered" .. bin(""):rep(65), form("restored", { KEY }),
+      form("filled", { KEY, ONE, ONE }) },
     { "a label of the wrong type", form("registered", { text "class" }) },
-    { "an FFI scalar of the wrong type or size", leaf("ffi_scalar", "int64_t", "short"), leaf("ffi_scalar", "void *", "8 bytes.") },
+    { "an FFI scalar of the wrong type or size", leaf("ffi_scalar", "int64_t", "short"),
+      leaf("ffi_scalar", "void *", "8 bytes.") },
     { "an FFI struct of the wrong size", leaf("ffi_struct", "pair", "struct 8 {a@0 int32_t; b@4 int32_t}", "short") },
   }
   check_all({
     { "an FFI array of no known type", leaf("ffi_array", "char *", "") },
     { "an FFI array of the wrong size", leaf("ffi_array", "int16_t", "odd"), leaf("ffi_array", "int8_t", "odd", "2") },
-    { "an FFI array of the wrong shape", leaf("ffi_array", "int8_t", "", "0"), leaf("ffi_array", "int8_t", "", "65536", "65536") },
+    { "an FFI array of the wrong shape", leaf("ffi_array", "int8_t", "", "0"),
+      leaf("ffi_array", "int8_t", "", "65536", "65536") },
   }, TRUSTED)
   raises(function() holdall.decode(wire.seal(form("restored", { ONE, ONE }))) end, "holdall: corrupt: ", "not a name")
 end)
@@ -83,10 +95,12 @@ end)
 test("tensors_that_do_not_match_the_directory_are_corrupt", function()
   with_either_trust { { "not the directory's next", mark "tensor" } }
   with_either_trust({
-    { "not the directory's next", mark("tensor", 1), array { mark "tensor", mark "tensor" }, array { mark "tensor", mark("tensor", 1) } },
+    { "not the directory's next", mark("tensor", 1), array { mark "tensor", mark "tensor" },
+      array { mark "tensor", mark("tensor", 1) } },
     { "a tensor is not used", NIL },
   }, wire.tensors({ "four" }, { { 0, 1, 0, 4, 1 } }))
-  for _, view in ipairs { { 0, 1, 0, 3, 1 }, { 0, 1, 1, 3, 1 }, { 0, 1, 0, 4, 0 }, { 0, 1, 0, 2, 2, 2, 1 }, { 0, 1, 0 } } do
+  for _, view in ipairs { { 0, 1, 0, 3, 1 }, { 0, 1, 1, 3, 1 }, { 0, 1, 0, 4, 0 }, { 0, 1, 0, 2, 2, 2, 1 },
+    { 0, 1, 0 } } do
     with_either_trust({ { "not all of it", mark "storage", mark "torch_storage" } }, wire.tensors({ "four" }, { view }))
   end
 end)
@@ -96,10 +110,12 @@ test("malformed_functions_are_corrupt_even_if_trusted", function()
   local function closure(...) return form("function", { ... }) end
   check_all({
     { "a function of the wrong size", closure(), closure(plain) },
-    { "a function without a prototype", closure(NIL, NIL), closure(mark "reference", NIL), closure(leaf("prototype", "one"), NIL) },
+    { "a function without a prototype", closure(NIL, NIL), closure(mark "reference", NIL),
+      closure(leaf("prototype", "one"), NIL) },
     { "does not fit its prototype", closure(plain, NIL, ONE), closure(two, NIL, ONE) },
     { "an environment that is no table", closure(plain, ONE) },
-    { "not yet, or not, a value", closure(plain, mark("reference", 1)), closure(two, form("globals", {}), mark("reference", 2), ONE) },
+    { "not yet, or not, a value", closure(plain, mark("reference", 1)),
+      closure(two, form("globals", {}), mark("reference", 2), ONE) },
     { "a reference to no upvalue", closure(two, NIL, mark "cell", ONE), closure(two, NIL, ONE, mark("cell", 1)) },
     { "one upvalue twice", closure(two, NIL, ONE, mark "cell") },
     { "a wrong list of globals", closure(plain, form("globals", { KEY })), closure(plain, form("globals", {}, 1)) },

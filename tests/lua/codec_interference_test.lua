@@ -76,7 +76,8 @@ end
 
 local function sample()
   local tensor = holdall.totensor { 1, 2, 3 }
-  return { box "first", { key = { "deep" } }, tensor, read = function() return tensor:get(3) end, box { "last" } }, tensor
+  return { box "first", { key = { "deep" } }, tensor, read = function() return tensor:get(3) end, box { "last" } },
+    tensor
 end
 
 local function check_sample(copy)
@@ -98,7 +99,8 @@ end
 
 test("a_hook_that_yields_is_an_error_and_harms_nothing", function()
   for _, hooks in ipairs { { coroutine.yield, nil }, { nil, coroutine.yield } } do
-    with_hooks(hooks[1], hooks[2], function() raises(coroutine.wrap(function() round_trip((sample())) end), "yield") end)
+    with_hooks(hooks[1], hooks[2],
+      function() raises(coroutine.wrap(function() round_trip((sample())) end), "yield") end)
     check_sample(round_trip((sample())))
     assert(collector_works())
   end
@@ -146,7 +148,8 @@ end)
 
 test("a_tensor_that_a_hook_releases_is_sent_whole_or_refused", function()
   local early, late = holdall.totensor { 1, 2 }, holdall.totensor { 3, 4 }
-  with_hooks(function() early:release() end, nil, function() same(round_trip({ early, box() })[1]:totable(), { 1, 2 }) end)
+  with_hooks(function() early:release() end, nil,
+    function() same(round_trip({ early, box() })[1]:totable(), { 1, 2 }) end)
   with_hooks(function() late:release() end, nil, function()
     raises(function() holdall.encode { box(), late } end, "holdall: unsendable: ", "a released tensor", "value[2]")
   end)

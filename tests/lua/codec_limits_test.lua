@@ -4,7 +4,7 @@ local harness = require "harness"
 local holdall = require "holdall"
 local wire = require "wire_fixture"
 local test, equal, raises, at_most = harness.test, harness.equal, harness.raises, harness.at_most
-local array, form, mark, text = wire.array, wire.form, wire.mark, wire.string
+local array, mark, text = wire.array, wire.mark, wire.string
 local NIL, EMPTY, ONE = wire.NIL, wire.EMPTY, wire.integer(1)
 
 local MIB = 2 ^ 20
@@ -18,15 +18,20 @@ local function run_capped(source, inputs)
   local script = harness.temporary_file('local holdall = require "holdall" local inputs = holdall.load(...) ' .. source)
   local path = harness.temporary_path()
   holdall.save(path, inputs)
-  local output, code = harness.shell(("%s; %s %s %s"):format(CAPS, harness.luajit, harness.quote(script), harness.quote(path)))
+  local output, code = harness.shell(("%s; %s %s %s"):format(CAPS, harness.luajit, harness.quote(script),
+    harness.quote(path)))
   equal(code, 0, output)
   return output
 end
 
 local function check_refused(inputs, ...)
-  local output = run_capped("for _, bytes in ipairs(inputs) do print(select(2, pcall(holdall.decode, bytes))) end", inputs)
+  local output = run_capped("for _, bytes in ipairs(inputs) do print(select(2, pcall(holdall.decode, bytes))) end",
+    inputs)
   local lines = 0
-  for line in output:gmatch "[^\n]+" do lines = lines + 1, harness.contains(line, ...) end
+  for line in output:gmatch "[^\n]+" do
+    harness.contains(line, ...)
+    lines = lines + 1
+  end
   equal(lines, #inputs)
 end
 
@@ -89,7 +94,8 @@ local function wide_records(keys, value, count)
   local names = {}
   for i = 1, keys do names[i] = text(tostring(i)) end
   local shape = wire.array_header(2 * keys + 1) .. mark("shape", keys) .. table.concat(names) .. value:rep(keys)
-  return wire.array_header(count + 1) .. shape .. (wire.array_header(keys + 1) .. mark "record" .. value:rep(keys)):rep(count)
+  return wire.array_header(count + 1) .. shape
+    .. (wire.array_header(keys + 1) .. mark "record" .. value:rep(keys)):rep(count)
 end
 
 local function many_views(count)
@@ -158,9 +164,11 @@ local function view_of_64_bytes(view) return wire.seal(mark "tensor", wire.tenso
 test("a_view_must_lie_inside_its_storage_whatever_overflows", function()
   local rank_33 = { 0, INT8, 0, unpack(list_of(66, function() return 1 end)) }
   local views = {
-    { 0, INT8, 0, 65, 1 }, { 0, INT8, 1, 64, 1 }, { 0, INT8, 64 }, { 0, INT8, -1 }, { 0, INT8, 0, 2, -1 }, { 0, INT8, 0, 2, 64 },
+    { 0, INT8, 0, 65, 1 }, { 0, INT8, 1, 64, 1 }, { 0, INT8, 64 }, { 0, INT8, -1 }, { 0, INT8, 0, 2, -1 },
+    { 0, INT8, 0, 2, 64 },
     { 0, FLOAT64, 0, 9, 1 }, { 0, FLOAT64, 4, 1, 1 }, { 0, INT8, 0, -1, 1 }, { 0, INT8, 2LL ^ 63 - 1, 2, 1 },
-    { 0, FLOAT64, 0, 2, 2 ^ 61 }, { 0, FLOAT64, 0, 2 ^ 61 + 1LL, 1 }, { 0, INT8, 0, 2 ^ 32 + 1, 2 ^ 32 }, { 0, INT8, 0, 3, -2 ^ 63 },
+    { 0, FLOAT64, 0, 2, 2 ^ 61 }, { 0, FLOAT64, 0, 2 ^ 61 + 1LL, 1 }, { 0, INT8, 0, 2 ^ 32 + 1, 2 ^ 32 },
+    { 0, INT8, 0, 3, -2 ^ 63 },
     { 0, INT8, 0, 2, 2, 2 ^ 62, -2 ^ 62 }, { 0, INT8, 0, 2, 2, 2, 2, 2 ^ 62, 2 ^ 62, 2 ^ 62, 2 ^ 62 },
     { 0, INT8, 0, 2 ^ 32, 2 ^ 32, 0, 0 }, { 1, INT8, 0 }, { -1, INT8, 0 }, { 0, 17, 0 }, { 0, INT8, 0, 1 }, rank_33,
   }

@@ -23,7 +23,8 @@ test("every_form_that_needs_trust_is_refused_wherever_it_stands", function()
     form("torch_object", { EMPTY, EMPTY }), form("torch_definition", { text "Class", EMPTY }),
   } do
     for _, graph in ipairs {
-      item, array { item }, map { item, ONE }, form("shape", { text "key", item }, 1), form("metatable", { EMPTY, item }),
+      item, array { item }, map { item, ONE }, form("shape", { text "key", item }, 1),
+      form("metatable", { EMPTY, item }),
       form("restored", { item, ONE }), form("restored", { text "box", item }),
     } do
       refused(graph, "holdall: untrusted: ", "trusted = true")
@@ -99,7 +100,8 @@ test("input_adds_nothing_to_the_table_of_ffi_types", function()
   equal(newest_type(), before + 1)
 end)
 
--- NaNs that the VM would take for a value of each other type: as they are, once negated, or once arithmetic quiets them.
+-- NaNs that the VM would take for a value of each other type: as they are, once negated, or once arithmetic quiets
+-- them.
 local function forgeries(size)
   local list = {}
   for tag = 1, 31 do
@@ -124,11 +126,14 @@ for _, float in ipairs {
 } do
   test("no_" .. float.name .. "_nan_becomes_a_pointer", function()
     for _, bits in forgeries(float.size) do
-      local function element(dtype) return decode(mark "tensor", wire.tensors({ bits .. bits }, { { 0, dtype, 0, 1, 1 } })):totable()[1] end
+      local function element(dtype)
+        return decode(mark "tensor", wire.tensors({ bits .. bits }, { { 0, dtype, 0, 1, 1 } })):totable()[1]
+      end
       check_nan(decode(array { float.header .. bits:reverse() })[1])
       check_nan(tonumber(decode(leaf("ffi_scalar", float.name, bits))))
       check_nan(element(float.real))
-      for _, complex in ipairs { decode(leaf("ffi_scalar", "complex " .. float.name, bits .. bits)), element(float.complex) } do
+      for _, complex in ipairs { decode(leaf("ffi_scalar", "complex " .. float.name, bits .. bits)),
+        element(float.complex) } do
         check_nan(complex.re)
         check_nan(complex.im)
       end
@@ -136,7 +141,8 @@ for _, float in ipairs {
   end)
 
   test("a_struct_with_a_forged_" .. float.name .. "_needs_trust", function()
-    local Nested = ffi.typeof("struct { int64_t id; struct { union { int8_t tag; $ parts[2]; }; } rows[2]; }", ffi.typeof(float.name))
+    local Nested = ffi.typeof("struct { int64_t id; struct { union { int8_t tag; $ parts[2]; }; } rows[2]; }",
+      ffi.typeof(float.name))
     holdall.register(float.name, Nested)
     local struct = Nested(-1)
     struct.rows[0].parts[0], struct.rows[0].parts[1] = 0 / 0, -math.huge
