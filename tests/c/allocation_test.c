@@ -17,6 +17,7 @@
 
 #include <cmocka.h>
 #include <lauxlib.h>
+#include <luajit.h>
 #include <lualib.h>
 #include <xxhash.h>
 
@@ -162,10 +163,12 @@ lua_State *__wrap_luaL_newstate(void)
     return L;
 }
 
-/* LuaJIT's own searcher leaves its file open if memory runs out just then. */
+/* Steers round two faults of LuaJIT's own when memory runs out: compiled code may crash, and its searcher may leave a
+ * file open. */
 void __wrap_luaL_openlibs(lua_State *L)
 {
     __real_luaL_openlibs(L);
+    luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
     if (luaL_loadstring(L, "package.loaders[2] = function(name)\n"
                            "  local path = package.searchpath(name, package.path)\n"
                            "  if not path then return end\n"
