@@ -9,6 +9,7 @@
 #include "lua/vm.h"
 
 enum {
+    MOST_NESTING = 200, /* LuaJIT does not guard the C stack */
     MOST_SPARE_BYTES = 24 << 20
 };
 
@@ -32,6 +33,9 @@ static int close_state(lua_State *L)
 static int run_task(lua_State *L)
 {
     const codec_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    if (UNLIKELY(state->nesting > MOST_NESTING))
+        raise_status(L, HOLDALL_TOO_LARGE,
+                     "hooks have called holdall %d deep; have `save` return a state, and not encode it", MOST_NESTING);
     return state->task(L, state->context);
 }
 

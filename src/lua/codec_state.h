@@ -61,6 +61,7 @@ struct codec_state {
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
     key_cache keys;
+    int nesting; /* tasks that have not ended */
     codec_task task;
     void *context;
     int runner; /* a registry reference, as are the following */
@@ -105,7 +106,9 @@ static inline int codec_state_run(lua_State *L, codec_state *state, codec_task t
     void *outer_context = state->context;
     state->task = task;
     state->context = context;
+    state->nesting++;
     int status = lua_pcall(L, arguments, results, 0);
+    state->nesting--;
     state->task = outer_task;
     state->context = outer_context;
     return status;

@@ -120,7 +120,7 @@ test("a_hook_that_calls_holdall_without_end_is_an_error", function()
     holdall.register("endless", class, { save = holdall.encode, restore = print })
     local ok, fault = pcall(holdall.encode, setmetatable({}, class))
     io.write(tostring(ok), " ", holdall.decode(holdall.encode { "usable" })[1], " ", fault)]]
-  harness.contains(output, "false usable")
+  harness.contains(output, "false usable holdall: too_large: ", "200 deep")
   equal(code, 0)
 end)
 
