@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -45,10 +46,11 @@ static struct {
 
 static atomic_long blocks, mappings;
 static bool is_vm_known;
+static _Thread_local bool is_exempt;
 
 static bool is_denied(resource wanted)
 {
-    if (!fault.is_armed || fault.scarce != wanted) return false;
+    if (!fault.is_armed || is_exempt || fault.scarce != wanted) return false;
     long earlier = fault.requests++;
     if (fault.is_lasting ? earlier < fault.grants : earlier != fault.grants) return false;
     errno = wanted == DISK ? ENOSPC : ENOMEM;
@@ -156,9 +158,13 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     return grown;
 }
 
+/* It fails as a whole, as LuaJIT may crash when it cannot finish a state. */
 lua_State *__wrap_luaL_newstate(void)
 {
+    if (is_denied(MEMORY)) return NULL;
+    is_exempt = true;
     lua_State *L = lua_newstate(allocate, NULL);
+    is_exempt = false;
     if (L && is_vm_known) lua_setallocf(L, allocate, L);
     return L;
 }
@@ -272,6 +278,11 @@ static long attempt(const trial *plan, long grants, bool is_lasting)
 static void fail_each_request(void **state)
 {
     const trial *plan = *state;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no worker runs yet
+    if (getenv("HOLDALL_SANITIZED") && strcmp(plan->scene, "load_safetensors") == 0) {
+        print_message("# not under a sanitizer, as cjson leaks its buffer when Lua has no memory\n");
+        skip();
+    }
     setenv("HOLDALL_PORTABLE", plan->is_portable ? "1" : "0", 1); // NOLINT(concurrency-mt-unsafe): no worker runs yet
     long requests = attempt(plan, LONG_MAX, false);
     assert_true(requests > 0);
