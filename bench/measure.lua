@@ -31,11 +31,27 @@ local function sample(fn, calls)
 end
 
 ---@param fn function
+---@return number seconds roughly, for one call
+local function estimate(fn)
+  fn()
+  local calls, seconds = 1, sample(fn, 1)
+  while seconds * calls < SAMPLE_SECONDS / 4 do
+    calls = calls * 4
+    seconds = sample(fn, calls)
+  end
+  return seconds
+end
+
+---One number for all, as the calls after the first may find strings interned, or memory mapped, by those before.
+---@param contestants table<string, function>
 ---@return integer
-local function calls_to_fill_a_sample(fn)
-  local calls = 1
-  while sample(fn, calls) * calls < SAMPLE_SECONDS do calls = calls * 2 end
-  return calls
+local function calls_for_a_sample(contestants)
+  local fastest, slowest = math.huge, 0
+  for _, fn in pairs(contestants) do
+    local seconds = estimate(fn)
+    fastest, slowest = math.min(fastest, seconds), math.max(slowest, seconds)
+  end
+  return math.ceil(SAMPLE_SECONDS / math.max(fastest, slowest / 20))
 end
 
 ---Runs the functions in turn, round after round, so that a change in the machine's speed meets them all alike.
@@ -43,13 +59,10 @@ end
 ---@param rounds? integer
 ---@return table<string, number> medians seconds for one call of each
 function measure.alternate(contestants, rounds)
-  local calls, samples, medians = {}, {}, {}
-  for name, fn in pairs(contestants) do
-    fn()
-    calls[name], samples[name] = calls_to_fill_a_sample(fn), {}
-  end
+  local calls, samples, medians = calls_for_a_sample(contestants), {}, {}
+  for name in pairs(contestants) do samples[name] = {} end
   for round = 1, rounds or ROUNDS do
-    for name, fn in pairs(contestants) do samples[name][round] = sample(fn, calls[name]) end
+    for name, fn in pairs(contestants) do samples[name][round] = sample(fn, calls) end
   end
   for name, times in pairs(samples) do
     table.sort(times)

@@ -13,6 +13,9 @@ as_system = $(patsubst -I%,-isystem %,$1)
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 
+# Left to itself, GCC joins neighbouring words into vector loads, which stall on the stores just before them.
+SCALAR = -fno-tree-slp-vectorize
+
 # LuaJIT's errors unwind through our frames, so these must have unwind tables whatever CFLAGS says.
 CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
   -Iinclude -iquote src $(call as_system,$(call package,--cflags $(MSGPACK) libxxhash)) $(WARNINGS) $(CPPFLAGS)
@@ -28,7 +31,7 @@ all: $(BUILD)/holdall/core.so
 # Changes when the compiler or its flags do, so that objects built in different ways never meet.
 $(BUILD)/flags: packages
 	mkdir -p $(@D)
-	flags=$(call quote,$(CC) $(LUA_FLAGS) $(CFLAGS) $(LDFLAGS)); \
+	flags=$(call quote,$(CC) $(LUA_FLAGS) $(CFLAGS) $(SCALAR) $(LDFLAGS)); \
 	  echo "$$flags" | cmp -s - $@ || { mk/check-headers $(CC) $(LUA_FLAGS) $(CFLAGS) && echo "$$flags" >$@; }
 
 $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
@@ -39,7 +42,7 @@ $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
 $(BUILD)/src/lua/%.o: src/lua/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(LUA_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(LUA_FLAGS) $(CFLAGS) $(SCALAR) -MMD -MP -c $< -o $@
 
 # The Lua API comes from the program, which may hold its own VM, so libluajit is never linked. Lazy binding lets a
 # program with no VM load the library. nodelete keeps the code there for threads and storages that outlive a Lua state.

@@ -29,7 +29,7 @@ end
 ---@param count integer
 ---@return number bytes
 local function peak_in_new_process(kind, count)
-  local script = ("package.path = %q require('sections.scaling')(require 'measure', %d, %d)"):format(package.path, kind, count)
+  local script = ("package.path = %q require [[sections.scaling]](require [[measure]], %d, %d)"):format(package.path, kind, count)
   local pipe = assert(io.popen(("%q -e '%s'"):format(arg[-1], script)))
   local bytes = assert(tonumber(pipe:read "*a"), "the measuring process failed")
   pipe:close()

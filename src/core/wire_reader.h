@@ -148,6 +148,7 @@ static ALWAYS_INLINE wire_kind wire_read(wire_reader *reader, wire_token *token)
 {
     uint8_t type = *reader->at++;
     uint64_t bits;
+    if (type == 0xcb) return wire_read_double(reader, token); /* first, as doubles come in long runs */
     if (type < 0x80 || type >= 0xe0) {
         token->integer = type < 0x80 ? type : type - 256;
         return WIRE_INTEGER;
@@ -163,7 +164,6 @@ static ALWAYS_INLINE wire_kind wire_read(wire_reader *reader, wire_token *token)
     case 0xc5: return wire_read_sized(reader, token, WIRE_BINARY, 2);
     case 0xc6: return wire_read_sized(reader, token, WIRE_BINARY, 4);
     case 0xca: return wire_read_float(reader, token);
-    case 0xcb: return wire_read_double(reader, token);
     case 0xcc: return wire_read_unsigned(reader, token, 1);
     case 0xcd: return wire_read_unsigned(reader, token, 2);
     case 0xce: return wire_read_unsigned(reader, token, 4);

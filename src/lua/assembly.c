@@ -113,9 +113,14 @@ static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs
 static ALWAYS_INLINE word open_table(assembly *a, uint32_t items, uint32_t pairs)
 {
     word table = make_table(a, items, pairs);
-    uint8_t watch = pairs > COLLISIONS_SAFE_PAIRS && !a->options->trusted ? (uint8_t)hash_bits(pairs) : 0;
-    if (items > 0) return assembly_open(a, (frame){table, (uint64_t)pairs << 32 | 1, items, FRAME_ITEM, watch});
-    return pairs > 0 ? assembly_open(a, (frame){table, 0, pairs, FRAME_KEY, watch}) : table;
+    if (items > 0)
+        assembly_open(a, FRAME_ITEM, table, items, (uint64_t)pairs << 32 | 1);
+    else if (pairs > 0)
+        assembly_open(a, FRAME_KEY, table, pairs, 0);
+    else
+        return table;
+    assembly_top(a)->detail = pairs > COLLISIONS_SAFE_PAIRS && !a->options->trusted ? (uint8_t)hash_bits(pairs) : 0;
+    return VALUE_PENDING;
 }
 
 static ALWAYS_INLINE word open_record(assembly *a, uint32_t number, uint32_t count)
@@ -123,7 +128,7 @@ static ALWAYS_INLINE word open_record(assembly *a, uint32_t number, uint32_t cou
     if (UNLIKELY(number >= BUFFER_COUNT(shape, &a->shapes))) assembly_corrupt(a, "a record of no shape");
     shape keys = BUFFER_ITEMS(shape, &a->shapes)[number];
     if (UNLIKELY(count != keys.key_count)) assembly_corrupt(a, "a record that does not fit its shape");
-    return assembly_open(a, (frame){make_table(a, 0, count), keys.first_key, count, FRAME_FIELD, 0});
+    return assembly_open(a, FRAME_FIELD, make_table(a, 0, count), count, keys.first_key);
 }
 
 static word open_shape(assembly *a, const wire_token *form)
@@ -137,7 +142,7 @@ static word open_shape(assembly *a, const wire_token *form)
         *(word *)assembly_extend(a, &a->shape_keys, sizeof key) = key;
     }
     *(shape *)assembly_extend(a, &a->shapes, sizeof keys) = keys;
-    return assembly_open(a, (frame){table, keys.first_key, keys.key_count, FRAME_FIELD, 0});
+    return assembly_open(a, FRAME_FIELD, table, keys.key_count, keys.first_key);
 }
 
 static word open_mixed_table(assembly *a, const wire_token *form)
@@ -157,7 +162,7 @@ static word open_metatable(assembly *a, const wire_token *form)
     if (kind != WIRE_ARRAY && kind != WIRE_MAP && !(kind == WIRE_FORM && token.tag <= WIRE_RECORD))
         assembly_corrupt(a, "a metatable for something that is no new table");
     a->wrappers++;
-    return assembly_open(a, (frame){WORD_NIL, 0, 0, FRAME_WRAPPED, 0});
+    return assembly_open(a, FRAME_WRAPPED, WORD_NIL, 0, 0);
 }
 
 static word set_metatable(assembly *a, word metatable)
@@ -264,7 +269,7 @@ static ALWAYS_INLINE word fill_record(assembly *a, frame *top, word value)
 }
 
 /* Stores a run of numbers straight into the array part, with everything in registers. */
-static ALWAYS_INLINE void fill_numbers(assembly *a, frame *top)
+static OUT_OF_LINE void fill_numbers(assembly *a, frame *top)
 {
     uint32_t first = (uint32_t)top->extra, count = 0, most = top->remaining;
     word *slots = a->heap.tuned ? vm_item_slots(top->target, first, most) : NULL;
@@ -337,7 +342,7 @@ static OUT_OF_LINE word fill_other(assembly *a, frame *top, word value)
 
 word assembly_run(assembly *a)
 {
-    word value = assembly_open(a, (frame){.target = WORD_NIL, .kind = FRAME_ROOT});
+    word value = assembly_open(a, FRAME_ROOT, WORD_NIL, 0, 0);
     for (;;) {
         frame *top = assembly_top(a);
         if (top->kind == FRAME_FIELD)

@@ -152,9 +152,13 @@ static inline void assembly_check_depth(const assembly *a)
     if (UNLIKELY(BUFFER_COUNT(frame, &a->frames) - a->wrappers > a->options->max_depth)) assembly_too_deep(a);
 }
 
-static inline word assembly_open(assembly *a, frame opened)
+static inline word assembly_open(assembly *a, frame_kind kind, word target, uint32_t remaining, uint64_t extra)
 {
-    *(frame *)assembly_extend(a, &a->frames, sizeof opened) = opened;
+    frame *opened = assembly_extend(a, &a->frames, sizeof(frame));
+    opened->target = target;
+    opened->extra = extra;
+    opened->remaining = remaining;
+    opened->kind = (uint8_t)kind;
     return VALUE_PENDING;
 }
 

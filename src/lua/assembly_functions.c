@@ -183,7 +183,7 @@ static word open_globals(assembly *a, const wire_token *form)
         *(word *)assembly_extend(a, &a->overlays, sizeof overlay) = overlay;
     }
     assembly_add_object(a, ASSEMBLY_NOTE(NOTE_GLOBALS, form->argument));
-    assembly_open(a, (frame){BUFFER_ITEMS(word, &a->overlays)[form->argument], 0, form->count / 2, FRAME_GLOBAL, 0});
+    assembly_open(a, FRAME_GLOBAL, BUFFER_ITEMS(word, &a->overlays)[form->argument], form->count / 2, 0);
     return next_global(a, assembly_top(a));
 }
 
@@ -211,7 +211,7 @@ word assembly_open_function(assembly *a, const wire_token *form)
     heap_push(&a->heap, code.factory);
     lua_call(a->heap.L, 0, 1);
     word function = BUFFER_ITEMS(word, &a->objects)[number] = assembly_keep(a, heap_pop(&a->heap));
-    return assembly_open(a, (frame){function, 0, code.upvalue_count, FRAME_FUNCTION, 0});
+    return assembly_open(a, FRAME_FUNCTION, function, code.upvalue_count, 0);
 }
 
 word assembly_start_function(assembly *a)

@@ -122,7 +122,9 @@ word assembly_open_hooked(assembly *a, const wire_token *form)
     assembly_check_depth(a);
     assembly_prepare_call(a, WORD_NIL);
     size_t number = assembly_add_object(a, ASSEMBLY_NOTE(NOTE_UNBORN, 0));
-    return assembly_open(a, (frame){WORD_NIL, number, 0, FRAME_CLASS, (uint8_t)form->tag});
+    assembly_open(a, FRAME_CLASS, WORD_NIL, 0, number);
+    assembly_top(a)->detail = (uint8_t)form->tag;
+    return VALUE_PENDING;
 }
 
 static word *hooked_object(const assembly *a, const frame *top)

@@ -58,6 +58,7 @@ struct codec_state {
     bool has_registered_tables;  /* so that any plain table may go by name */
     bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
+    uint64_t unpaid_bytes; /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
     key_cache keys;

@@ -10,7 +10,8 @@
 
 enum {
     MOST_GROWTH = 128,
-    FREE_BYTES = 1 << 20
+    FREE_BYTES = 1 << 20,
+    MOST_UNPAID_BYTES = 32 << 20
 };
 
 /* One call. What it holds is freed after the protected part, however that ends. */
@@ -36,6 +37,23 @@ static void copy_tensors(lua_State *L, decoding *call)
         pressure_exempt(L, holdall_tensor_storage(call->parts.tensors[i]));
 }
 
+/* What is built during a pause costs the collector one step, however much it is. So that a loop which only decodes stays
+ * bounded, the bytes are counted while the collector is behind, and once they are many it catches up. */
+static void pay_collector(assembly *a)
+{
+    uint64_t *unpaid = &a->state->unpaid_bytes;
+    if (!a->heap.tuned || !heap_collector_is_behind(&a->heap)) {
+        *unpaid = 0;
+    } else if (*unpaid < MOST_UNPAID_BYTES) {
+        lua_pushliteral(a->heap.L, ""); /* takes the step, if one is due */
+        heap_drop(&a->heap, 1);
+    } else {
+        size_t bytes = (size_t)*unpaid;
+        *unpaid = 0;
+        pressure_add(a->heap.L, bytes);
+    }
+}
+
 static int decode(lua_State *L, void *context)
 {
     decoding *call = context;
@@ -53,14 +71,13 @@ static int decode(lua_State *L, void *context)
     a->is_anchoring = false;
 
     heap_open(&a->heap, L, a->state->tuned, false);
-    heap_pay_collector(&a->heap);
+    pay_collector(a);
     heap_pause(&a->heap);
     word value = assembly_run(a);
     if (a->reader.spare != 0) assembly_corrupt(a, "more bytes follow the value, which ends");
     if (a->tensors_used != a->tensor_count) assembly_corrupt(a, "a tensor is not used by the value, which ends");
     heap_push(&a->heap, value);
     if (a->overlays.size > 0) assembly_check_overlays(a);
-    heap_resume(&a->heap);
     return 1;
 }
 
@@ -78,6 +95,7 @@ static void dispose_of_assembly(void *scratch)
 
 static void finish_assembly(assembly *a)
 {
+    if (a->heap.is_paused) a->state->unpaid_bytes += a->allowance - a->budget;
     heap_resume(&a->heap);
     if (a->collisions.chain_lengths) collision_guard_free(&a->collisions);
     size_t held = 0;

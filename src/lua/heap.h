@@ -11,11 +11,6 @@
 #include "core/buffer.h"
 #include "lua/vm.h"
 
-enum {
-    HEAP_SMALL_DEBT_KIB = 16,
-    HEAP_LARGE_DEBT_KIB = 16 << 10
-};
-
 typedef struct heap {
     lua_State *L;
     bool tuned;
@@ -57,16 +52,11 @@ static inline void heap_open(heap *values, lua_State *L, bool tuned, bool is_rea
     if (!tuned) heap_open_portable(values, is_reader);
 }
 
-/* Lets the collector catch up with what was allocated during earlier pauses. Without this, a loop that only decodes
- * would hardly ever collect. A middling debt is left to the program's own allocations. Finalizers may run. */
-static inline void heap_pay_collector(heap *values)
+/* Whether the collector is in a cycle, or due for one. Only for the tuned path. */
+static inline bool heap_collector_is_behind(const heap *values)
 {
-    if (!values->tuned) return;
     const vm_collector *collector = vm_thread_of(values->L)->collector;
-    if (LIKELY(collector->total < collector->threshold)) return;
-    uint64_t kibibytes = (collector->total - collector->threshold) >> 10;
-    if (kibibytes < HEAP_SMALL_DEBT_KIB || kibibytes > HEAP_LARGE_DEBT_KIB)
-        lua_gc(values->L, LUA_GCSTEP, kibibytes < INT32_MAX ? (int)kibibytes : INT32_MAX);
+    return collector->total + VM_STEP_BYTES >= collector->threshold;
 }
 
 /* Holds the collector back on the tuned path. Whoever made the protected call must resume it after an error. */

@@ -63,6 +63,7 @@ typedef struct vm_thread {
 
 enum {
     VM_BLACK = 0x04, /* the colour of an object that the collector will not look at again in this cycle */
+    VM_STEP_BYTES = 1024, /* within a cycle, the threshold is at most this far ahead */
     VM_PROTOTYPE_HEADER = 104
 };
 

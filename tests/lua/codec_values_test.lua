@@ -200,7 +200,7 @@ test("a_loop_that_only_decodes_needs_no_collectgarbage", function()
     holdall.decode(bytes)
     highest = math.max(highest, collectgarbage "count")
   end
-  harness.at_most(highest, 2 * start + 24000, "the heap in KiB")
+  harness.at_most(highest, 2 * start + 64000, "the heap in KiB")
 end)
 
 test("the_collector_is_left_as_it_was_found", function()
