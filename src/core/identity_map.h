@@ -53,6 +53,11 @@ static inline void identity_map_fill(identity_map *map, identity_entry *entry, u
     map->count++;
 }
 
+static inline size_t identity_map_held(const identity_map *map)
+{
+    return map->capacity * sizeof(identity_entry);
+}
+
 void identity_map_free(identity_map *map);
 
 static inline void identity_map_clear(identity_map *map)

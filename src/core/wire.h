@@ -51,6 +51,7 @@ typedef enum wire_tag {
     WIRE_TORCH_DEFINITION = 51
 } wire_tag;
 
+#define WIRE_IS_GRAPH_INTEGER(integer) ((integer) >= INT32_MIN && (integer) <= UINT32_MAX)
 #define WIRE_IS_TENSOR(tag) ((tag) >= WIRE_TENSOR && (tag) <= WIRE_TORCH_STORAGE)
 #define WIRE_IS_LEAF(tag) ((tag) >= WIRE_PROTOTYPE && (tag) <= WIRE_BLOCKER)
 #define WIRE_IS_BUILT(tag) ((tag) >= WIRE_RESTORED && (tag) <= WIRE_TORCH_DEFINITION)

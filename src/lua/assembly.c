@@ -195,11 +195,6 @@ static ALWAYS_INLINE void set_pair(assembly *a, word table, word key, word value
 
 /* The loop */
 
-static bool is_wire_integer(int64_t integer)
-{
-    return integer >= INT32_MIN && integer <= UINT32_MAX;
-}
-
 static OUT_OF_LINE word open_rare_form(assembly *a, const wire_token *form)
 {
     if (form->tag == WIRE_SHAPE) return open_shape(a, form);
@@ -238,7 +233,7 @@ static ALWAYS_INLINE word read_value(assembly *a, bool is_cached_key)
     case WIRE_FALSE: return WORD_FALSE;
     case WIRE_TRUE: return WORD_TRUE;
     case WIRE_INTEGER:
-        if (UNLIKELY(!is_wire_integer(token.integer))) assembly_corrupt(a, "too large an integer");
+        if (UNLIKELY(!WIRE_IS_GRAPH_INTEGER(token.integer))) assembly_corrupt(a, "too large an integer");
         return word_from_integer(token.integer);
     case WIRE_DOUBLE: return word_from_double(token.number);
     case WIRE_STRING:
@@ -281,7 +276,7 @@ static OUT_OF_LINE void fill_numbers(assembly *a, frame *top)
         wire_kind kind = wire_read(&ahead, &token);
         if (kind == WIRE_DOUBLE)
             slots[count] = word_from_double(token.number);
-        else if (kind == WIRE_INTEGER && is_wire_integer(token.integer))
+        else if (kind == WIRE_INTEGER && WIRE_IS_GRAPH_INTEGER(token.integer))
             slots[count] = word_from_integer(token.integer);
         else
             break;

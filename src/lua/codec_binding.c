@@ -54,20 +54,27 @@ static int share(lua_State *L)
     return 1;
 }
 
-static int decode(lua_State *L)
+static int decode_message(lua_State *L)
 {
     decode_options options = DECODE_DEFAULTS;
-    if (lua_type(L, 1) != LUA_TSTRING) {
-        options.trusted = true;
-        decode_options_read(L, 2, NULL, &options);
-        holdall_message *message = message_object_test(L, 1);
-        if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
-        decoder_push_message(L, message, &options);
-        return 1;
-    }
+    options.trusted = true;
     decode_options_read(L, 2, NULL, &options);
+    holdall_message *message = message_object_test(L, 1);
+    if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
+    decoder_push_message(L, message, &options);
+    return 1;
+}
+
+static int decode(lua_State *L)
+{
+    if (lua_type(L, 1) != LUA_TSTRING) return decode_message(L);
+    decode_options options = DECODE_DEFAULTS;
+    if (lua_gettop(L) > 1) decode_options_read(L, 2, NULL, &options);
     size_t size;
     const char *bytes = lua_tolstring(L, 1, &size);
+    bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;
+    if (!has_limits && flat_push_value(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
+        return 1;
     if (handle_binding_matches(bytes, size))
         handle_binding_decode(L, bytes, size, &options);
     else

@@ -57,6 +57,7 @@ static COLD codec_state *make_state(lua_State *L)
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
     lua_pushcclosure(L, run_task, 1);
+    if (tuned) state->runner_word = vm_thread_of(L)->top[-1];
     state->runner = reference_new(L);
     key_cache_open(&state->keys, L);
     lua_rawset(L, LUA_REGISTRYINDEX);

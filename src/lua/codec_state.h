@@ -58,7 +58,7 @@ struct codec_state {
     bool has_registered_tables;  /* so that any plain table may go by name */
     bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
-    uint64_t unpaid_bytes; /* decoded since the collector was last seen to have caught up */
+    uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
     key_cache keys;
@@ -67,7 +67,7 @@ struct codec_state {
     void *context;
     int runner; /* a registry reference, as are the following */
     int policy[POLICY_ENTRY_COUNT];
-    word policy_words[POLICY_ENTRY_COUNT]; /* the same values, for the tuned path */
+    word runner_word, policy_words[POLICY_ENTRY_COUNT]; /* the same values, for the tuned path */
 };
 
 /* Makes the state on first use, which runs the self-test. It lives as long as the Lua state. */
@@ -95,7 +95,10 @@ static inline word codec_state_word(codec_state *state, heap *values, policy_ent
 /* Pushes the function for codec_state_run. The task's arguments go above it. */
 static inline void codec_state_push_runner(lua_State *L, const codec_state *state)
 {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->runner);
+    if (LIKELY(state->tuned))
+        *vm_push_slots(L, 1) = state->runner_word;
+    else
+        lua_rawgeti(L, LUA_REGISTRYINDEX, state->runner);
 }
 
 /* Runs `task` as lua_pcall would, and returns its status. Never raises. */

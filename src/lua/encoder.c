@@ -134,6 +134,7 @@ static void dispose_of_walk(void *scratch)
 {
     walk *w = scratch;
     FOR_EACH_BUFFER(w, buffer_free);
+    address_map_free(&w->table_numbers);
     identity_map_free(&w->numbers);
     identity_map_free(&w->shape_numbers);
     heap_free(&w->heap);
@@ -145,9 +146,11 @@ static void finish_walk(walk *w)
     heap_resume(&w->heap);
     for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &w->tensors); i++)
         holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &w->tensors)[i]);
-    size_t held = (w->numbers.capacity + w->shape_numbers.capacity) * sizeof(identity_entry) + heap_held(&w->heap);
+    size_t held = address_map_held(&w->table_numbers) + identity_map_held(&w->numbers) +
+                  identity_map_held(&w->shape_numbers) + heap_held(&w->heap);
 #define EMPTY(items) (held += (items)->capacity, (items)->size = 0)
     FOR_EACH_BUFFER(w, EMPTY);
+    address_map_clear(&w->table_numbers);
     identity_map_clear(&w->numbers);
     identity_map_clear(&w->shape_numbers);
     w->progress = (walk_progress){0};

@@ -123,7 +123,7 @@ static inline word heap_word_at(heap *values, int index)
 }
 
 enum {
-    HEAP_INDEX_SHIFT = 7 /* spaces a portable heap's words out like addresses, which is what identity_map expects */
+    HEAP_INDEX_SHIFT = 7 /* spaces a portable heap's words out like addresses, which is what the walk's maps expect */
 };
 
 static inline heap_string heap_string_of(const heap *values, word string)

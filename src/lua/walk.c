@@ -245,9 +245,9 @@ static void write_object(walk *w, word object, walk_place place)
             return;
         }
     }
-    const identity_entry *entry = walk_find(w, object);
-    if (identity_map_holds(&w->numbers, entry))
-        walk_write_reference(w, entry->number);
+    uint32_t number;
+    if (walk_find_object(w, object, &number))
+        walk_write_reference(w, number);
     else if (LIKELY(word_is(object, KIND_TABLE)))
         write_table(w, object, place);
     else if (word_is(object, KIND_STRING))

@@ -7,7 +7,7 @@
 #ifndef HOLDALL_LUA_WALK_H
 #define HOLDALL_LUA_WALK_H
 
-#include "core/identity_map.h"
+#include "core/address_map.h"
 #include "core/wire_writer.h"
 #include "lua/codec_options.h"
 #include "lua/codec_state.h"
@@ -76,7 +76,8 @@ typedef struct walk {
     buffer output;              /* room for the envelope's header, then the graph */
     buffer work;                /* words: what is still to be written, last first */
     buffer objects;             /* words, by object number */
-    identity_map numbers;       /* of objects, cells and prototypes */
+    address_map table_numbers;  /* each plus one */
+    identity_map numbers;       /* of other objects, cells and prototypes */
     identity_map shape_numbers; /* by the hash of their keys */
     buffer shapes, shape_keys;
     buffer prototypes;
@@ -179,11 +180,34 @@ static inline uint32_t walk_count_object(walk *w, word object)
     return (uint32_t)(BUFFER_COUNT(word, &w->objects) - 1);
 }
 
-/* Numbers an object that walk_find did not find. */
+static inline uint32_t *walk_table_slot(walk *w, word table)
+{
+    uint32_t *slot = address_map_slot(&w->table_numbers, table);
+    if (UNLIKELY(!slot)) walk_out_of_memory(w);
+    return slot;
+}
+
+/* Returns whether the object was met before. */
+static inline bool walk_find_object(walk *w, word object, uint32_t *number)
+{
+    if (word_is(object, KIND_TABLE)) {
+        uint32_t slot = *walk_table_slot(w, object);
+        *number = slot - 1;
+        return slot != 0;
+    }
+    const identity_entry *entry = walk_find(w, object);
+    *number = entry->number;
+    return identity_map_holds(&w->numbers, entry);
+}
+
+/* Numbers an object that was not met before. */
 static inline uint32_t walk_add_object(walk *w, word object)
 {
     uint32_t number = walk_count_object(w, object);
-    identity_map_fill(&w->numbers, walk_find(w, object), object, number);
+    if (word_is(object, KIND_TABLE))
+        *walk_table_slot(w, object) = number + 1;
+    else
+        identity_map_fill(&w->numbers, walk_find(w, object), object, number);
     return number;
 }
 

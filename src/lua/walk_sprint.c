@@ -4,6 +4,7 @@
 
 enum {
     MOST_ITEMS = 32, /* of an array, as of a record */
+    LOOK_AHEAD = 16,
     TABLE_ROOM = WIRE_MAX_HEADER + MOST_ITEMS * SCALAR_ROOM
 };
 
@@ -11,6 +12,12 @@ typedef struct sprint {
     uint8_t *cursor;
     word *top; /* of the work stack */
 } sprint;
+
+/* In a heap that has been in use for a while, waiting for objects to be read is most of a walk. */
+static ALWAYS_INLINE void prefetch(word value)
+{
+    if (!word_is_double(value)) __builtin_prefetch((const char *)vm_object(value) + offsetof(vm_string, length));
+}
 
 /* Sums the keys of a hash part, which is enough to guess its layout by, and returns how many there are. */
 static ALWAYS_INLINE size_t sum_keys(const heap_table *view, uint64_t *sum)
@@ -69,6 +76,7 @@ static ALWAYS_INLINE bool write_record(const walk *w, const heap *reach, sprint 
         const vm_node *node = &view->nodes[layout->nodes[field]];
         if (UNLIKELY(node->key != keys[field] || node->value == WORD_NIL || word_is(node->value, KIND_FUNCTION)))
             return false;
+        prefetch(node->value);
         *at->top++ = node->value;
     }
     return true;
@@ -103,13 +111,11 @@ static ALWAYS_INLINE bool write_table(const walk *w, const heap *reach, sprint *
            write_record(w, reach, at, &view, layout);
 }
 
-/* How many new tables the identity map and the list of objects have room for. */
+/* How many new tables the list of objects has room for; none while tables need more care than is taken here. */
 static size_t room_for_tables(const walk *w)
 {
-    size_t in_map = w->numbers.capacity / 2 - w->numbers.count;
-    size_t in_list = (w->objects.capacity - w->objects.size) / sizeof(word);
     bool needs_care = w->options->replace || w->state->has_registered_tables || w->progress.open_acyclic > 0;
-    return needs_care ? 0 : in_map < in_list ? in_map : in_list;
+    return needs_care ? 0 : (w->objects.capacity - w->objects.size) / sizeof(word);
 }
 
 void walk_sprint(walk *w)
@@ -123,26 +129,26 @@ void walk_sprint(walk *w)
     const uint8_t *cursor_limit = w->output.data + w->output.capacity - TABLE_ROOM;
     const word *bottom = BUFFER_ITEMS(word, &w->work);
     const word *top_limit = bottom + w->work.capacity / sizeof(word) - MOST_ITEMS, *lowest = top;
-    identity_map numbers = w->numbers;
     size_t number = BUFFER_COUNT(word, &w->objects), number_limit = number + room_for_tables(w);
 
     sprint at = {start, top};
     while (at.top > bottom && at.cursor <= cursor_limit) {
         word value = at.top[-1];
+        if (at.top - bottom > LOOK_AHEAD) prefetch(at.top[-1 - LOOK_AHEAD]);
         if (!word_is(value, KIND_TABLE)) {
             if (!scalar_write(&reach, &at.cursor, value)) break;
             at.top--;
             continue;
         }
         if (UNLIKELY(number == number_limit || at.top > top_limit)) break;
-        identity_entry *entry = identity_map_find(&numbers, value);
+        uint32_t *slot = walk_table_slot(w, value);
         sprint next = {at.cursor, at.top - 1};
         if (next.top < lowest) lowest = next.top;
-        if (identity_map_holds(&numbers, entry)) {
-            wire_write_mark(&next.cursor, WIRE_REFERENCE, entry->number);
+        if (*slot != 0) {
+            wire_write_mark(&next.cursor, WIRE_REFERENCE, *slot - 1);
         } else if (write_table(w, &reach, &next, value)) {
             BUFFER_ITEMS(word, &w->objects)[number] = value;
-            identity_map_fill(&numbers, entry, value, (uint32_t)number++);
+            *slot = (uint32_t)++number;
         } else {
             at.top[-1] = value;
             break;
@@ -153,7 +159,6 @@ void walk_sprint(walk *w)
     walk_commit(w, at.cursor);
     w->work.size = (size_t)(at.top - bottom) * sizeof(word);
     w->objects.size = number * sizeof(word);
-    w->numbers.count = numbers.count;
     size_t untouched = (size_t)(lowest - bottom) * sizeof(word);
     if (w->progress.anchored_work > untouched) w->progress.anchored_work = untouched;
 }
