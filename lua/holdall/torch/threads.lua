@@ -215,6 +215,7 @@ local function replace_constructors(library)
   local Thread, Queue = getmetatable(library.Thread), getmetatable(library.Queue)
   local new_thread, new_queue = Thread.__new, Queue.__new
   function Thread.__new(code)
+    ---@diagnostic disable-next-line: param-type-mismatch (LuaJIT has this option of Lua 5.2)
     if collectgarbage "isrunning" then collectgarbage("step", THREAD_KIBIBYTES) end
     return new_thread(type(code) == "string" and prelude() .. code or code)
   end
