@@ -60,13 +60,12 @@ end
 ---"cjson 4.1x, mpack 9.0x": how many times as long each took as holdall.
 ---@param list bench.Peer[]
 ---@param seconds table<string, number>
----@param except? string
 ---@return string
-function peers.ratios(list, seconds, except)
+function peers.ratios(list, seconds)
   local parts = {}
   for _, peer in ipairs(list) do
     local ratio = seconds[peer.name] / seconds.holdall
-    if peer.name ~= except then parts[#parts + 1] = (ratio < 10 and "%s %.1fx" or "%s %.0fx"):format(peer.name, ratio) end
+    parts[#parts + 1] = (ratio < 10 and "%s %.1fx" or "%s %.0fx"):format(peer.name, ratio)
   end
   return table.concat(parts, ", ")
 end

@@ -5,7 +5,9 @@ local harness = require "harness"
 
 local random_graph = {}
 
-local NUMBERS = { 0, -1 / math.huge, 1, -1, 127, 128, -32, -33, 255, 256, 65536, 2 ^ 31, 2 ^ 32, -2 ^ 31 - 1, 0.1, 1e300, 0 / 0 }
+local NUMBERS = {
+  0, -1 / math.huge, 1, -1, 127, 128, -32, -33, 255, 256, 65536, 2 ^ 31, 2 ^ 32, -2 ^ 31 - 1, 0.1, 1e300, 0 / 0,
+}
 local WORDS = { "", "a", "id", "name", "left", "right", "\0\255", ("long "):rep(7), ("longer "):rep(50) }
 local DTYPES = { "uint8", "int16", "float32", "float64" }
 
@@ -18,10 +20,17 @@ local CLOSURE_MAKERS = {
   end,
   function()
     local a, b, c
-    local closures = { function() return a, b end, function() return c, b end, function() return function() return a end end }
+    local closures = {
+      function() return a, b end, function() return c, b end, function() return function() return a end end,
+    }
     return closures, function(pick) a, b, c = pick(), pick(), pick() end
   end,
 }
+
+local function is_scalar(value)
+  local kind = type(value)
+  return kind == "nil" or kind == "boolean" or kind == "number" or kind == "string"
+end
 
 local function add_views(random, objects)
   local rows, columns = random(5), random(5)
@@ -31,7 +40,8 @@ local function add_views(random, objects)
   end
   for _ = 1, random(3) do
     local first = random(rows)
-    local choices = { whole, whole:select(2, random(columns)), whole:narrow(1, first, random(rows - first + 1)), whole:transpose(1, 2) }
+    local column, some_rows = whole:select(2, random(columns)), whole:narrow(1, first, random(rows - first + 1))
+    local choices = { whole, column, some_rows, whole:transpose(1, 2) }
     objects[#objects + 1] = choices[random(#choices)]
   end
 end
@@ -80,14 +90,9 @@ function random_graph.make(seed, size, options)
   -- Keys that are objects can only be matched once something else has paired them, so the root lists them all.
   local root, keys = objects[1], {}
   for _, holder in ipairs(tables) do
-    for key in next, holder do keys[#keys + 1] = (type(key) == "table" or type(key) == "function" or type(key) == "userdata") and key or nil end
+    for key in next, holder do keys[#keys + 1] = not is_scalar(key) and key or nil end
   end
   return { keys, root }
-end
-
-local function is_scalar(value)
-  local kind = type(value)
-  return kind == "nil" or kind == "boolean" or kind == "number" or kind == "string"
 end
 
 local function addresses_of(tensor, found)
@@ -103,8 +108,8 @@ end
 function random_graph.assert_same(original, copy)
   local forward, backward, queue, tables = {}, {}, {}, {}
   local function pair(a, b)
-    assert(forward[a] == nil and backward[b] == nil or (rawequal(forward[a], b) and rawequal(backward[b], a)), "sharing differs")
-    local is_new = forward[a] == nil
+    local is_new = forward[a] == nil and backward[b] == nil
+    assert(is_new or (rawequal(forward[a], b) and rawequal(backward[b], a)), "sharing differs")
     forward[a], backward[b] = b, a
     return is_new
   end

@@ -4,7 +4,8 @@ local harness = require "harness"
 
 local transit = {}
 
-local PRELUDE = "local holdall, harness = require 'holdall', require 'harness' local equal, raises = harness.equal, harness.raises "
+local PRELUDE = "local holdall, harness = require 'holdall', require 'harness' "
+  .. "local equal, raises = harness.equal, harness.raises "
 
 local function run(source, ...)
   local output, code = harness.run_lua(PRELUDE .. source, ...)
@@ -21,8 +22,8 @@ end
 
 -- `source` sees the string as `bytes`, and may call `receive()` for its value.
 function transit.receive(bytes, source)
-  run("local bytes = harness.read_file(arg[1]) local function receive() return holdall.decode(bytes, { trusted = true }) end "
-    .. source, harness.temporary_file(bytes))
+  run("local bytes = harness.read_file(arg[1]) "
+    .. "local function receive() return holdall.decode(bytes, { trusted = true }) end " .. source, harness.temporary_file(bytes))
 end
 
 -- Returns the size of what was sent.

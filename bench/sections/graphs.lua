@@ -29,8 +29,10 @@ local function compare(measure, workload, rows)
     target = { at_least = 1 },
     note = own .. "; " .. peers.ratios(others, seconds),
   }
-  rows[#rows + 1] = seconds.Torch7
-    and { work = work, figure = seconds.Torch7 / seconds.holdall, unit = "x Torch7's speed", target = { at_least = 30 } }
+  if seconds.Torch7 then
+    local figure = seconds.Torch7 / seconds.holdall
+    rows[#rows + 1] = { work = work, figure = figure, unit = "x Torch7's speed", target = { at_least = 30 } }
+  end
 end
 
 ---@param measure table

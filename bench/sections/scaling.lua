@@ -29,7 +29,8 @@ end
 ---@param count integer
 ---@return number bytes
 local function peak_in_new_process(kind, count)
-  local script = ("package.path = %q require [[sections.scaling]](require [[measure]], %d, %d)"):format(package.path, kind, count)
+  local template = "package.path = %q require [[sections.scaling]](require [[measure]], %d, %d)"
+  local script = template:format(package.path, kind, count)
   local pipe = assert(io.popen(("%q -e '%s'"):format(arg[-1], script)))
   local bytes = assert(tonumber(pipe:read "*a"), "the measuring process failed")
   pipe:close()
@@ -46,7 +47,8 @@ return function(measure, only_kind, only_count)
   local rows = {}
   for index, kind in ipairs(KINDS) do
     local work = "1,000,000 " .. kind[1] .. " against 100,000"
-    local seconds = measure.alternate({ small = round_trip_of(kind[2], SMALL), large = round_trip_of(kind[2], 10 * SMALL) }, 5)
+    local trips = { small = round_trip_of(kind[2], SMALL), large = round_trip_of(kind[2], 10 * SMALL) }
+    local seconds = measure.alternate(trips, 5)
     local small, large = peak_in_new_process(index, SMALL), peak_in_new_process(index, 10 * SMALL)
     rows[#rows + 1] = {
       work = work,
@@ -55,8 +57,13 @@ return function(measure, only_kind, only_count)
       target = { at_most = 15 },
       note = measure.duration(seconds.large),
     }
-    rows[#rows + 1] =
-      { work = work, figure = large / small, unit = "x the memory", target = { at_most = 11 }, note = wording.size(large) }
+    rows[#rows + 1] = {
+      work = work,
+      figure = large / small,
+      unit = "x the memory",
+      target = { at_most = 11 },
+      note = wording.size(large),
+    }
   end
   return rows
 end

@@ -121,7 +121,7 @@ test("a_set_of_keys_is_written_once_in_whatever_order_tables_keep_it", function(
   equal(occurrences(holdall.encode { link = { link = { link = {} } } }, "link"), 1)
 end)
 
-test("a_flat_value_is_written_as_the_walk_writes_it", function()
+test("a_flat_value_is_written_and_read_as_the_general_code_does", function()
   local random = harness.generator(3)
   local function scalar() return ({ random(300), random(), ("k"):rep(random(34)), true, false })[random(5)] end
   for _ = 1, 500 do
@@ -130,7 +130,20 @@ test("a_flat_value_is_written_as_the_walk_writes_it", function()
     for _ = 1, random(2) == 1 and random(40) or 0 do value[scalar()] = scalar() end
     equal(holdall.encode(value), holdall.encode(value, { compact = true }))
     same(round_trip(value), value)
+    same(holdall.decode(holdall.encode(value), { max_bytes = 2 ^ 20 }), value)
   end
+end)
+
+test("records_whose_layouts_look_alike_keep_their_own_keys", function()
+  local random, keys, rows = harness.generator(4), {}, {}
+  for i = 1, 24 do keys[i] = ("key %02d"):format(i) end -- made in a row, so that sums of their addresses coincide
+  for i = 1, 20000 do
+    local row = {}
+    for _ = 1, random(4) do row[keys[random(#keys)]] = random(3) == 1 and { i } or i end
+    if random(4) == 1 then row[keys[random(#keys)]] = nil end
+    rows[i] = row
+  end
+  same(round_trip(rows), rows)
 end)
 
 test("many_short_keys_that_differ_in_one_byte_are_told_apart", function()
