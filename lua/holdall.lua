@@ -5,9 +5,9 @@ setfenv(1, getfenv(require "holdall.lazy"))
 
 local core = require "holdall.core"
 local lazy = require "holdall.lazy"
-local modules = require "holdall.modules"
-local registry = require "holdall.registry"
-require "holdall.policy" -- now, as the search path or `require` may have changed by the time that the codec needs it
+local modules = require "holdall.codec.modules"
+local registry = require "holdall.codec.registry"
+require "holdall.codec.policy" -- now, as the search path or `require` may change before the codec needs it
 
 ---A function of a module that loads on first use, so that a worker starts with the codec alone.
 ---@param module string

@@ -22,8 +22,8 @@ CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-inte
 LUA_FLAGS = $(CORE_FLAGS) $(call as_system,$(LUAJIT_CFLAGS))
 LIBS = $(or $(call package,--libs libxxhash),-lxxhash) -lm
 
-CORE_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c))
-LUA_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/lua/*.c))
+CORE_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c src/core/*/*.c))
+LUA_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/lua/*.c src/lua/*/*.c))
 OBJECTS = $(CORE_OBJECTS) $(LUA_OBJECTS)
 
 all: $(BUILD)/holdall/core.so

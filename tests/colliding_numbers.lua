@@ -1,5 +1,5 @@
 -- Returns `count` numbers that LuaJIT puts on one hash chain, in a table of any size. It solves vm_number_hash, of
--- src/lua/vm.h, for the hash 0: whatever `low` is there, one `high` cancels it, and gives the double's two halves.
+-- vm.h, for the hash 0: whatever `low` is there, one `high` cancels it, and gives the double's two halves.
 
 local bit = require "bit"
 local ffi = require "ffi"

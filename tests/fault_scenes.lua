@@ -51,7 +51,7 @@ local scenes = {}
 
 for _, name in ipairs { "encode", "share" } do
   scenes[name] = function()
-    preload "cdata"
+    preload "codec.cdata"
     return function() return holdall[name](rich) end, check_encoded
   end
 end
@@ -88,7 +88,7 @@ function scenes.refuse()
 end
 
 function scenes.audit()
-  preload("audit", "audit.text", "cdata")
+  preload("audit", "audit.text", "codec.cdata")
   return function()
     local report = holdall.audit(rich)
     return { report.bytes, tostring(report) }
@@ -105,7 +105,7 @@ end
 -- After a failure the file is the old one, or else the new one whole.
 local function saving(extension, value, check)
   return function(path)
-    preload("files", "formats", "cdata")
+    preload("files", "formats", "codec.cdata")
     path = harness.write_file(path .. extension, "old")
     local function check_file() check(holdall.load(path, TRUSTED)) end
     local function inspect() return harness.read_file(path) == "old" or check_file() end

@@ -23,7 +23,8 @@ end
 -- `source` sees the string as `bytes`, and may call `receive()` for its value.
 function transit.receive(bytes, source)
   run("local bytes = harness.read_file(arg[1]) "
-    .. "local function receive() return holdall.decode(bytes, { trusted = true }) end " .. source, harness.temporary_file(bytes))
+    .. "local function receive() return holdall.decode(bytes, { trusted = true }) end " .. source,
+    harness.temporary_file(bytes))
 end
 
 -- Returns the size of what was sent.

@@ -1,9 +1,9 @@
 /* The parts of the library that targets need and that Lua cannot reach. */
-#include "core/container.h"
-#include "core/envelope.h"
-#include "core/variable_uses.h"
+#include "core/audit/variable_uses.h"
+#include "core/file/container.h"
+#include "core/message/envelope.h"
 #include "host.h"
-#include "lua/codec_state.h"
+#include "lua/codec/codec_state.h"
 #include "lua/raise.h"
 
 static int push_repaired(lua_State *L, void (*repair)(uint8_t *bytes, size_t size), size_t least_size)

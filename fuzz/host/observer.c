@@ -3,7 +3,7 @@
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
-#include "core/storage_registry.h"
+#include "core/tensor/storage_registry.h"
 #include "host.h"
 #include "lua/raise.h"
 

@@ -1,12 +1,12 @@
 /* What another process would read through a handle, kept inside the harness: no input can name what is opened. */
 #include <string.h>
 
-#include "core/parcel.h"
-#include "core/peer.h"
+#include "core/threads/parcel.h"
+#include "core/threads/peer.h"
 #include "host.h"
-#include "lua/message_object.h"
+#include "lua/codec/message_object.h"
 #include "lua/raise.h"
-#include "lua/tensor_object.h"
+#include "lua/tensor/tensor_object.h"
 
 holdall_status __wrap_peer_fetch(const handle *named, holdall_message **message, holdall_error *error);
 

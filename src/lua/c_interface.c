@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "lua/decoder.h"
-#include "lua/handle_binding.h"
-#include "lua/message_object.h"
-#include "lua/pressure.h"
-#include "lua/tensor_object.h"
+#include "lua/codec/decoder.h"
+#include "lua/codec/message_object.h"
+#include "lua/tensor/pressure.h"
+#include "lua/tensor/tensor_object.h"
+#include "lua/threads/handle_binding.h"
 
 /* In the registry once the state is ready. */
 #define MODULE "holdall.module"

@@ -22,8 +22,8 @@
 #include <lualib.h>
 #include <xxhash.h>
 
-#include "core/storage_registry.h"
-#include "lua/vm.h"
+#include "core/tensor/storage_registry.h"
+#include "lua/codec/vm.h"
 
 int luaopen_holdall_core(lua_State *L);
 

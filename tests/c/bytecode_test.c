@@ -9,7 +9,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 
-#include "core/factory.h"
+#include "core/message/factory.h"
 
 enum {
     FLAGS_AT = 4,

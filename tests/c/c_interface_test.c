@@ -8,7 +8,7 @@
 #include <lualib.h>
 #include <string.h>
 
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 #include "holdall_lua.h"
 
 #define assert_ok(call) assert_int_equal(call, HOLDALL_OK)

@@ -1,4 +1,4 @@
-/* The buffer and the identity map. */
+/* The buffer and the two maps. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,8 +6,7 @@
 
 #include <cmocka.h>
 
-#include "core/buffer.h"
-#include "core/identity_map.h"
+#include "core/address_map.h"
 
 enum {
     COUNT = 5000
@@ -90,6 +89,24 @@ static void old_keys_stay_gone_when_the_generation_wraps(void **state)
     identity_map_free(&map);
 }
 
+static void every_address_has_a_slot_of_its_own_until_the_map_is_cleared(void **state)
+{
+    (void)state;
+    const uint64_t first = UINT64_C(0x7f0000000008), spacings[] = {64, 72, 8192, UINT64_C(1) << 30};
+    address_map map = {0};
+    for (size_t s = 0; s < sizeof spacings / sizeof *spacings; s++) {
+        for (uint32_t i = 0; i < 3000; i++) {
+            uint32_t *slot = address_map_slot(&map, first + i * spacings[s]);
+            assert_int_equal(*slot, 0);
+            *slot = i + 1;
+        }
+        for (uint32_t i = 0; i < 3000; i++)
+            assert_int_equal(*address_map_slot(&map, first + i * spacings[s]), i + 1);
+        address_map_clear(&map);
+    }
+    address_map_free(&map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +114,7 @@ int main(void)
         cmocka_unit_test(a_ceiling_limits_spare_room_and_never_the_request),
         cmocka_unit_test(a_size_that_would_overflow_changes_nothing),
         cmocka_unit_test(a_map_finds_keys_of_any_spacing_until_it_is_cleared),
+        cmocka_unit_test(every_address_has_a_slot_of_its_own_until_the_map_is_cleared),
         cmocka_unit_test(old_keys_stay_gone_when_the_generation_wraps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 #include <dlpack/dlpack.h>
 
-#include "core/dtype.h"
-#include "core/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/tensor.h"
 
 #define assert_ok(call) assert_int_equal(call, HOLDALL_OK)
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <math.h>
 
-#include "core/element.h"
+#include "core/tensor/element.h"
 
 static const struct {
     holdall_dtype dtype;

@@ -11,7 +11,7 @@
 
 #include "core/big_endian.h"
 #include "core/checksum.h"
-#include "core/envelope.h"
+#include "core/message/envelope.h"
 
 #define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
 

@@ -14,8 +14,8 @@
 
 #include <cmocka.h>
 
-#include "core/file_input.h"
-#include "core/file_output.h"
+#include "core/file/file_input.h"
+#include "core/file/file_output.h"
 
 enum {
     SIZE = 600000 /* more than two buffers */

@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "core/cycles.h"
-#include "core/graph_content.h"
-#include "core/survey.h"
-#include "core/wire_writer.h"
+#include "core/audit/cycles.h"
+#include "core/audit/graph_content.h"
+#include "core/audit/survey.h"
+#include "core/message/wire_writer.h"
 
 enum {
     MAX_NODES = 40,

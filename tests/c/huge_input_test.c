@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 
 #include "core/big_endian.h"
-#include "core/envelope.h"
-#include "lua/decoder.h"
+#include "core/message/envelope.h"
+#include "lua/codec/decoder.h"
 
 enum {
     STR_32 = 0xdb,

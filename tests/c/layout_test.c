@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "core/layout.h"
+#include "core/message/layout.h"
 
 enum {
     MAX_VIEWS = 8,

@@ -10,7 +10,7 @@
 #include <msgpack.h>
 
 #include "core/big_endian.h"
-#include "core/wire_reader.h"
+#include "core/message/wire_reader.h"
 
 int luaopen_holdall_core(lua_State *L);
 

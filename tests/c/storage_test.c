@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/storage_registry.h"
+#include "core/tensor/storage_registry.h"
 
 #define assert_ok(call) assert_int_equal(call, HOLDALL_OK)
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 
 #define SIZES(...) ((const int64_t[]){__VA_ARGS__})
 

@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-#include "core/storage_registry.h"
+#include "core/tensor/storage_registry.h"
 #include "holdall_lua.h"
 
 enum {

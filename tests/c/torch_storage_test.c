@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/torch_tensor.h"
+#include "core/torch/torch_tensor.h"
 
 static atomic_int live_blocks;
 static jmp_buf refusal;

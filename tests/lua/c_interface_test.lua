@@ -127,6 +127,6 @@ test("a_build_without_memfd_says_so_and_does_the_rest", function()
     }
   ]], ".c")
   succeed(("cd src/core && ${CC:-cc} -D_GNU_SOURCE -DHOLDALL_NO_MEMFD -I../../include -iquote .. -pthread %s %s -o %s")
-    :format(source, "storage*.c region.c memfd.c headroom.c pages.c error.c", program))
+    :format(source, "tensor/storage*.c tensor/region.c tensor/memfd.c tensor/headroom.c pages.c error.c", program))
   contains(succeed(program), "holdall: incompatible: ", "needs memfd")
 end)

@@ -1,4 +1,4 @@
--- The graph of a message, which lives in C: src/lua/graph_binding.c and graph_object.c have these methods.
+-- The graph of a message, which lives in C: src/lua/audit/graph_binding.c and graph_object.c have these methods.
 -- A node is an integer, and the root is 0. Texts are raw bytes, cut at 256.
 
 ---@alias holdall.Node integer

@@ -19,7 +19,7 @@ local function load_closure(reader, dump)
   if not reader.options.trusted then
     return nil, ("holdall: untrusted: %s is bytecode; if you trust the file, pass trusted = true"):format(place)
   end
-  local ok, result = pcall(require("holdall.closures").from_dump, dump)
+  local ok, result = pcall(require("holdall.codec.closures").from_dump, dump)
   if ok then return result end
   local code, detail = tostring(result):match "^holdall: (%l+): ([^;]*)"
   if code ~= "incompatible" and code ~= "corrupt" then error(result, 0) end

@@ -1,4 +1,4 @@
--- What a pool's worker does with a job. src/lua/pool_worker.c calls these functions with the decoded request, and each
+-- What a pool's worker does with a job. pool_worker.c calls these functions with the decoded request, and each
 -- returns the message of an outcome. Both are lists:
 --
 --           request                    outcome

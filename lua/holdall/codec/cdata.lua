@@ -1,0 +1,173 @@
+-- FFI data as labels, and back. No text from the wire reaches the FFI's parser, whose table of types is finite.
+
+local ctypes = require "holdall.codec.ctypes"
+local errors = require "holdall.errors"
+local ffi = require "ffi"
+local registry = require "holdall.codec.registry"
+local tags = require("holdall.core").tags
+local wording = require "holdall.wording"
+
+local cdata = {}
+
+local ipairs, next, select, tonumber, tostring = ipairs, next, select, tonumber, tostring
+
+require "holdall.interpreted"()
+
+---@type table<string, { one: ffi.ctype*, many: ffi.ctype*, size: integer, floats: [integer, integer][] }>
+local SCALARS = {}
+for _, name in ipairs {
+  "bool", "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
+  "float", "double", "complex float", "complex double",
+} do
+  local one = ffi.typeof(name)
+  local floats = ctypes.floats(ctypes.id_of(one), 0, {})
+  SCALARS[name] = { one = one, many = ffi.typeof(name .. "[?]"), size = ffi.sizeof(name) or 0, floats = floats }
+end
+
+local MOST_DIMENSIONS = 32
+
+-- By a float's size: the bits of its infinity and of its usual NaN, but for the sign.
+local INFINITIES = { [4] = 0x7f800000ULL, [8] = 0x7ff0000000000000ULL }
+local USUAL_NANS = { [4] = 0x7fc00000ULL, [8] = 0x7ff8000000000000ULL }
+
+---The FFI hands a NaN to Lua as it is, and the VM takes some NaNs for pointers. So this looks at bits alone.
+---@param bytes string
+---@param offset integer
+---@param size integer
+---@return boolean
+local function is_unusual_nan(bytes, offset, size)
+  if bytes:byte(offset + size) % 128 ~= 127 then return false end
+  local bits = 127ULL
+  for at = offset + size - 1, offset + 1, -1 do bits = bits * 256 + bytes:byte(at) end
+  return bits > INFINITIES[size] and bits ~= USUAL_NANS[size]
+end
+
+---@param entry holdall.Registration
+---@return string|false
+local function layout_of(entry)
+  if entry.layout == nil then
+    entry.layout = entry.ctype_id and ctypes.family(entry.ctype_id) == "struct" and ctypes.layout(entry.ctype_id)
+      or false
+  end
+  return entry.layout
+end
+
+---The registration of a cdata's type, and whether the cdata is the type itself.
+---@param object ffi.cdata*
+---@return holdall.Registration?, boolean
+function cdata.registration(object)
+  local entry = next(registry.by_ctype_id) and registry.by_ctype_id[ctypes.id_of(object)]
+  return entry, entry ~= nil and ctypes.id_if_type(object) ~= nil
+end
+
+---@param object ffi.cdata*
+---@param id integer
+---@return string what, string advice
+local function explain(object, id)
+  local name, family = tostring(ffi.typeof(object)):match "<(.*)>", ctypes.family(id)
+  if ctypes.id_if_type(object) then
+    return ("the FFI type '%s'"):format(name), "register it, or call ffi.typeof in the worker"
+  elseif family == "pointer" then
+    return ("a pointer (%s)"):format(name),
+      "send the tensor or array that it points into, or register its type with hooks"
+  elseif family == "struct" and ctypes.layout(id) then
+    return ("a struct that has no name (%s)"):format(name), "register its type on both sides"
+  elseif family == "struct" then
+    return ("a struct that holds a pointer or has no fixed size (%s)"):format(name), "register its type with hooks"
+  end
+  return ("FFI data of type '%s'"):format(name), "register its type with hooks"
+end
+
+---A tag and its labels; or nil, what the object is, and what to do about it.
+---@param object ffi.cdata*
+---@return any[]? labels, string? what, string? advice
+function cdata.describe(object)
+  local id = ctypes.id_of(object)
+  if ctypes.id_if_type(object) then return nil, explain(object, id) end
+  local name, rank, inner = ctypes.elements(id)
+  if name and rank == 0 then
+    local box = SCALARS[name].many(1)
+    box[0] = object
+    return { tags.FFI_SCALAR, name, ffi.string(box, SCALARS[name].size) }
+  end
+  local size, entry = ffi.sizeof(object), registry.by_ctype_id[id]
+  if name and size and rank <= MOST_DIMENSIONS then
+    local labels = { tags.FFI_ARRAY, name, ffi.string(object, size) }
+    for i, dimension in ipairs(inner) do labels[3 + i] = ("%d"):format(dimension) end
+    return labels
+  end
+  if entry and layout_of(entry) then
+    return { tags.FFI_STRUCT, entry.name, layout_of(entry), ffi.string(object, size) }
+  end
+  return nil, explain(object, id)
+end
+
+---@param name string
+---@param bytes string
+---@return ffi.cdata*?, string? fault
+function cdata.scalar(name, bytes)
+  local scalar = SCALARS[name]
+  if not scalar or #bytes ~= scalar.size then return nil, "an FFI scalar of the wrong type or size" end
+  local box = scalar.many(1)
+  ffi.copy(box, bytes, #bytes)
+  for i, float in ipairs(scalar.floats) do
+    if is_unusual_nan(bytes, float[1], float[2]) then
+      ffi.cast(float[2] == 4 and "float *" or "double *", box)[i - 1] = 0 / 0
+    end
+  end
+  return scalar.one(box[0])
+end
+
+---Only trusted input gets here, as each new inner dimension takes a place in the FFI's table of types.
+---@param name string
+---@param bytes string
+---@param ... string the dimensions but the first
+---@return ffi.cdata*?, string? fault
+function cdata.array(name, bytes, ...)
+  local scalar = SCALARS[name]
+  if not scalar then return nil, "an FFI array of no known type" end
+  local row, row_size = scalar.one, scalar.size
+  for i = select("#", ...), 1, -1 do
+    local dimension = tonumber(select(i, ...):match "^[1-9]%d*$")
+    row_size = row_size * (dimension or math.huge)
+    if row_size >= 2 ^ 31 then return nil, "an FFI array of the wrong shape" end
+    row = ffi.typeof("$[$]", row, dimension)
+  end
+  if #bytes % row_size ~= 0 then return nil, "an FFI array of the wrong size" end
+  local array = ffi.new(select("#", ...) == 0 and scalar.many or ffi.typeof("$[?]", row), #bytes / row_size)
+  ffi.copy(array, bytes, #bytes)
+  return array
+end
+
+---Such a NaN cannot be mended in a struct, where its bytes may be those of an integer in the same union.
+---@param entry holdall.Registration
+---@param bytes string
+local function refuse_unusual_nans(entry, bytes)
+  entry.floats = entry.floats or ctypes.floats(entry.ctype_id, 0, {})
+  for _, float in ipairs(entry.floats) do
+    if is_unusual_nan(bytes, float[1], float[2]) then
+      errors.raise("untrusted", "a '%s' whose float at offset %d is a NaN that LuaJIT could take for a pointer; pass "
+        .. "{ trusted = true } if you would run code from whoever wrote it", wording.printable(entry.name), float[1])
+    end
+  end
+end
+
+---@param entry holdall.Registration
+---@param trusted boolean?
+---@param layout string
+---@param bytes string
+---@return ffi.cdata*?, string? fault
+function cdata.struct(entry, trusted, layout, bytes)
+  local own = not entry.hooks and layout_of(entry)
+  if layout ~= own then
+    errors.raise("incompatible", "'%s' was sent as %s, and is %s here; declare and register it alike on both sides",
+      wording.printable(entry.name), wording.printable(layout, 300), own or "no struct without hooks or pointers")
+  end
+  if #bytes ~= ffi.sizeof(entry.value) then return nil, "an FFI struct of the wrong size" end
+  if not trusted then refuse_unusual_nans(entry, bytes) end
+  local struct = ffi.new(entry.value)
+  ffi.copy(struct, bytes, #bytes)
+  return struct
+end
+
+return cdata

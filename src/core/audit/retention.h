@@ -1,0 +1,47 @@
+/* What each object keeps reachable: the dominator tree of the nodes that users see, with its sizes. */
+#ifndef HOLDALL_CORE_RETENTION_H
+#define HOLDALL_CORE_RETENTION_H
+
+#include "core/audit/graph.h"
+
+typedef struct retention_node {
+    uint64_t retained; /* its own bytes, and those of all that it dominates */
+    uint32_t first_child, next_sibling;
+} retention_node;
+
+/* A zeroed one is empty and valid. */
+typedef struct retention {
+    uint32_t *dominators;
+    retention_node *nodes;
+    uint32_t visible_count;
+} retention;
+
+/* Returns false if memory is short. The caller frees the tree, also after a failure. */
+bool retention_weigh(const graph *objects, retention *tree);
+
+void retention_free(retention *tree);
+
+uint32_t retention_child_count(const retention *tree, uint32_t parent);
+
+/* The heaviest of some nodes, and a summary of the others. The caller gives `nodes` room for `limit`, and zeroes the
+ * rest. Of two that weigh the same, the one that was written first ranks higher. */
+typedef struct ranking {
+    uint32_t *nodes; /* heaviest first */
+    uint32_t limit, count;
+    uint32_t other_count;
+    uint32_t other_kinds; /* a bit for each graph_kind */
+    uint64_t other_bytes;
+} ranking;
+
+void retention_rank_children(const graph *objects, const retention *tree, uint32_t parent, ranking *ranks);
+void retention_rank_all(const graph *objects, const retention *tree, ranking *ranks);
+
+/* Follows the heaviest child from `node` to a leaf, and returns the number of nodes on the way. `*bulk` is the one of
+ * them that has most bytes beside those of the next. */
+uint32_t retention_follow_heaviest(const retention *tree, uint32_t node, uint32_t *bulk);
+
+/* Sums the bytes of all that `starts` reach, and gives up once the sum is over `limit`. Returns false if memory is
+ * short. */
+bool retention_reach(const graph *objects, const uint32_t *starts, size_t count, uint64_t limit, uint64_t *bytes);
+
+#endif

@@ -1,0 +1,112 @@
+#include "core/file/file_input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/tensor/storage.h"
+
+enum {
+    PART_SIZE = 256 << 10 /* small enough to be still in the cache for the checksum */
+};
+
+static holdall_status fail(const file_input *input, const char *reason, holdall_error *error)
+{
+    return error_set(error, HOLDALL_IO, "cannot read %s: %s", input->name, reason);
+}
+
+holdall_status file_input_open(const char *path, const char *name, file_input *input, holdall_error *error)
+{
+    *input = (file_input){.path = path, .name = name};
+    do /* without O_NONBLOCK, opening a pipe would wait for a writer */
+        input->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    while (input->descriptor < 0 && errno == EINTR);
+    struct stat facts;
+    if (input->descriptor < 0 || fstat(input->descriptor, &facts) != 0) return fail(input, strerror(errno), error);
+    if (S_ISDIR(facts.st_mode)) return fail(input, "it is a directory", error);
+    if (!S_ISREG(facts.st_mode)) return fail(input, "it is a pipe or a device; copy its bytes to a file first", error);
+    input->size = input->work.total = (uint64_t)facts.st_size;
+    return HOLDALL_OK;
+}
+
+file_input file_input_of_bytes(const void *bytes, size_t size, const char *name)
+{
+    return (file_input){.name = name, .size = size, .work.total = size, .descriptor = -1, .bytes = bytes};
+}
+
+void file_input_close(file_input *input)
+{
+    if (input->descriptor >= 0) close(input->descriptor);
+    holdall_storage_release(input->mapping);
+    input->descriptor = -1;
+    input->mapping = NULL;
+}
+
+holdall_status file_input_require(const file_input *input, uint64_t offset, uint64_t size, holdall_error *error)
+{
+    if (offset <= input->size && size <= input->size - offset) return HOLDALL_OK;
+    return error_set(error, HOLDALL_CORRUPT,
+                     "%s is cut short at byte %" PRIu64 ": it should have %" PRIu64 " bytes from byte %" PRIu64 " on",
+                     input->name, input->size, size, offset);
+}
+
+static holdall_status read_part(const file_input *input, uint64_t offset, size_t size, uint8_t *out,
+                                holdall_error *error)
+{
+    if (input->bytes) {
+        memcpy(out, input->bytes + offset, size);
+        return HOLDALL_OK;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(input->descriptor, out + done, size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0)
+            return error_set(error, HOLDALL_CORRUPT, "%s was cut short at byte %" PRIu64 " while it was being read",
+                             input->name, offset + done);
+        else if (errno != EINTR)
+            return fail(input, strerror(errno), error);
+    }
+    return HOLDALL_OK;
+}
+
+holdall_status file_input_read(file_input *input, uint64_t offset, size_t size, void *out, checksum *sum,
+                               holdall_error *error)
+{
+    holdall_status status = file_input_require(input, offset, size, error);
+    for (size_t done = 0; done < size && status == HOLDALL_OK; done += PART_SIZE) {
+        size_t part_size = size - done < PART_SIZE ? size - done : PART_SIZE;
+        uint8_t *part = (uint8_t *)out + done;
+        status = read_part(input, offset + done, part_size, part, error);
+        if (status != HOLDALL_OK) break;
+        if (sum) checksum_add(sum, part, part_size);
+        status = progress_add(&input->work, part_size, error);
+    }
+    return status;
+}
+
+holdall_status file_input_load(file_input *input, uint64_t offset, uint64_t size, checksum *sum,
+                               holdall_storage **storage, holdall_error *error)
+{
+    holdall_storage *made = NULL;
+    holdall_status status = file_input_require(input, offset, size, error);
+    if (status == HOLDALL_OK) status = storage_new_uninitialised(size, &made, error);
+    if (status == HOLDALL_OK) status = file_input_read(input, offset, size, holdall_storage_data(made), sum, error);
+    if (status == HOLDALL_OK)
+        *storage = made;
+    else
+        holdall_storage_release(made);
+    return status;
+}
+
+holdall_status file_input_map(file_input *input, uint64_t offset, uint64_t size, holdall_storage **storage,
+                              holdall_error *error)
+{
+    holdall_status status = file_input_require(input, offset, size, error);
+    if (status == HOLDALL_OK && !input->mapping)
+        status = storage_map_file(input->descriptor, input->path, &input->mapping, error);
+    return status == HOLDALL_OK ? storage_new_slice(input->mapping, offset, size, true, storage, error) : status;
+}

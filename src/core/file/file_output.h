@@ -1,0 +1,45 @@
+/* Writes a file that takes the place of the one at its path all at once, or not at all. Until then it has no name where
+ * the file system allows that, so that not even a killed process leaves anything behind. */
+#ifndef HOLDALL_CORE_FILE_OUTPUT_H
+#define HOLDALL_CORE_FILE_OUTPUT_H
+
+#include "core/checksum.h"
+#include "core/file/progress.h"
+#include "core/message/layout.h"
+
+typedef struct file_output file_output;
+
+/* Follows symbolic links, and gives the new file the permissions of the one that it will replace. `name` is for
+ * errors, and is copied. The caller frees `*output`. After any other failure, that is all that is left to do. */
+holdall_status file_output_new(const char *path, const char *name, file_output **output, holdall_error *error);
+
+/* Discards the file, unless it was published. Accepts null. */
+void file_output_free(file_output *output);
+
+progress *file_output_progress(file_output *output);
+
+/* The number of bytes appended so far. */
+uint64_t file_output_size(const file_output *output);
+
+/* Appends bytes. */
+holdall_status file_output_write(file_output *output, const void *bytes, size_t size, holdall_error *error);
+
+/* Appends one storage of a plan, and adds it to `sum` unless that is null. The sum is of the very bytes that are
+ * written, whatever another thread does to their source. */
+holdall_status file_output_write_planned(file_output *output, const layout *plan, size_t storage, checksum *sum,
+                                         holdall_error *error);
+
+/* The same for a tensor's elements, in row-major order. */
+holdall_status file_output_write_tensor(file_output *output, const holdall_tensor *tensor, checksum *sum,
+                                        holdall_error *error);
+
+/* Replaces the first bytes of what was appended. */
+holdall_status file_output_rewrite_start(file_output *output, const void *bytes, size_t size, holdall_error *error);
+
+/* Returns once all that was written is on the disk. */
+holdall_status file_output_sync(file_output *output, holdall_error *error);
+
+/* Syncs the file and puts it at its path, once. It may be written further, but that is no longer atomic. */
+holdall_status file_output_publish(file_output *output, holdall_error *error);
+
+#endif

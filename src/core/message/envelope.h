@@ -1,0 +1,54 @@
+/* A message as one self-contained string: header, directory, storages and graph. docs/format.md has the layout. */
+#ifndef HOLDALL_CORE_ENVELOPE_H
+#define HOLDALL_CORE_ENVELOPE_H
+
+#include "core/file/file_input.h"
+#include "core/message/layout.h"
+
+enum {
+    ENVELOPE_HEADER_SIZE = 16,
+    ENVELOPE_MAX_SIZE = 0x7fffff00 - 1 /* the longest string that LuaJIT makes */
+};
+
+/* Fills in the header of a message without tensors, whose graph already stands behind it. `size` counts both. */
+void envelope_seal_plain(uint8_t *bytes, size_t size);
+
+/* What envelope_write would write, however large. */
+uint64_t envelope_size(const message_parts *parts, const layout *plan);
+
+/* `bytes` has room for envelope_size, which is at most ENVELOPE_MAX_SIZE. */
+void envelope_write(const message_parts *parts, const layout *plan, uint8_t *bytes);
+
+/* Whether the bytes start as an envelope does, however they go on. */
+bool envelope_is_start(const uint8_t *bytes, size_t size);
+
+/* Makes the length and the checksum fit the bytes, so that a test's damage gets past them. Needs a whole header. */
+void envelope_repair(uint8_t *bytes, size_t size);
+
+/* The sections of a string that passed envelope_open. It borrows the string. */
+typedef struct envelope {
+    const uint8_t *tensors;  /* the directory and the storages */
+    size_t tensors_size;     /* 0 if there are none */
+    const uint8_t *storages; /* the bytes of all of them in a row */
+    size_t storages_size;
+    const uint8_t *graph;
+    size_t graph_size; /* at least 1 */
+} envelope;
+
+/* Checks the length, the checksum and the version. Allocates nothing. */
+holdall_status envelope_open(const uint8_t *bytes, size_t size, envelope *sections, holdall_error *error);
+
+/* Reads the directory, and no storage, into an empty `contents`, which the caller frees, also after a failure. */
+holdall_status envelope_read_directory(const envelope *sections, directory *contents, holdall_error *error);
+
+/* Copies the storages out, and appends a holdall_tensor pointer for each view to `tensors`. The caller releases those,
+ * also after a failure. What is allocated is first taken off `*budget`; HOLDALL_TOO_LARGE if that is too small. */
+holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget, buffer *tensors, holdall_error *error);
+
+/* Reads a file that holds one envelope as a message, which the caller releases. The budget is as above. */
+holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_message **message, holdall_error *error);
+
+/* The same with no copy, for a caller that reads no element: the storages have their sizes, but other bytes. */
+holdall_status envelope_outline_file(file_input *input, holdall_message **message, holdall_error *error);
+
+#endif

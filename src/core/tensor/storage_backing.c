@@ -1,0 +1,70 @@
+/* The kinds of storage that another process can map: shared memory and files. */
+#include "core/error.h"
+#include "core/tensor/region.h"
+#include "core/tensor/storage_record.h"
+
+/* Takes over a reference to the region, even on failure. */
+static holdall_status new_in_region(region *mapping, const storage_backing *place, holdall_storage **storage,
+                                    holdall_error *error)
+{
+    size_t available = region_size(mapping);
+    holdall_status status;
+    if (place->offset > available || place->size > available - place->offset) {
+        status = error_set(error, HOLDALL_CORRUPT, "a storage lies outside the memory that was shared");
+    } else {
+        holdall_storage model = {.data = region_data(mapping) + place->offset,
+                                 .size = (size_t)place->size,
+                                 .kind = place->kind,
+                                 .read_only = place->read_only || place->kind == STORAGE_MAPPED,
+                                 .release = region_release,
+                                 .context = mapping};
+        status = storage_record_new(&model, storage, error);
+    }
+    if (status != HOLDALL_OK) region_release(mapping);
+    return status;
+}
+
+holdall_status holdall_storage_new_shared(size_t size, holdall_storage **storage, holdall_error *error)
+{
+    region *mapping;
+    size_t offset;
+    holdall_status status = region_allocate(size, &mapping, &offset, error);
+    if (status != HOLDALL_OK) return status;
+    storage_backing place = {.kind = STORAGE_SHARED, .offset = offset, .size = size};
+    return new_in_region(mapping, &place, storage, error);
+}
+
+holdall_status storage_map_file(int descriptor, const char *path, holdall_storage **storage, holdall_error *error)
+{
+    region *mapping;
+    holdall_status status = region_map_file(descriptor, path, &mapping, error);
+    if (status != HOLDALL_OK) return status;
+    storage_backing place = {.kind = STORAGE_MAPPED, .size = region_size(mapping)};
+    return new_in_region(mapping, &place, storage, error);
+}
+
+static bool has_region(storage_kind kind)
+{
+    return kind == STORAGE_SHARED || kind == STORAGE_MAPPED;
+}
+
+holdall_status storage_map_backing(const storage_backing *backing, holdall_storage **storage, holdall_error *error)
+{
+    if (!has_region(backing->kind)) return error_set(error, HOLDALL_CORRUPT, "a shared storage is of no known kind");
+    region *mapping;
+    holdall_status status = region_map_backing(backing, &mapping, error);
+    return status != HOLDALL_OK ? status : new_in_region(mapping, backing, storage, error);
+}
+
+holdall_status storage_find_backing(const holdall_storage *storage, storage_backing *backing, holdall_error *error)
+{
+    if (!has_region(storage->kind))
+        return error_set(error, HOLDALL_UNSENDABLE, "no other process can map a %s storage",
+                         storage_kind_name(storage->kind));
+    region *mapping = (storage->parent ? storage->parent : storage)->context;
+    holdall_status status = region_describe(mapping, backing, error);
+    backing->offset = (uint64_t)(storage->data - region_data(mapping));
+    backing->size = storage->size;
+    backing->read_only = storage->read_only;
+    return status;
+}

@@ -1,0 +1,442 @@
+/* One lock guards a queue and all its tickets. No message is released under it: that may run a foreign callback. */
+#include "core/threads/queue.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/message/message.h"
+#include "core/tensor/storage.h"
+#include "core/threads/clock.h"
+#include "core/threads/doorbell.h"
+
+enum {
+    REMEMBERED_STORAGES = 256,
+    FLOOD_BYTES = 8 << 20
+};
+
+typedef bool (*condition)(const void *subject);
+
+typedef struct job_list {
+    job *first, *last; /* linked by `sibling` */
+} job_list;
+
+struct queue {
+    atomic_size_t references;
+    unsigned forks;
+    queue_limits limits;
+    pthread_mutex_t lock;
+    pthread_cond_t work_came, wish_granted;
+    condition wish; /* what the owner sleeps for, so that nothing less wakes it; or null */
+    const void *wish_subject;
+    job *first, *last; /* those that wait */
+    size_t waiting, waiting_bytes, running;
+    size_t routines_dropped;
+    bool closed;
+    doorbell bell;
+    atomic_size_t arrived_bytes;
+    uint64_t weighed[REMEMBERED_STORAGES];
+};
+
+struct ticket {
+    atomic_size_t references;
+    atomic_bool closed;
+    queue *queue;
+    holdall_message *routine;
+    job_list waiting, ended;
+    size_t running;
+};
+
+static void job_free(job *ended)
+{
+    holdall_message_release(ended->routine);
+    holdall_message_release(ended->request);
+    holdall_message_release(ended->outcome);
+    free(ended->fault);
+    ticket_release(ended->ticket);
+    free(ended);
+}
+
+static void list_append(job_list *list, job *added)
+{
+    added->sibling = NULL;
+    *(list->first ? &list->last->sibling : &list->first) = added;
+    list->last = added;
+}
+
+static job *list_pop(job_list *list)
+{
+    job *first = list->first;
+    if (first) list->first = first->sibling;
+    return first;
+}
+
+static void list_free(job_list *list)
+{
+    while (list->first)
+        job_free(list_pop(list));
+}
+
+/* Lifetimes */
+
+static atomic_uint forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool queue_was_forked(const queue *jobs)
+{
+    return jobs->forks != forks;
+}
+
+static bool init_conditions(queue *jobs)
+{
+    if (!clock_init_condition(&jobs->work_came)) return false;
+    if (clock_init_condition(&jobs->wish_granted)) return true;
+    pthread_cond_destroy(&jobs->work_came);
+    return false;
+}
+
+holdall_status queue_new(const queue_limits *limits, queue **made, holdall_error *error)
+{
+    queue *jobs = malloc(sizeof *jobs);
+    if (jobs) *jobs = (queue){.references = 1, .forks = forks, .limits = *limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!jobs || !init_conditions(jobs)) {
+        free(jobs);
+        return error_no_memory(error);
+    }
+    *made = jobs;
+    return HOLDALL_OK;
+}
+
+queue *queue_retain(queue *jobs)
+{
+    jobs->references++;
+    return jobs;
+}
+
+void queue_release(queue *jobs)
+{
+    if (--jobs->references > 0) return;
+    doorbell_close(&jobs->bell);
+    pthread_cond_destroy(&jobs->wish_granted);
+    pthread_cond_destroy(&jobs->work_came);
+    pthread_mutex_destroy(&jobs->lock);
+    free(jobs);
+}
+
+holdall_status ticket_new(queue *jobs, holdall_message *routine, ticket **made, holdall_error *error)
+{
+    *made = malloc(sizeof **made);
+    if (!*made) return error_no_memory(error);
+    **made = (ticket){.references = 1, .queue = queue_retain(jobs)};
+    if (routine) (*made)->routine = holdall_message_retain(routine);
+    return HOLDALL_OK;
+}
+
+ticket *ticket_retain(ticket *held)
+{
+    held->references++;
+    return held;
+}
+
+void ticket_release(ticket *held)
+{
+    if (--held->references > 0) return;
+    queue_release(held->queue);
+    free(held);
+}
+
+queue *ticket_queue(const ticket *held)
+{
+    return held->queue;
+}
+
+/* The line of waiting jobs */
+
+/* The memory that a message adds. A storage that passed through lately, like the dataset that every job captures, adds
+ * none. */
+static size_t weigh(queue *jobs, const holdall_message *message)
+{
+    const message_parts *parts = message_contents(message);
+    size_t bytes = parts->graph_size;
+    for (size_t i = 0; i < parts->tensor_count; i++) {
+        const holdall_storage *storage = holdall_tensor_storage(parts->tensors[i]);
+        uint64_t serial = storage_serial(storage), *remembered = &jobs->weighed[serial % REMEMBERED_STORAGES];
+        if (*remembered != serial) bytes += holdall_storage_size(storage);
+        *remembered = serial;
+    }
+    return bytes;
+}
+
+static void join_line(queue *jobs, job *added)
+{
+    added->weight = weigh(jobs, added->request);
+    added->earlier = jobs->last;
+    *(jobs->last ? &jobs->last->later : &jobs->first) = added;
+    jobs->last = added;
+    jobs->waiting++;
+    jobs->waiting_bytes += added->weight;
+    list_append(&added->ticket->waiting, added);
+}
+
+/* Takes out the first waiting job of a ticket. */
+static job *leave_line(queue *jobs, ticket *held)
+{
+    job *left = list_pop(&held->waiting);
+    *(left->earlier ? &left->earlier->later : &jobs->first) = left->later;
+    *(left->later ? &left->later->earlier : &jobs->last) = left->earlier;
+    jobs->waiting--;
+    jobs->waiting_bytes -= left->weight;
+    return left;
+}
+
+static job *start(queue *jobs, job *started)
+{
+    jobs->running++;
+    started->ticket->running++;
+    return started;
+}
+
+static void cancel_first(queue *jobs, ticket *held, job_list *cancelled)
+{
+    list_append(cancelled, leave_line(jobs, held));
+    doorbell_ring(&jobs->bell);
+}
+
+/* The first job does not count as weight, however heavy: it is about to start. */
+static bool is_under(const queue *jobs, size_t most_jobs, size_t most_bytes)
+{
+    if (jobs->waiting == 0) return true;
+    if (jobs->waiting >= most_jobs) return false;
+    return jobs->waiting < jobs->limits.light_jobs || jobs->waiting_bytes - jobs->first->weight <= most_bytes;
+}
+
+/* The owner's waits */
+
+static bool is_half_empty(const void *subject)
+{
+    const queue *jobs = subject;
+    return is_under(jobs, jobs->limits.jobs / 2, jobs->limits.bytes / 2);
+}
+
+static bool is_idle(const void *subject)
+{
+    const queue *jobs = subject;
+    return jobs->waiting + jobs->running == 0;
+}
+
+static bool is_settled(const void *subject)
+{
+    const ticket *held = subject;
+    return held->ended.first || (!held->waiting.first && held->running == 0);
+}
+
+static bool is_flooded(const queue *jobs)
+{
+    return !jobs->closed && jobs->arrived_bytes >= FLOOD_BYTES;
+}
+
+static bool should_wake(const queue *jobs)
+{
+    return jobs->wish(jobs->wish_subject) || is_flooded(jobs);
+}
+
+static bool wait_and_unlock(queue *jobs, condition wish, const void *subject, double seconds)
+{
+    if (!wish(subject) && seconds > 0) {
+        double deadline = clock_now() + seconds;
+        jobs->wish = wish;
+        jobs->wish_subject = subject;
+        while (!should_wake(jobs) && clock_wait(&jobs->wish_granted, &jobs->lock, deadline))
+            continue;
+        jobs->wish = NULL;
+    }
+    bool granted = wish(subject);
+    pthread_mutex_unlock(&jobs->lock);
+    return granted;
+}
+
+/* The signal comes last, so that the owner does not wake only to wait for the lock. */
+static void unlock_and_notify(queue *jobs)
+{
+    bool wakes = jobs->wish && should_wake(jobs);
+    pthread_mutex_unlock(&jobs->lock);
+    if (wakes) pthread_cond_signal(&jobs->wish_granted);
+}
+
+/* An owner who has to sleep sleeps until there is room for many jobs, not for one. */
+bool queue_wait_for_room(queue *jobs, double seconds)
+{
+    pthread_mutex_lock(&jobs->lock);
+    if (!is_under(jobs, jobs->limits.jobs, jobs->limits.bytes))
+        return wait_and_unlock(jobs, is_half_empty, jobs, seconds);
+    pthread_mutex_unlock(&jobs->lock);
+    return true;
+}
+
+bool queue_wait_until_idle(queue *jobs, double seconds)
+{
+    pthread_mutex_lock(&jobs->lock);
+    return wait_and_unlock(jobs, is_idle, jobs, seconds);
+}
+
+bool ticket_wait(ticket *held, double seconds)
+{
+    pthread_mutex_lock(&held->queue->lock);
+    return wait_and_unlock(held->queue, is_settled, held, seconds);
+}
+
+/* The owner's other calls. Only the owner writes `closed`, so it needs no lock to read it. */
+
+static holdall_status refuse_closed(holdall_error *error)
+{
+    return error_set(error, HOLDALL_CLOSED, "the pool was closed; make a new one");
+}
+
+void queue_close(queue *jobs)
+{
+    job_list cancelled = {0};
+    pthread_mutex_lock(&jobs->lock);
+    jobs->closed = true;
+    doorbell_close(&jobs->bell);
+    while (jobs->first)
+        cancel_first(jobs, jobs->first->ticket, &cancelled);
+    pthread_mutex_unlock(&jobs->lock);
+    pthread_cond_broadcast(&jobs->work_came);
+    list_free(&cancelled);
+}
+
+holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *error)
+{
+    if (jobs->closed) return refuse_closed(error);
+    pthread_mutex_lock(&jobs->lock);
+    holdall_status status = doorbell_descriptor(&jobs->bell, descriptor, error);
+    pthread_mutex_unlock(&jobs->lock);
+    return status;
+}
+
+size_t queue_poll(queue *jobs)
+{
+    pthread_mutex_lock(&jobs->lock);
+    size_t ended = doorbell_clear(&jobs->bell);
+    pthread_mutex_unlock(&jobs->lock);
+    return ended;
+}
+
+size_t queue_take_flood(queue *jobs)
+{
+    return is_flooded(jobs) ? atomic_exchange(&jobs->arrived_bytes, 0) : 0;
+}
+
+holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)
+{
+    queue *jobs = held->queue;
+    if (jobs->closed) return refuse_closed(error);
+    job *added = malloc(sizeof *added);
+    if (!added) return error_no_memory(error);
+    *added = (job){.ticket = ticket_retain(held), .label = label, .request = holdall_message_retain(request)};
+    if (held->routine) added->routine = holdall_message_retain(held->routine);
+
+    pthread_mutex_lock(&jobs->lock);
+    if (started)
+        *started = start(jobs, added);
+    else
+        join_line(jobs, added);
+    pthread_mutex_unlock(&jobs->lock);
+    if (!started) pthread_cond_signal(&jobs->work_came);
+    return HOLDALL_OK;
+}
+
+const job *ticket_peek(ticket *held)
+{
+    pthread_mutex_lock(&held->queue->lock);
+    const job *ended = held->ended.first;
+    pthread_mutex_unlock(&held->queue->lock);
+    return ended;
+}
+
+void ticket_pop(ticket *held)
+{
+    pthread_mutex_lock(&held->queue->lock);
+    job *ended = list_pop(&held->ended);
+    pthread_mutex_unlock(&held->queue->lock);
+    if (ended) job_free(ended);
+}
+
+bool ticket_cancel(ticket *held)
+{
+    job_list cancelled = {0};
+    pthread_mutex_lock(&held->queue->lock);
+    while (held->waiting.first)
+        cancel_first(held->queue, held, &cancelled);
+    pthread_mutex_unlock(&held->queue->lock);
+    bool any = cancelled.first != NULL;
+    list_free(&cancelled);
+    return any;
+}
+
+void ticket_close(ticket *held)
+{
+    queue *jobs = held->queue;
+    pthread_mutex_lock(&jobs->lock);
+    held->closed = true;
+    job_list unread = held->ended;
+    held->ended = (job_list){0};
+    if (held->routine) jobs->routines_dropped++;
+    pthread_mutex_unlock(&jobs->lock);
+    if (held->routine) pthread_cond_broadcast(&jobs->work_came);
+    holdall_message_release(held->routine);
+    held->routine = NULL;
+    list_free(&unread);
+}
+
+bool ticket_is_closed(const ticket *held)
+{
+    return held->closed;
+}
+
+/* The workers' calls */
+
+queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken)
+{
+    pthread_mutex_lock(&jobs->lock);
+    while (!jobs->first && !jobs->closed && *drops_seen == jobs->routines_dropped &&
+           clock_wait(&jobs->work_came, &jobs->lock, deadline))
+        continue;
+    queue_event event = jobs->closed ? QUEUE_CLOSED : QUEUE_DEADLINE;
+    if (*drops_seen != jobs->routines_dropped) {
+        *drops_seen = jobs->routines_dropped;
+        event = QUEUE_ROUTINE_DROPPED;
+    } else if (jobs->first) {
+        *taken = start(jobs, leave_line(jobs, jobs->first->ticket));
+        event = QUEUE_JOB;
+    }
+    unlock_and_notify(jobs);
+    return event;
+}
+
+void queue_finish(queue *jobs, job *ended)
+{
+    holdall_message_release(ended->routine);
+    holdall_message_release(ended->request);
+    ended->routine = ended->request = NULL;
+
+    ticket *held = ended->ticket;
+    pthread_mutex_lock(&jobs->lock);
+    jobs->running--;
+    held->running--;
+    bool wanted = !held->closed;
+    if (wanted) list_append(&held->ended, ended);
+    if (wanted && ended->outcome) jobs->arrived_bytes += weigh(jobs, ended->outcome);
+    doorbell_ring(&jobs->bell);
+    unlock_and_notify(jobs);
+    if (!wanted) job_free(ended);
+}

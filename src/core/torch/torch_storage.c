@@ -1,0 +1,287 @@
+#include "core/torch/torch_storage.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/tensor/storage.h"
+
+typedef struct loan loan;
+
+/* The context of a Torch7 storage's allocator. It lives as long as that storage. */
+typedef struct steward {
+    const torch_runtime *runtime;
+    th_storage *storage;
+    holdall_dtype dtype;
+    const th_allocator *allocator; /* the one that it stands in for */
+    void *context;
+    bool releases_data;
+    _Atomic uint64_t arrivals; /* a bit for each thread that has counted the bytes */
+    /* Under the lock: */
+    holdall_storage *lender; /* the owner of the bytes, if they are borrowed */
+    bool is_pinned_by_lender;
+    loan *sent, *viewed; /* no references: a loan removes itself */
+} steward;
+
+/* The context of a storage of ours. It holds a reference to the Torch7 storage. */
+struct loan {
+    steward *steward;
+    holdall_storage *storage;
+    holdall_storage *whole; /* for a part, a loan of the storage that it is a part of */
+    /* The block that the Torch7 storage left behind when it moved: */
+    void *inherited_data;
+    holdall_storage *inherited_lender;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *borrowers; /* a tree of the stewards that have a lender */
+
+static size_t size_of(const th_storage *storage, holdall_dtype dtype)
+{
+    return (size_t)storage->count * holdall_dtype_size(dtype);
+}
+
+static int compare_borrowers(const void *left, const void *right)
+{
+    const steward *a = left, *b = right;
+    if (a->lender != b->lender) return (uintptr_t)a->lender < (uintptr_t)b->lender ? -1 : 1;
+    return (int)a->dtype - (int)b->dtype;
+}
+
+/* The steward as an allocator */
+
+/* Under the lock. Returns the reference to the lender, if there is one. */
+static holdall_storage *stop_borrowing(steward *self)
+{
+    holdall_storage *lender = self->lender;
+    steward **entry = lender ? (steward **)tfind(self, &borrowers, compare_borrowers) : NULL;
+    if (entry && *entry == self) tdelete(self, &borrowers, compare_borrowers);
+    self->lender = NULL;
+    self->is_pinned_by_lender = false;
+    return lender;
+}
+
+static void release_block(const steward *self, void *data, holdall_storage *lender)
+{
+    if (lender)
+        holdall_storage_release(lender);
+    else if (self->releases_data)
+        self->allocator->release(self->context, data);
+}
+
+/* Gives up the current block: to the messages that have it, or else for good. */
+static void leave_block(steward *self, void *data)
+{
+    pthread_mutex_lock(&lock);
+    holdall_storage *lender = stop_borrowing(self);
+    loan *heir = self->sent;
+    if (heir) {
+        heir->inherited_data = data;
+        heir->inherited_lender = lender;
+        self->sent = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!heir) release_block(self, data, lender);
+}
+
+static void *steward_allocate(void *context, ptrdiff_t size)
+{
+    const steward *self = context;
+    return self->allocator->allocate(self->context, size);
+}
+
+static void *steward_reallocate(void *context, void *data, ptrdiff_t size)
+{
+    steward *self = context;
+    pthread_mutex_lock(&lock);
+    bool is_pinned = self->viewed || (self->is_pinned_by_lender && storage_references(self->lender) > 1);
+    bool is_alone = !self->sent && !self->lender;
+    pthread_mutex_unlock(&lock);
+    if (is_pinned)
+        self->runtime->raise("holdall", 0,
+                             "the storage is not resizable while a holdall tensor views it; release that tensor first");
+    atomic_store(&self->arrivals, 0);
+    if (is_alone && self->allocator->reallocate) return self->allocator->reallocate(self->context, data, size);
+
+    void *moved = size ? steward_allocate(self, size) : NULL;
+    size_t old_size = size_of(self->storage, self->dtype);
+    if (moved && old_size) memcpy(moved, data, old_size < (size_t)size ? old_size : (size_t)size);
+    leave_block(self, data);
+    return moved;
+}
+
+static void steward_release(void *context, void *data)
+{
+    leave_block(context, data);
+    free(context);
+}
+
+static const th_allocator STEWARD_ALLOCATOR = {steward_allocate, steward_reallocate, steward_release};
+
+/* Under the lock. A steward stays: to put the allocator back, from the thread that happens to drop the last message,
+ * would race with a resize by the storage's owner. Returns null without memory. */
+static steward *steward_of(const torch_runtime *runtime, th_storage *storage, holdall_dtype dtype)
+{
+    if (storage->allocator == &STEWARD_ALLOCATOR) return storage->context;
+    steward *self = malloc(sizeof *self);
+    if (!self) return NULL;
+    *self = (steward){.runtime = runtime,
+                      .storage = storage,
+                      .dtype = dtype,
+                      .allocator = storage->allocator,
+                      .context = storage->context,
+                      .releases_data = storage->flags & TH_RELEASES_DATA};
+    storage->allocator = &STEWARD_ALLOCATOR;
+    storage->context = self;
+    if (!self->releases_data) storage->flags |= TH_RELEASES_DATA;
+    return self;
+}
+
+/* Torch7's bytes in a storage of ours */
+
+static void end_loan(void *context)
+{
+    loan *self = context;
+    steward *owner = self->steward;
+    pthread_mutex_lock(&lock);
+    if (owner->sent == self) owner->sent = NULL;
+    if (owner->viewed == self) owner->viewed = NULL;
+    pthread_mutex_unlock(&lock);
+    if (self->inherited_data || self->inherited_lender)
+        release_block(owner, self->inherited_data, self->inherited_lender);
+    holdall_storage_release(self->whole);
+    owner->runtime->release_storage(owner->storage);
+    free(self);
+}
+
+static holdall_storage *retain_loan(const loan *self)
+{
+    return self && storage_try_retain(self->storage) ? self->storage : NULL;
+}
+
+/* Under the lock. Retains a storage of ours that has the bytes already and suits the purpose, or returns null. */
+static holdall_storage *retain_existing(const steward *self, torch_purpose purpose)
+{
+    if (purpose == TORCH_TO_SHARE) return retain_loan(self->sent);
+    if (self->is_pinned_by_lender) return holdall_storage_retain(self->lender);
+    holdall_storage *viewed = retain_loan(self->viewed);
+    if (viewed || purpose == TORCH_TO_VIEW) return viewed;
+    return self->lender ? holdall_storage_retain(self->lender) : retain_loan(self->sent);
+}
+
+/* Under the lock. */
+static holdall_status start_loan(steward *owner, torch_purpose purpose, holdall_storage *whole,
+                                 holdall_storage **storage, holdall_error *error)
+{
+    loan *self = calloc(1, sizeof *self);
+    if (!self) return error_no_memory(error);
+    th_storage *source = owner->storage;
+    holdall_status status =
+        holdall_storage_wrap(source->data, size_of(source, owner->dtype), end_loan, self, storage, error);
+    if (status != HOLDALL_OK) {
+        free(self);
+        return status;
+    }
+    *self = (loan){.steward = owner, .storage = *storage, .whole = whole ? holdall_storage_retain(whole) : NULL};
+    atomic_fetch_add(&source->references, 1);
+    *(purpose == TORCH_TO_VIEW ? &owner->viewed : &owner->sent) = self;
+    return HOLDALL_OK;
+}
+
+static bool lies_within(const th_storage *part, const th_storage *whole, holdall_dtype dtype)
+{
+    size_t start = (uintptr_t)part->data - (uintptr_t)whole->data;
+    return start <= size_of(whole, dtype) && size_of(part, dtype) <= size_of(whole, dtype) - start;
+}
+
+holdall_status torch_storage_lend(const torch_runtime *runtime, th_storage *source, holdall_dtype dtype,
+                                  torch_purpose purpose, holdall_storage **storage, holdall_error *error)
+{
+    holdall_status status = HOLDALL_OK;
+    holdall_storage *whole = NULL;
+    if (source->flags & TH_IS_PART) {
+        if (!lies_within(source, source->whole, dtype))
+            return error_set(error, HOLDALL_INVALID, "its storage is part of one that was resized");
+        status = torch_storage_lend(runtime, source->whole, dtype, purpose, &whole, error);
+        if (status != HOLDALL_OK) return status;
+    }
+    pthread_mutex_lock(&lock);
+    steward *owner = steward_of(runtime, source, dtype);
+    *storage = owner ? retain_existing(owner, purpose) : NULL;
+    if (!*storage) status = owner ? start_loan(owner, purpose, whole, storage, error) : error_no_memory(error);
+    pthread_mutex_unlock(&lock);
+    holdall_storage_release(whole);
+    return status;
+}
+
+th_storage *torch_storage_origin(const holdall_storage *storage, holdall_dtype dtype)
+{
+    const loan *self = storage_foreign_context(storage, end_loan);
+    return self && self->steward->dtype == dtype ? self->steward->storage : NULL;
+}
+
+holdall_status torch_storage_pin(th_storage *origin, holdall_storage **storage, holdall_error *error)
+{
+    const steward *owner = origin->context;
+    return torch_storage_lend(owner->runtime, origin, owner->dtype, TORCH_TO_VIEW, storage, error);
+}
+
+size_t torch_storage_count_arrival(th_storage *origin)
+{
+    static atomic_uint threads_seen;
+    static _Thread_local uint64_t this_thread;
+    if (!this_thread) this_thread = UINT64_C(1) << atomic_fetch_add(&threads_seen, 1) % 64;
+    steward *owner = origin->context;
+    return atomic_fetch_or(&owner->arrivals, this_thread) & this_thread ? 0 : size_of(origin, owner->dtype);
+}
+
+/* Our bytes in a Torch7 storage */
+
+static bool retain_if_alive(th_storage *storage)
+{
+    int references = atomic_load(&storage->references);
+    while (references > 0)
+        if (atomic_compare_exchange_weak(&storage->references, &references, references + 1)) return true;
+    return false;
+}
+
+/* Under the lock. Returns the steward of the borrower, with a new reference to its storage if that is not `empty`. */
+static steward *find_or_start_borrower(const torch_runtime *runtime, th_storage *empty, holdall_storage *source,
+                                       holdall_dtype dtype)
+{
+    steward *self = steward_of(runtime, empty, dtype);
+    if (!self) return NULL;
+    self->lender = source;
+    steward **entry = (steward **)tsearch(self, &borrowers, compare_borrowers);
+    if (!entry || (*entry != self && retain_if_alive((*entry)->storage))) {
+        self->lender = NULL;
+        return entry ? *entry : NULL;
+    }
+    *entry = self;
+    holdall_storage_retain(source);
+    empty->data = holdall_storage_data(source);
+    empty->count = (ptrdiff_t)(holdall_storage_size(source) / holdall_dtype_size(dtype));
+    return self;
+}
+
+holdall_status torch_storage_borrow(const torch_runtime *runtime, holdall_storage *source, holdall_dtype dtype,
+                                    torch_purpose purpose, th_storage **storage, holdall_error *error)
+{
+    th_storage *origin = torch_storage_origin(source, dtype);
+    if (origin) {
+        atomic_fetch_add(&origin->references, 1);
+        *storage = origin;
+        return HOLDALL_OK;
+    }
+    th_storage *empty = runtime->new_storage();
+    pthread_mutex_lock(&lock);
+    steward *borrower = find_or_start_borrower(runtime, empty, source, dtype);
+    if (borrower && purpose == TORCH_TO_VIEW) borrower->is_pinned_by_lender = true;
+    pthread_mutex_unlock(&lock);
+    if (!borrower || borrower->storage != empty) runtime->release_storage(empty);
+    if (!borrower) return error_no_memory(error);
+    *storage = borrower->storage;
+    return HOLDALL_OK;
+}

@@ -1,0 +1,175 @@
+/* What holdall.live needs to know of storages, of the objects that hold them, and of stacks. */
+#include <lauxlib.h>
+#include <stdlib.h>
+
+#include "core/tensor/storage_registry.h"
+#include "core/tensor/tensor.h"
+#include "core/threads/handle_table.h"
+#include "lua/audit/holders.h"
+#include "lua/bindings.h"
+#include "lua/codec/message_object.h"
+#include "lua/codec/vm.h"
+#include "lua/raise.h"
+#include "lua/tensor/tensor_object.h"
+#include "lua/threads/pool_binding.h"
+
+#define SNAPSHOT_METATABLE "holdall.snapshot"
+
+static void set_number(lua_State *L, const char *name, uint64_t number)
+{
+    lua_pushnumber(L, (lua_Number)number);
+    lua_setfield(L, -2, name);
+}
+
+static int free_snapshot(lua_State *L)
+{
+    storage_entry **entries = luaL_checkudata(L, 1, SNAPSHOT_METATABLE);
+    free(*entries);
+    *entries = NULL;
+    return 0;
+}
+
+static void push_entry(lua_State *L, const storage_entry *entry)
+{
+    lua_createtable(L, 0, 6);
+    set_number(L, "id", entry->serial);
+    set_number(L, "bytes", entry->size);
+    set_number(L, "references", entry->references);
+    lua_pushstring(L, storage_kind_name(entry->kind));
+    lua_setfield(L, -2, "kind");
+    lua_pushboolean(L, entry->origin.thread == storage_registry_thread());
+    lua_setfield(L, -2, "made_here");
+    if (!entry->origin.source[0]) return;
+    lua_pushfstring(L, entry->origin.line > 0 ? "%s:%d" : "%s", entry->origin.source, entry->origin.line);
+    lua_setfield(L, -2, "source");
+}
+
+/* live_storages() -> a list of { id, bytes, references, kind, made_here, source }, oldest first */
+static int live_storages(lua_State *L)
+{
+    storage_entry **entries = lua_newuserdata(L, sizeof(storage_entry *));
+    *entries = NULL;
+    luaL_setmetatable(L, SNAPSHOT_METATABLE);
+    size_t count;
+    holdall_error error;
+    if (storage_registry_snapshot(entries, &count, &error) != HOLDALL_OK) raise_error(L, &error);
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        push_entry(L, &(*entries)[i]);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+    free(*entries);
+    *entries = NULL;
+    return 1;
+}
+
+static int last_storage_id(lua_State *L)
+{
+    lua_pushnumber(L, (lua_Number)storage_registry_last_serial());
+    return 1;
+}
+
+/* Reads before it allocates, since that may run the finalizer that frees the tensor. */
+static void push_tensor(lua_State *L, const holdall_tensor *tensor)
+{
+    const holdall_storage *storage = holdall_tensor_storage(tensor);
+    uint64_t address = (uintptr_t)tensor, references = tensor_references(tensor);
+    uint64_t serial = storage_serial(storage), data = (uintptr_t)holdall_storage_data(storage);
+    lua_createtable(L, 0, 4);
+    set_number(L, "address", address);
+    set_number(L, "references", references);
+    set_number(L, "storage", serial);
+    set_number(L, "data", data);
+}
+
+/* Lends the message of a message object or a future, until the next allocation; null if there is none. */
+static const holdall_message *message_at(lua_State *L, int index)
+{
+    holdall_message **slot = luaL_testudata(L, index, MESSAGE_METATABLE);
+    return slot ? *slot : future_object_result(L, index);
+}
+
+static void push_message(lua_State *L, int index, const holdall_message *message)
+{
+    uint64_t address = (uintptr_t)message, references = message_references(message);
+    size_t count = message_contents(message)->tensor_count;
+    bool has_key = luaL_testudata(L, index, MESSAGE_METATABLE) && message_object_key(L, index)->token != 0;
+    uint64_t parcel = has_key ? handle_table_parcel_serial(*message_object_key(L, index)) : 0;
+    lua_createtable(L, (int)count, 3);
+    set_number(L, "address", address);
+    set_number(L, "references", references);
+    if (parcel) set_number(L, "parcel", parcel);
+    for (size_t i = 0; i < count && message_at(L, index); i++) {
+        push_tensor(L, message_contents(message)->tensors[i]);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+}
+
+/* holding(value) -> the holdall.Held that the value has a reference to, if any. The value may be garbage whose
+ * finalizer is due. */
+static int holding(lua_State *L)
+{
+    holdall_tensor *tensor = NULL;
+    const holdall_message *message = message_at(L, 1);
+    if (message)
+        push_message(L, 1, message);
+    else if (tensor_object_test(L, 1, &tensor) != ROLE_NONE && tensor)
+        push_tensor(L, tensor);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+/* main_thread() -> what Lua has no way to name. It is this function's upvalue, unless a coroutine loaded holdall. */
+static int main_thread(lua_State *L)
+{
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_State *thread = lua_isnil(L, -1) && vm_is_known(L) ? vm_main_thread(L) : NULL;
+    if (thread) {
+        lua_pushthread(thread);
+        lua_xmove(thread, L, 1);
+    }
+    return 1;
+}
+
+/* frameless_stack(thread) -> the values of a thread in which no function has started, which `debug` cannot see */
+static int frameless_stack(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTHREAD);
+    lua_State *thread = lua_tothread(L, 1);
+    lua_Debug frame;
+    int count = lua_getstack(thread, 0, &frame) ? 0 : lua_gettop(thread);
+    lua_createtable(L, count, 0);
+    for (int i = 1; i <= count && lua_checkstack(thread, 1); i++) {
+        lua_pushvalue(thread, i);
+        lua_xmove(thread, L, 1);
+        lua_rawseti(L, -2, i);
+    }
+    return 1;
+}
+
+void census_binding_open(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"live_storages", live_storages},
+                                         {"last_storage_id", last_storage_id},
+                                         {"holding", holding},
+                                         {"frameless_stack", frameless_stack},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    holders_push(L);
+    lua_setfield(L, -2, "holders");
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "light_userdata");
+
+    if (!lua_pushthread(L)) {
+        lua_pop(L, 1);
+        lua_pushnil(L);
+    }
+    lua_pushcclosure(L, main_thread, 1);
+    lua_setfield(L, -2, "main_thread");
+
+    luaL_newmetatable(L, SNAPSHOT_METATABLE);
+    lua_pushcfunction(L, free_snapshot);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+}

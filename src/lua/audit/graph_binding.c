@@ -1,0 +1,257 @@
+/* The methods of a graph that concern its shape: sizes, rankings and searches. */
+#include "core/audit/cycles.h"
+#include "core/audit/field_totals.h"
+#include "lua/audit/graph_object.h"
+#include "lua/bindings.h"
+#include "lua/codec/message_object.h"
+#include "lua/raise.h"
+#include "lua/tensor/pressure.h"
+
+#define TOTALS_METATABLE "holdall.field_totals"
+
+/* In the order of graph_kind. */
+static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
+                                         "object", "name",     "blocker", "prototype", "globals", NULL};
+
+static int new_graph(lua_State *L)
+{
+    survey_options options = {.compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3)};
+    survey *facts = lua_newuserdata(L, sizeof *facts);
+    *facts = (survey){0};
+    luaL_setmetatable(L, GRAPH_METATABLE);
+    holdall_error error;
+    if (survey_take(message_contents(message_object_check(L, 1)), options, facts, &error) != HOLDALL_OK) {
+        survey_free(facts);
+        raise_error(L, &error);
+    }
+    pressure_add(L, facts->graph_bytes.size + facts->objects.nodes.size + facts->objects.edges.size);
+    return 1;
+}
+
+static int free_graph(lua_State *L)
+{
+    survey_free(luaL_checkudata(L, 1, GRAPH_METATABLE));
+    return 0;
+}
+
+static int totals(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    lua_pushnumber(L, (lua_Number)facts->bytes);
+    lua_pushnumber(L, (lua_Number)facts->storage_bytes);
+    lua_pushnumber(L, facts->tree.visible_count);
+    return 3;
+}
+
+static int describe_node(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    uint32_t node = graph_object_check_node(L, facts, 2);
+    lua_pushstring(L, kind_names[graph_node_at(&facts->objects, node)->kind]);
+    lua_pushnumber(L, (lua_Number)graph_self_size(&facts->objects, node));
+    lua_pushnumber(L, (lua_Number)facts->tree.nodes[node].retained);
+    graph_object_push_node(L, facts->tree.dominators[node]);
+    lua_pushboolean(L, graph_node_at(&facts->objects, node)->is_shared);
+    return 5;
+}
+
+/* Adds to the list at the top of the stack. */
+static void append(lua_State *L, int *length, uint32_t number)
+{
+    lua_pushnumber(L, number);
+    lua_rawseti(L, -2, ++*length);
+}
+
+static void push_list(lua_State *L, const uint32_t *nodes, size_t count)
+{
+    lua_createtable(L, (int)count, 0);
+    for (int length = 0; (size_t)length < count;)
+        append(L, &length, nodes[length]);
+}
+
+/* The ranking's room belongs to the collector. */
+static ranking start_ranking(lua_State *L, int argument, uint32_t most)
+{
+    lua_Number wanted = luaL_optnumber(L, argument, most);
+    uint32_t limit = wanted >= most ? most : wanted > 0 ? (uint32_t)wanted : 0;
+    return (ranking){.nodes = lua_newuserdata(L, limit * sizeof(uint32_t)), .limit = limit};
+}
+
+static int children(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    uint32_t parent = graph_object_check_node(L, facts, 2);
+    ranking ranks = start_ranking(L, 3, retention_child_count(&facts->tree, parent));
+    retention_rank_children(&facts->objects, &facts->tree, parent, &ranks);
+    push_list(L, ranks.nodes, ranks.count);
+    lua_pushnumber(L, ranks.other_count);
+    lua_pushnumber(L, (lua_Number)ranks.other_bytes);
+    if (__builtin_popcount(ranks.other_kinds) != 1) return 3;
+    lua_pushstring(L, kind_names[__builtin_ctz(ranks.other_kinds)]);
+    return 4;
+}
+
+static int largest(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    ranking ranks = start_ranking(L, 2, facts->tree.visible_count);
+    retention_rank_all(&facts->objects, &facts->tree, &ranks);
+    push_list(L, ranks.nodes, ranks.count);
+    return 1;
+}
+
+static int follow_heaviest(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    uint32_t bulk, length = retention_follow_heaviest(&facts->tree, graph_object_check_node(L, facts, 2), &bulk);
+    lua_pushnumber(L, length);
+    lua_pushnumber(L, bulk);
+    return 2;
+}
+
+static int reach(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    uint64_t bytes, limit = facts->tree.nodes[graph_object_check_node(L, facts, 3)].retained;
+    size_t count = lua_objlen(L, 2);
+    uint32_t *starts = lua_newuserdata(L, count * sizeof *starts);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, 2, (int)i + 1);
+        starts[i] = graph_object_check_node(L, facts, -1);
+        lua_pop(L, 1);
+    }
+    if (!retention_reach(&facts->objects, starts, count, limit, &bytes)) raise_no_memory(L);
+    lua_pushnumber(L, (lua_Number)bytes);
+    return 1;
+}
+
+static int select_kind(lua_State *L)
+{
+    const graph *objects = &graph_object_check(L)->objects;
+    int kind = luaL_checkoption(L, 2, NULL, kind_names), length = 0;
+    lua_newtable(L);
+    for (uint32_t node = 0; node < graph_node_count(objects); node++)
+        if (graph_node_at(objects, node)->kind == kind) append(L, &length, node);
+    return 1;
+}
+
+static int numbers_of_kind(lua_State *L)
+{
+    const graph *objects = &graph_object_check(L)->objects;
+    int kind = luaL_checkoption(L, 2, NULL, kind_names);
+    const uint32_t *nodes = BUFFER_ITEMS(uint32_t, &objects->objects);
+    lua_newtable(L);
+    for (size_t number = 0; number < BUFFER_COUNT(uint32_t, &objects->objects); number++) {
+        if (graph_node_at(objects, nodes[number])->kind != kind) continue;
+        lua_pushnumber(L, nodes[number]);
+        lua_pushnumber(L, (lua_Number)number);
+        lua_rawset(L, -3);
+    }
+    return 1;
+}
+
+static bool is_notable_capture(const survey *facts, const graph_edge *edge, lua_Number large)
+{
+    if (edge->step != STEP_UPVALUE) return edge->step == STEP_ENVIRONMENT;
+    const graph_node *target = graph_node_at(&facts->objects, edge->to);
+    return target->tag == WIRE_MODULE ||
+           (target->kind == GRAPH_TABLE && (lua_Number)facts->tree.nodes[edge->to].retained >= large);
+}
+
+static int captures(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    lua_Number large = luaL_checknumber(L, 2);
+    int length = 0;
+    lua_newtable(L);
+    for (uint32_t i = 0; i < graph_edge_count(&facts->objects); i++) {
+        const graph_edge *edge = graph_edge_at(&facts->objects, i);
+        if (!is_notable_capture(facts, edge, large)) continue;
+        append(L, &length, edge->from);
+        append(L, &length, graph_node_at(&facts->objects, edge->from)->detail);
+        append(L, &length, edge->label);
+        append(L, &length, edge->to);
+    }
+    return 1;
+}
+
+static int forbidden_cycles(lua_State *L)
+{
+    const graph *objects = &graph_object_check(L)->objects;
+    size_t built = 0;
+    for (uint32_t node = 0; node < graph_node_count(objects); node++)
+        built += graph_node_at(objects, node)->kind == GRAPH_BUILT;
+    uint32_t count = 0, *nodes = lua_newuserdata(L, built * sizeof *nodes);
+    if (built > 0 && !cycles_find_forbidden(objects, nodes, &count)) raise_no_memory(L);
+    push_list(L, nodes, count);
+    return 1;
+}
+
+static int free_field_totals(lua_State *L)
+{
+    buffer_free(luaL_checkudata(L, 1, TOTALS_METATABLE));
+    return 0;
+}
+
+static void push_field_total(lua_State *L, const field_total *field)
+{
+    lua_createtable(L, 0, 4);
+    lua_pushlstring(L, (const char *)field->name, field->name_size);
+    lua_setfield(L, -2, "name");
+    lua_pushnumber(L, field->count);
+    lua_setfield(L, -2, "count");
+    lua_pushnumber(L, (lua_Number)field->bytes);
+    lua_setfield(L, -2, "bytes");
+    lua_pushnumber(L, field->first_node);
+    lua_setfield(L, -2, "node");
+}
+
+static int field_totals(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    lua_Number least = luaL_checknumber(L, 2);
+    buffer *found = lua_newuserdata(L, sizeof *found);
+    *found = (buffer){0};
+    luaL_setmetatable(L, TOTALS_METATABLE);
+    if (!field_totals_find(facts, found)) raise_no_memory(L);
+    int length = 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < BUFFER_COUNT(field_total, found); i++) {
+        const field_total *field = BUFFER_ITEMS(field_total, found) + i;
+        if ((lua_Number)field->bytes < least) continue;
+        push_field_total(L, field);
+        lua_rawseti(L, -2, ++length);
+    }
+    return 1;
+}
+
+void graph_binding_open(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"totals", totals},
+                                       {"node", describe_node},
+                                       {"children", children},
+                                       {"largest", largest},
+                                       {"follow_heaviest", follow_heaviest},
+                                       {"reach", reach},
+                                       {"select", select_kind},
+                                       {"numbers", numbers_of_kind},
+                                       {"captures", captures},
+                                       {"forbidden_cycles", forbidden_cycles},
+                                       {"field_totals", field_totals},
+                                       {"free", free_graph},
+                                       {NULL, NULL}};
+    luaL_newmetatable(L, TOTALS_METATABLE);
+    lua_pushcfunction(L, free_field_totals);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+    luaL_newmetatable(L, GRAPH_METATABLE);
+    lua_pushcfunction(L, free_graph);
+    lua_setfield(L, -2, "__gc");
+    luaL_newlib(L, methods);
+    graph_object_add_content_methods(L);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+    lua_pushcfunction(L, new_graph);
+    lua_setfield(L, -2, "graph");
+}

@@ -1,0 +1,288 @@
+/* The methods of a graph that look into single nodes. */
+#include "lua/audit/graph_object.h"
+
+#include "core/audit/graph_content.h"
+#include "core/audit/variable_uses.h"
+#include "lua/raise.h"
+
+#define SCAN_METATABLE "holdall.bytecode_scan"
+
+enum {
+    LONGEST_TEXT = 256 /* more than any report shows of a key, a label or a string */
+};
+
+static const survey *check_kind(lua_State *L, graph_kind first, graph_kind last, uint32_t *node)
+{
+    const survey *facts = graph_object_check(L);
+    *node = graph_object_check_node(L, facts, 2);
+    graph_kind kind = graph_node_at(&facts->objects, *node)->kind;
+    luaL_argcheck(L, kind >= first && kind <= last, 2, "a node of another kind");
+    return facts;
+}
+
+static void push_text(lua_State *L, const void *bytes, size_t size)
+{
+    if (bytes)
+        lua_pushlstring(L, bytes, size < LONGEST_TEXT ? size : LONGEST_TEXT);
+    else
+        lua_pushnil(L);
+}
+
+/* Pushes a string, a number or a boolean, and nil for all else. */
+static void push_plain(lua_State *L, const graph_value *value)
+{
+    double number = value->token.number;
+    if (value->kind == WIRE_INTEGER)
+        lua_pushnumber(L, (lua_Number)value->token.integer);
+    else if (value->kind == WIRE_DOUBLE)
+        lua_pushnumber(L, number == number ? number : __builtin_nan(""));
+    else if (value->kind == WIRE_TRUE || value->kind == WIRE_FALSE)
+        lua_pushboolean(L, value->kind == WIRE_TRUE);
+    else
+        push_text(L, value->token.bytes, value->token.count);
+}
+
+static int last_step(lua_State *L)
+{
+    static const char *const names[] = {[STEP_ITEM] = "item",
+                                        [STEP_FIELD] = "field",
+                                        [STEP_UPVALUE] = "upvalue",
+                                        [STEP_GLOBAL] = "global",
+                                        [STEP_ENVIRONMENT] = "environment",
+                                        [STEP_METATABLE] = "metatable",
+                                        [STEP_KEY] = "key",
+                                        [STEP_STORAGE] = "storage",
+                                        [STEP_CLASS] = "class",
+                                        [STEP_STATE] = "state",
+                                        [STEP_PROTOTYPE] = "prototype"};
+    const survey *facts = graph_object_check(L);
+    const route *way = &facts->routes[graph_object_check_node(L, facts, 2)];
+    graph_object_push_node(L, way->parent);
+    lua_pushnumber(L, way->depth);
+    lua_pushnumber(L, way->head);
+    if (way->edge == GRAPH_NONE) return 3;
+    const graph_edge *edge = graph_edge_at(&facts->objects, way->edge);
+    lua_pushstring(L, names[edge->step]);
+    if (edge->step != STEP_FIELD && edge->step != STEP_GLOBAL) {
+        lua_pushnumber(L, edge->label);
+        return 5;
+    }
+    graph_value key = graph_value_at(&facts->objects, edge->label);
+    push_plain(L, &key);
+    graph_object_push_node(L, key.node);
+    return 6;
+}
+
+static int table_facts(lua_State *L)
+{
+    uint32_t node, items, fields;
+    const graph *objects = &check_kind(L, GRAPH_TABLE, GRAPH_TABLE, &node)->objects;
+    graph_table_size(objects, node, &items, &fields);
+    lua_pushnumber(L, items);
+    lua_pushnumber(L, fields);
+    graph_object_push_node(L, graph_node_at(objects, node)->detail);
+    lua_pushboolean(L, graph_node_at(objects, node)->is_held);
+    return 4;
+}
+
+static int holds_numbers(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, GRAPH_TABLE, GRAPH_TABLE, &node)->objects;
+    lua_pushboolean(L, graph_holds_numbers(objects, node));
+    return 1;
+}
+
+static int named_fields(lua_State *L)
+{
+    const survey *facts = graph_object_check(L);
+    uint32_t node = graph_object_check_node(L, facts, 2);
+    graph_kind kind = graph_node_at(&facts->objects, node)->kind;
+    lua_newtable(L);
+    if (kind != GRAPH_TABLE && kind != GRAPH_GLOBALS) return 1;
+    graph_value key, value;
+    for (graph_fields all = graph_fields_start(&facts->objects, node); graph_fields_next(&all, &key, &value);) {
+        if (key.kind != WIRE_STRING || (value.kind == WIRE_MARK && value.node == GRAPH_NONE)) continue;
+        push_plain(L, &key);
+        if (value.node != GRAPH_NONE)
+            lua_pushnumber(L, value.node);
+        else if (value.kind == WIRE_STRING)
+            push_plain(L, &value);
+        else
+            lua_pushboolean(L, true);
+        lua_rawset(L, -3);
+    }
+    return 1;
+}
+
+static int string_facts(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, GRAPH_STRING, GRAPH_STRING, &node)->objects;
+    graph_value text = graph_value_at(objects, graph_node_at(objects, node)->start);
+    push_plain(L, &text);
+    lua_pushnumber(L, text.token.count);
+    return 2;
+}
+
+static int tensor_facts(lua_State *L)
+{
+    uint32_t node;
+    const survey *facts = check_kind(L, GRAPH_TENSOR, GRAPH_TENSOR, &node);
+    const graph_node *tensor = graph_node_at(&facts->objects, node);
+    const directory_view *view = BUFFER_ITEMS(directory_view, &facts->contents.views) + tensor->detail;
+    lua_pushstring(L, holdall_dtype_name(view->dtype));
+    lua_createtable(L, view->rank, 0);
+    for (int i = 0; i < view->rank; i++) {
+        lua_pushnumber(L, (lua_Number)directory_dimensions(&facts->contents, view)[i]);
+        lua_rawseti(L, -2, i + 1);
+    }
+    lua_pushboolean(L, tensor->tag == WIRE_TORCH_TENSOR);
+    return 3;
+}
+
+static int storage_facts(lua_State *L)
+{
+    uint32_t node;
+    const survey *facts = check_kind(L, GRAPH_STORAGE, GRAPH_STORAGE, &node);
+    uint32_t index = graph_node_at(&facts->objects, node)->detail;
+    const graph_storage *storage = BUFFER_ITEMS(graph_storage, &facts->objects.storages) + index;
+    lua_pushnumber(L, storage->view_count);
+    lua_pushnumber(L, storage->viewed_bytes);
+    lua_pushnumber(L, (lua_Number)BUFFER_ITEMS(uint64_t, &facts->whole_sizes)[index]);
+    return 3;
+}
+
+static const char *form_name(wire_tag tag)
+{
+    static const char *const names[] = {[WIRE_REGISTERED] = "registered",
+                                        [WIRE_MODULE] = "module",
+                                        [WIRE_FFI_SCALAR] = "scalar",
+                                        [WIRE_FFI_ARRAY] = "array",
+                                        [WIRE_FFI_STRUCT] = "struct",
+                                        [WIRE_TORCH_CLASS] = "torch class",
+                                        [WIRE_BLOCKER] = "blocker",
+                                        [WIRE_RESTORED] = "restored",
+                                        [WIRE_FILLED] = "filled",
+                                        [WIRE_TORCH_OBJECT] = "torch object",
+                                        [WIRE_TORCH_DEFINITION] = "torch definition"};
+    return names[tag];
+}
+
+static int form_facts(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, GRAPH_CDATA, GRAPH_BLOCKER, &node)->objects;
+    lua_pushstring(L, form_name(graph_node_at(objects, node)->tag));
+    lua_newtable(L);
+    if (graph_node_at(objects, node)->kind == GRAPH_BUILT) {
+        graph_value class = graph_class(objects, node);
+        push_text(L, class.token.bytes, class.token.count);
+        lua_rawseti(L, -2, 1);
+        graph_object_push_node(L, class.node);
+        return 3;
+    }
+    wire_token labels[WIRE_MAX_LABELS];
+    uint32_t count = graph_labels(objects, node, labels);
+    for (uint32_t i = 0; i < count; i++) {
+        push_text(L, labels[i].bytes, labels[i].count);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+    return 2;
+}
+
+static int prototype_of(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, GRAPH_FUNCTION, GRAPH_FUNCTION, &node)->objects;
+    lua_pushnumber(L, graph_node_at(objects, node)->detail);
+    return 1;
+}
+
+/* The collector owns one while its findings become Lua values. */
+typedef struct bytecode_scan {
+    bytecode code;
+    buffer uses; /* variable_use */
+} bytecode_scan;
+
+static int free_scan(lua_State *L)
+{
+    bytecode_scan *scan = lua_touserdata(L, 1);
+    bytecode_free(&scan->code);
+    buffer_free(&scan->uses);
+    return 0;
+}
+
+static void push_upvalue_names(lua_State *L, bytecode_text names)
+{
+    lua_newtable(L);
+    int length = 0;
+    for (size_t at = 0; at < names.size;) {
+        size_t size = strnlen(names.data + at, names.size - at);
+        push_text(L, names.data + at, size);
+        lua_rawseti(L, -2, ++length);
+        at += size + 1;
+    }
+}
+
+static void push_uses(lua_State *L, const buffer *uses)
+{
+    static const char *const actions[] = {[USE_READS_FIELD] = "reads field",
+                                          [USE_SETS_FIELD] = "sets field",
+                                          [USE_READS] = "reads",
+                                          [USE_ASSIGNS] = "assigns"};
+    lua_newtable(L);
+    for (size_t i = 0; i < BUFFER_COUNT(variable_use, uses); i++) {
+        const variable_use *use = BUFFER_ITEMS(variable_use, uses) + i;
+        lua_createtable(L, 0, 3);
+        if (use->global.data)
+            push_text(L, use->global.data, use->global.size);
+        else
+            lua_pushnumber(L, use->upvalue + 1);
+        lua_setfield(L, -2, "variable");
+        lua_pushstring(L, actions[use->action]);
+        lua_setfield(L, -2, "action");
+        push_text(L, use->field.data, use->field.size);
+        lua_setfield(L, -2, "field");
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+}
+
+static int code_facts(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, GRAPH_PROTOTYPE, GRAPH_PROTOTYPE, &node)->objects;
+    wire_token labels[WIRE_MAX_LABELS];
+    if (graph_labels(objects, node, labels) < 2) return 0;
+    bytecode_scan *scan = lua_newuserdata(L, sizeof *scan);
+    *scan = (bytecode_scan){0};
+    luaL_setmetatable(L, SCAN_METATABLE);
+    holdall_status status = bytecode_parse(labels[1].bytes, labels[1].count, &scan->code, NULL);
+    if (status != HOLDALL_OK && status != HOLDALL_NO_MEMORY) return 0;
+    if (status != HOLDALL_OK || !variable_uses_find(&scan->code, &scan->uses)) raise_no_memory(L);
+    push_text(L, scan->code.source.data, scan->code.source.size);
+    lua_pushnumber(L, bytecode_root(&scan->code)->first_line);
+    push_upvalue_names(L, bytecode_root(&scan->code)->upvalue_names);
+    push_uses(L, &scan->uses);
+    return 4;
+}
+
+void graph_object_add_content_methods(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"step", last_step},
+                                       {"table", table_facts},
+                                       {"fields", named_fields},
+                                       {"holds_numbers", holds_numbers},
+                                       {"string", string_facts},
+                                       {"tensor", tensor_facts},
+                                       {"storage", storage_facts},
+                                       {"form", form_facts},
+                                       {"prototype", prototype_of},
+                                       {"code", code_facts},
+                                       {NULL, NULL}};
+    luaL_setfuncs(L, methods, 0);
+    luaL_newmetatable(L, SCAN_METATABLE);
+    lua_pushcfunction(L, free_scan);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+}

@@ -1,0 +1,36 @@
+/* A survey as a Lua value, private to holdall.audit. lua/holdall/audit/graph.lua describes its methods. */
+#ifndef HOLDALL_LUA_GRAPH_OBJECT_H
+#define HOLDALL_LUA_GRAPH_OBJECT_H
+
+#include <lauxlib.h>
+
+#include "core/audit/survey.h"
+
+#define GRAPH_METATABLE "holdall.graph"
+
+/* Lends the survey that is the first argument. */
+static inline const survey *graph_object_check(lua_State *L)
+{
+    return luaL_checkudata(L, 1, GRAPH_METATABLE);
+}
+
+static inline uint32_t graph_object_check_node(lua_State *L, const survey *facts, int argument)
+{
+    lua_Number node = luaL_checknumber(L, argument);
+    luaL_argcheck(L, node >= 0 && node < graph_node_count(&facts->objects), argument, "no such node");
+    return (uint32_t)node;
+}
+
+/* Pushes nil for GRAPH_NONE. */
+static inline void graph_object_push_node(lua_State *L, uint32_t node)
+{
+    if (node == GRAPH_NONE)
+        lua_pushnil(L);
+    else
+        lua_pushnumber(L, node);
+}
+
+/* Adds the methods that look into single nodes to the table at the top of the stack. */
+void graph_object_add_content_methods(lua_State *L);
+
+#endif

@@ -1,0 +1,175 @@
+/* The part of the walk that writes Lua functions by value: prototype, environment, globals and upvalues. */
+#include "lua/codec/walk.h"
+
+#define NOT_WRITTEN UINT32_MAX
+
+/* What the walk knows of all the closures that have one dump. */
+typedef struct prototype {
+    word dump;
+    int upvalue_count;
+    bool uses_globals;
+    uint32_t number;         /* as an object, or NOT_WRITTEN */
+    word scope;              /* the _G or overlay in which its globals were last looked up, or nil */
+    uint32_t globals_number; /* of the form that lists them, or NOT_WRITTEN if none travel */
+} prototype;
+
+static prototype *prototype_at(walk *w, uint32_t index)
+{
+    return BUFFER_ITEMS(prototype, &w->prototypes) + index;
+}
+
+/* The policy's list of the dump, the count of upvalues, and whether there are globals. It lives as long as `key`. */
+static word facts_of(walk *w, word function, word key)
+{
+    word facts = walk_look_up(w, w->options->strip ? POLICY_STRIPPED_PROTOTYPES : POLICY_PROTOTYPES, key);
+    if (facts != WORD_NIL) return facts;
+    walk_prepare_call(w, function);
+    codec_state_push(w->heap.L, w->state, POLICY_PROTOTYPE);
+    heap_push(&w->heap, function);
+    heap_push(&w->heap, key);
+    lua_pushboolean(w->heap.L, w->options->strip);
+    lua_call(w->heap.L, 3, 1);
+    return heap_pop(&w->heap);
+}
+
+/* Adds a prototype, unless another function had the same dump. */
+static uint32_t learn_prototype(walk *w, word function, word key)
+{
+    word facts = facts_of(w, function, key);
+    prototype found = {.dump = heap_get_item(&w->heap, facts, 1),
+                       .upvalue_count = word_to_int(heap_get_item(&w->heap, facts, 2)),
+                       .uses_globals = heap_get_item(&w->heap, facts, 3) == WORD_TRUE,
+                       .number = NOT_WRITTEN,
+                       .scope = WORD_NIL};
+    word dump_key = WORD(KIND_NOTE, found.dump & WORD_PAYLOAD); /* the value may also hold the dump as a string */
+    identity_entry *entry = walk_find(w, dump_key);
+    if (!identity_map_holds(&w->numbers, entry)) {
+        identity_map_fill(&w->numbers, entry, dump_key, (uint32_t)BUFFER_COUNT(prototype, &w->prototypes));
+        *(prototype *)walk_extend(w, &w->prototypes, sizeof found) = found;
+    }
+    return entry->number;
+}
+
+/* The public API does not show a function's prototype, so the portable path dumps every closure. */
+static prototype *find_prototype(walk *w, word function)
+{
+    if (!w->heap.tuned) return prototype_at(w, learn_prototype(w, function, function));
+    word own = vm_prototype(function);
+    word key = WORD(KIND_NOTE, own & WORD_PAYLOAD); /* the value may also hold the prototype, from jit.util */
+    const identity_entry *entry = walk_find(w, key);
+    if (identity_map_holds(&w->numbers, entry)) return prototype_at(w, entry->number);
+    uint32_t index = learn_prototype(w, function, own);
+    identity_map_fill(&w->numbers, walk_find(w, key), key, index);
+    return prototype_at(w, index);
+}
+
+static void write_prototype(walk *w, prototype *code)
+{
+    if (code->number != NOT_WRITTEN) {
+        walk_write_mark(w, WIRE_REFERENCE, code->number);
+        return;
+    }
+    code->number = walk_count_object(w, WORD_NIL);
+    heap_string dump = heap_string_of(&w->heap, code->dump);
+    walk_write_form(w, WIRE_PROTOTYPE, 0, 2);
+    walk_write_label(w, w->state->vm_version, strlen(w->state->vm_version));
+    walk_write_label(w, dump.bytes, dump.length);
+}
+
+/* The policy's list, at the top of the stack, has names and values in turn. The list itself stands for "assigned". */
+static void write_globals(walk *w, uint32_t overlay)
+{
+    lua_State *L = w->heap.L;
+    int count = (int)lua_objlen(L, -1);
+    walk_write_form(w, WIRE_GLOBALS, overlay, (size_t)count);
+    for (int i = count; i > 0; i--) {
+        lua_rawgeti(L, -1, i);
+        bool is_assigned = lua_rawequal(L, -1, -2);
+        word item = heap_pop(&w->heap);
+        walk_schedule_at(w, is_assigned ? WALK_NOTE(NOTE_MARK, WIRE_ASSIGNED_GLOBAL) : item, PLACE_GLOBAL);
+    }
+}
+
+/* For a function that runs in _G, or in the overlay of an earlier message. */
+static void write_scope(walk *w, prototype *code, word scope)
+{
+    lua_State *L = w->heap.L;
+    if (!code->uses_globals || !w->options->carries_globals) {
+        walk_schedule(w, WORD_NIL);
+        return;
+    }
+    if (code->scope == scope) {
+        if (code->globals_number == NOT_WRITTEN)
+            walk_schedule(w, WORD_NIL);
+        else
+            walk_write_reference(w, code->globals_number);
+        return;
+    }
+    walk_prepare_call(w, scope);
+    codec_state_push(L, w->state, POLICY_GLOBALS);
+    walk_push_session(w);
+    heap_push(&w->heap, code->dump);
+    heap_push(&w->heap, scope);
+    lua_pushvalue(L, WALK_RECEIVER_GLOBALS);
+    lua_call(L, 4, 2);
+    code->scope = scope;
+    code->globals_number = lua_isnil(L, -1) ? NOT_WRITTEN : walk_count_object(w, WORD_NIL);
+    if (lua_isnil(L, -1))
+        walk_schedule(w, WORD_NIL);
+    else
+        write_globals(w, (uint32_t)lua_tointeger(L, -2));
+    lua_pop(L, 2);
+}
+
+static void write_environment(walk *w, word function, prototype *code)
+{
+    word environment = heap_environment(&w->heap, function);
+    if (environment == codec_state_word(w->state, &w->heap, POLICY_GLOBAL_TABLE) ||
+        walk_look_up(w, POLICY_OVERLAYS, environment) != WORD_NIL)
+        write_scope(w, code, environment);
+    else
+        walk_schedule_at(w, environment, PLACE_ENVIRONMENT);
+}
+
+/* LuaJIT's compiler takes two upvalues of one function to be distinct, so no receiver could run such a function. */
+static bool has_one_cell_twice(walk *w, word function, int upvalue_count)
+{
+    word cells[WIRE_MAX_UPVALUES];
+    for (int i = 0; i < upvalue_count; i++) {
+        cells[i] = heap_cell(&w->heap, function, i + 1);
+        for (int earlier = 0; earlier < i; earlier++)
+            if (cells[earlier] == cells[i]) return true;
+    }
+    return false;
+}
+
+void walk_write_function(walk *w, word function)
+{
+    prototype *code = find_prototype(w, function);
+    if (has_one_cell_twice(w, function, code->upvalue_count)) {
+        walk_write_blocker(w, function, "a function with two upvalues joined into one",
+                           "LuaJIT compiles that wrongly, so use a single upvalue");
+        return;
+    }
+    walk_add_notable(w, function);
+    walk_write_form(w, WIRE_FUNCTION, 0, 2 + (size_t)code->upvalue_count);
+    write_prototype(w, code);
+    for (int slot = code->upvalue_count; slot > 0; slot--) {
+        walk_schedule(w, function);
+        walk_schedule(w, WALK_NOTE(NOTE_UPVALUE, slot));
+    }
+    write_environment(w, function, code);
+}
+
+void walk_write_upvalue(walk *w, word function, int slot)
+{
+    word cell = heap_cell(&w->heap, function, slot);
+    identity_entry *entry = walk_find(w, cell);
+    if (identity_map_holds(&w->numbers, entry)) {
+        w->progress.may_hold_cycle |= w->progress.open_acyclic > 0;
+        walk_write_mark(w, WIRE_CELL, entry->number);
+    } else {
+        identity_map_fill(&w->numbers, entry, cell, w->progress.cell_count++);
+        walk_schedule(w, heap_upvalue(&w->heap, function, slot));
+    }
+}

@@ -1,0 +1,74 @@
+/* The layout of holdall's own copies, for a foreign format that keeps views of one storage too. */
+#include "lua/file/file_binding.h"
+#include "lua/raise.h"
+#include "lua/tensor/tensor_object.h"
+
+#define PACKING "holdall.packing"
+
+typedef struct packing {
+    layout *plan; /* null once it is released */
+    size_t count;
+    holdall_tensor *views[];
+} packing;
+
+const layout *file_packing_check(lua_State *L, int index)
+{
+    const packing *packed = luaL_checkudata(L, index, PACKING);
+    if (!packed->plan) raise_argument(L, index, "the packing was released");
+    return packed->plan;
+}
+
+static int release_packing(lua_State *L)
+{
+    packing *packed = luaL_checkudata(L, 1, PACKING);
+    layout_free(packed->plan);
+    packed->plan = NULL;
+    while (packed->count > 0)
+        holdall_tensor_release(packed->views[--packed->count]);
+    return 0;
+}
+
+/* pack_views(a list of views of one storage) -> packing, the bytes that it has */
+static int pack_views(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    size_t count = lua_objlen(L, 1);
+    packing *packed = lua_newuserdata(L, sizeof *packed + count * sizeof(holdall_tensor *));
+    *packed = (packing){0};
+    luaL_setmetatable(L, PACKING);
+    for (; packed->count < count; packed->count++) {
+        lua_rawgeti(L, 1, (int)packed->count + 1);
+        packed->views[packed->count] = holdall_tensor_retain(tensor_object_check(L, lua_gettop(L), ROLE_TENSOR));
+        lua_pop(L, 1);
+    }
+    message_parts parts = {.tensors = packed->views, .tensor_count = count};
+    holdall_error error;
+    file_object_check_status(L, layout_new(&parts, true, &packed->plan, &error), &error);
+    luaL_argcheck(L, directory_storage_count(layout_directory(packed->plan)) == 1, 1, "views of one storage expected");
+    lua_pushnumber(L, (lua_Number)layout_storage_bytes(packed->plan));
+    return 2;
+}
+
+/* packing:place(the number of a view) -> its offset in bytes, and a list of its strides */
+static int tell_place(lua_State *L)
+{
+    const directory *contents = layout_directory(file_packing_check(L, 1));
+    size_t index = (size_t)luaL_checkinteger(L, 2) - 1;
+    luaL_argcheck(L, index < directory_view_count(contents), 2, "no such view");
+    const directory_view *view = &BUFFER_ITEMS(const directory_view, &contents->views)[index];
+    lua_pushnumber(L, (lua_Number)view->offset);
+    lua_createtable(L, view->rank, 0);
+    for (int i = 0; i < view->rank; i++) {
+        lua_pushnumber(L, (lua_Number)directory_dimensions(contents, view)[view->rank + i]);
+        lua_rawseti(L, -2, i + 1);
+    }
+    return 2;
+}
+
+void file_packing_binding_open(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"place", tell_place}, {NULL, NULL}};
+    file_object_define(L, PACKING, methods, release_packing);
+    lua_pushcfunction(L, pack_views);
+    lua_setfield(L, -2, "pack_views");
+}

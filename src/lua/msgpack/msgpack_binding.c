@@ -1,0 +1,92 @@
+/* holdall.msgpack, and the two of its checks that the other foreign formats need too. */
+#include <lauxlib.h>
+
+#include "core/utf8.h"
+#include "lua/bindings.h"
+#include "lua/msgpack/msgpack_codec.h"
+#include "lua/raise.h"
+
+static const char SCRATCH[] = "holdall.msgpack_scratch";
+
+msgpack_scratch *msgpack_scratch_push(lua_State *L)
+{
+    msgpack_scratch *scratch = lua_newuserdata(L, sizeof *scratch);
+    *scratch = (msgpack_scratch){0};
+    luaL_getmetatable(L, SCRATCH);
+    lua_setmetatable(L, -2);
+    return scratch;
+}
+
+void msgpack_scratch_free(msgpack_scratch *scratch)
+{
+    buffer_free(&scratch->frames);
+    buffer_free(&scratch->bytes);
+    collision_guard_free(&scratch->guard);
+}
+
+static int collect_scratch(lua_State *L)
+{
+    msgpack_scratch_free(luaL_checkudata(L, 1, SCRATCH));
+    return 0;
+}
+
+static void push_over_arguments(lua_State *L, lua_CFunction function)
+{
+    for (int i = 1; i <= MSGPACK_UPVALUES; i++)
+        lua_pushvalue(L, i);
+    lua_pushcclosure(L, function, MSGPACK_UPVALUES);
+}
+
+/* (the upvalues of msgpack_codec.h) -> encode, decode, null */
+static int new_codec(lua_State *L)
+{
+    for (int i = 1; i <= MSGPACK_UPVALUES; i++)
+        luaL_checktype(L, i, i <= 2 ? LUA_TTABLE : LUA_TFUNCTION);
+    push_over_arguments(L, msgpack_encode);
+    push_over_arguments(L, msgpack_decode);
+    lua_pushlightuserdata(L, NULL);
+    return 3;
+}
+
+/* (string) -> boolean */
+static int is_utf8(lua_State *L)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    lua_pushboolean(L, utf8_is_valid((const uint8_t *)bytes, size));
+    return 1;
+}
+
+/* (table, pairs, key) -> whether the number `key` may be stored in a table that will have `pairs` pairs */
+static int admit_key(lua_State *L)
+{
+    msgpack_scratch *scratch = lua_touserdata(L, lua_upvalueindex(1));
+    holdall_status status = collision_guard_add(&scratch->guard, (uintptr_t)lua_topointer(L, 1),
+                                                (uint64_t)luaL_checkinteger(L, 2), luaL_checknumber(L, 3));
+    if (status == HOLDALL_NO_MEMORY) raise_no_memory(L);
+    lua_pushboolean(L, status == HOLDALL_OK);
+    return 1;
+}
+
+/* (input size) -> admit_key */
+static int new_key_guard(lua_State *L)
+{
+    size_t input_size = (size_t)luaL_checkinteger(L, 1);
+    msgpack_scratch_push(L)->guard.input_size = input_size;
+    lua_pushcclosure(L, admit_key, 1);
+    return 1;
+}
+
+void msgpack_binding_open(lua_State *L)
+{
+    luaL_newmetatable(L, SCRATCH);
+    lua_pushcfunction(L, collect_scratch);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+    lua_pushcfunction(L, new_codec);
+    lua_setfield(L, -2, "msgpack_codec");
+    lua_pushcfunction(L, is_utf8);
+    lua_setfield(L, -2, "is_utf8");
+    lua_pushcfunction(L, new_key_guard);
+    lua_setfield(L, -2, "key_guard");
+}

@@ -1,0 +1,56 @@
+#include "lua/tensor/origin.h"
+
+#include <lauxlib.h>
+#include <string.h>
+
+#include "core/tensor/storage_registry.h"
+
+#define OWN_SOURCE "holdall.source" /* such as "@/usr/share/lua/5.1/holdall" */
+
+enum {
+    DEEPEST_LEVEL = 32
+};
+
+void origin_open(lua_State *L)
+{
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    if (lua_istable(L, -1)) lua_getfield(L, -1, "package");
+    if (lua_istable(L, -1)) {
+        lua_getfield(L, -1, "searchpath");
+        lua_pushliteral(L, "holdall");
+        lua_getfield(L, -3, "path");
+        if (lua_isfunction(L, -3) && lua_isstring(L, -1)) lua_call(L, 2, 1);
+    }
+    const char *path = lua_tostring(L, -1), *extension = path ? strrchr(path, '.') : NULL;
+    lua_pushliteral(L, "@");
+    lua_pushlstring(L, extension ? path : "", extension ? (size_t)(extension - path) : 0);
+    lua_concat(L, 2);
+    lua_setfield(L, LUA_REGISTRYINDEX, OWN_SOURCE);
+    lua_settop(L, top);
+}
+
+static bool is_own(const char *source, const char *own, size_t length)
+{
+    return length > 1 && strncmp(source, own, length) == 0 &&
+           (source[length] == '/' || strcmp(source + length, ".lua") == 0);
+}
+
+static bool find_users_frame(lua_State *L, lua_Debug *frame)
+{
+    size_t length;
+    lua_getfield(L, LUA_REGISTRYINDEX, OWN_SOURCE);
+    const char *own = lua_tolstring(L, -1, &length);
+    lua_pop(L, 1);
+    for (int level = 0; level < DEEPEST_LEVEL && lua_getstack(L, level, frame); level++)
+        if (lua_getinfo(L, "Sl", frame) && frame->currentline > 0 && !is_own(frame->source, own, length)) return true;
+    return false;
+}
+
+void origin_note(lua_State *L, holdall_storage *storage)
+{
+    if (storage_has_source(storage)) return;
+    lua_Debug frame;
+    bool found = find_users_frame(L, &frame);
+    storage_set_source(storage, found ? frame.short_src : "", found ? frame.currentline : 0);
+}

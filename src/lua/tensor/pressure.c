@@ -1,0 +1,80 @@
+#include "lua/tensor/pressure.h"
+
+#include <lauxlib.h>
+#include <limits.h>
+
+#include "core/tensor/storage_registry.h"
+
+#define LEDGER "holdall.pressure"
+
+/* Any step starts a cycle, and a small heap's whole cycle is a few steps. So debt is paid in instalments. */
+enum {
+    INSTALMENT = 8 << 20
+};
+
+typedef struct ledger {
+    size_t debt;
+    int observer;
+} ledger;
+
+static int close_ledger(lua_State *L)
+{
+    ledger *account = luaL_checkudata(L, 1, LEDGER ".type");
+    storage_observer_close(account->observer);
+    account->observer = -1;
+    return 0;
+}
+
+static ledger *ledger_of(lua_State *L)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, LEDGER);
+    ledger *account = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (account) return account;
+
+    account = lua_newuserdata(L, sizeof *account);
+    *account = (ledger){.observer = -1};
+    luaL_newmetatable(L, LEDGER ".type");
+    lua_pushcfunction(L, close_ledger);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    lua_setfield(L, LUA_REGISTRYINDEX, LEDGER);
+    account->observer = storage_observer_open();
+    return account;
+}
+
+static void charge(lua_State *L, ledger *account, size_t bytes)
+{
+    if (__builtin_add_overflow(account->debt, bytes, &account->debt)) account->debt = SIZE_MAX;
+    if (account->debt < INSTALMENT) return;
+    size_t kibibytes = account->debt >> 10;
+    account->debt = 0;
+    /* A step would restart a collector that was stopped. */
+    if (lua_gc(L, LUA_GCISRUNNING, 0)) lua_gc(L, LUA_GCSTEP, kibibytes < INT_MAX ? (int)kibibytes : INT_MAX);
+}
+
+void pressure_add(lua_State *L, size_t bytes)
+{
+    charge(L, ledger_of(L), bytes);
+}
+
+void pressure_add_storage(lua_State *L, holdall_storage *storage)
+{
+    ledger *account = ledger_of(L);
+    if (storage_first_sight(storage, account->observer)) charge(L, account, holdall_storage_size(storage));
+}
+
+void pressure_exempt(lua_State *L, holdall_storage *storage)
+{
+    (void)storage_first_sight(storage, ledger_of(L)->observer);
+}
+
+bool pressure_relieve(lua_State *L, holdall_status status)
+{
+    if (status != HOLDALL_NO_MEMORY && status != HOLDALL_IO) return false;
+    bool running = lua_gc(L, LUA_GCISRUNNING, 0);
+    lua_gc(L, LUA_GCCOLLECT, 0);
+    lua_gc(L, LUA_GCCOLLECT, 0); /* for what weak tables and finalized objects held */
+    if (!running) lua_gc(L, LUA_GCSTOP, 0);
+    return true;
+}

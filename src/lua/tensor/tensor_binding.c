@@ -1,0 +1,145 @@
+/* The functions that make tensors, and the private ones that readers of file formats and holdall.ffi use. */
+#include <dlfcn.h>
+#include <lauxlib.h>
+#include <string.h>
+
+#include "core/tensor/storage.h"
+#include "core/tensor/tensor.h"
+#include "lua/bindings.h"
+#include "lua/raise.h"
+#include "lua/tensor/tensor_methods.h"
+#include "lua/tensor/tensor_nested.h"
+#include "lua/tensor/tensor_object.h"
+#include "lua/tensor/tensor_values.h"
+
+typedef struct blank {
+    storage_maker make;
+    holdall_dtype dtype;
+    tensor_sizes shape;
+} blank;
+
+static bool check_shared_option(lua_State *L, int argument)
+{
+    if (lua_isnoneornil(L, argument)) return false;
+    luaL_checktype(L, argument, LUA_TTABLE);
+    bool shared = false;
+    for (lua_pushnil(L); lua_next(L, argument); lua_pop(L, 1)) {
+        const char *name = lua_isstring(L, -2) ? lua_tostring(L, -2) : luaL_typename(L, -2);
+        if (strcmp(name, "shared") != 0) raise_argument(L, argument, "unknown option '%s'", name);
+        if (!lua_isboolean(L, -1)) raise_argument(L, argument, "option 'shared' must be a boolean");
+        shared = lua_toboolean(L, -1);
+    }
+    return shared;
+}
+
+static holdall_status make_blank(lua_State *L, const void *recipe, holdall_tensor **made, holdall_error *error)
+{
+    (void)L;
+    const blank *wanted = recipe;
+    return tensor_new_on(wanted->make, wanted->dtype, wanted->shape.rank, wanted->shape.values, made, error);
+}
+
+/* tensor(dtype, shape [, options]) */
+static int new_tensor(lua_State *L)
+{
+    blank wanted = {.dtype = tensor_check_dtype(L, 1)};
+    tensor_check_sizes(L, 2, &wanted.shape);
+    wanted.make = check_shared_option(L, 3) ? holdall_storage_new_shared : holdall_storage_new;
+    size_t size;
+    holdall_error error;
+    if (tensor_measure(wanted.dtype, wanted.shape.rank, wanted.shape.values, &size, &error) != HOLDALL_OK)
+        raise_argument(L, 2, "%s", error_detail(&error));
+    tensor_object_make(L, size, make_blank, &wanted);
+    return 1;
+}
+
+/* totensor(nested [, dtype]) */
+static int totensor(lua_State *L)
+{
+    luaL_checkany(L, 1);
+    bool named = !lua_isnoneornil(L, 2);
+    holdall_dtype dtype = named ? tensor_check_dtype(L, 2) : HOLDALL_FLOAT64;
+    tensor_nested_push_tensor(L, 1, named ? &dtype : NULL);
+    return 1;
+}
+
+static int is_tensor(lua_State *L)
+{
+    holdall_tensor *tensor;
+    lua_pushboolean(L, tensor_object_test(L, 1, &tensor) == ROLE_TENSOR);
+    return 1;
+}
+
+/* view(tensor_or_storage, dtype, offset, shape [, strides]): the offset counts bytes from the storage's start. */
+static int view(lua_State *L)
+{
+    lua_settop(L, 5);
+    holdall_tensor **made = tensor_object_prepare(L);
+    holdall_storage *storage = holdall_tensor_storage(tensor_object_check(L, 1, ROLE_NONE));
+    holdall_dtype dtype = tensor_check_dtype(L, 2);
+    size_t offset = (size_t)tensor_check_integer(L, 3, "offset", 0, TENSOR_MAX_COUNT);
+    tensor_sizes shape, strides;
+    tensor_check_sizes(L, 4, &shape);
+    bool strided = !lua_isnil(L, 5);
+    if (strided) tensor_check_sizes(L, 5, &strides);
+    if (strided && strides.rank != shape.rank) raise_argument(L, 5, "%d strides expected", shape.rank);
+    holdall_error error;
+    if (holdall_tensor_new_view(storage, dtype, offset, shape.rank, shape.values, strided ? strides.values : NULL, made,
+                                &error) != HOLDALL_OK)
+        raise_error(L, &error);
+    return 1;
+}
+
+/* locate(value): for a tensor or a storage, the storage's serial number and the view's offset in bytes. Nothing for any
+ * other value, or after release(). */
+static int locate(lua_State *L)
+{
+    holdall_tensor *tensor;
+    tensor_object_test(L, 1, &tensor);
+    if (!tensor) return 0;
+    lua_pushnumber(L, (lua_Number)storage_serial(holdall_tensor_storage(tensor)));
+    lua_pushnumber(L, (lua_Number)holdall_tensor_offset(tensor));
+    return 2;
+}
+
+/* tensor_at(box): the box is a `holdall_tensor *[1]`, and what it holds is not null. */
+static int tensor_at(lua_State *L)
+{
+    tensor_object_push(L, *(holdall_tensor *const *)lua_topointer(L, 1), ROLE_TENSOR);
+    return 1;
+}
+
+/* tensor_pointer(tensor): a `holdall_tensor *` that keeps the tensor alive. */
+static int tensor_pointer(lua_State *L)
+{
+    lua_settop(L, 1);
+    tensor_push_pointer(L, "struct holdall_tensor", false, tensor_object_pin(L, 1));
+    return 1;
+}
+
+/* library_path(): the file that this code was loaded from. */
+static int library_path(lua_State *L)
+{
+    static const char inside = 0;
+    Dl_info library;
+    lua_pushstring(L, dladdr(&inside, &library) ? library.dli_fname : NULL);
+    return 1;
+}
+
+void tensor_binding_open(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"tensor", new_tensor},
+        {"totensor", totensor},
+        {"is_tensor", is_tensor},
+        {"view", view},
+        {"locate", locate},
+        {"tensor_at", tensor_at},
+        {"tensor_pointer", tensor_pointer},
+        {"library_path", library_path},
+        {NULL, NULL},
+    };
+    tensor_object_open(L);
+    tensor_methods_open(L);
+    luaL_setfuncs(L, functions, 0);
+}
