@@ -22,7 +22,7 @@ end
 
 -- What was loaded can be saved in the same format, and loads to the same.
 function loading.check_round_trip(extension, value, metadata)
-  local saved = scratch.saved(extension, value, { metadata = metadata })
+  local saved = scratch.saved(extension, value, { metadata = metadata, max_bytes = 2 ^ 24 })
   equality.check({ value, metadata }, { loading.read(saved) }, "saved and loaded again")
 end
 

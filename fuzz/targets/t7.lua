@@ -15,7 +15,7 @@ target.words = {
 local NAMES = {
   "V 1", "V 2", "torch.ByteStorage", "torch.HalfStorage", "torch.LongStorage", "torch.CudaStorage", "torch.ByteTensor",
   "torch.HalfTensor", "torch.LongTensor", "torch.CudaTensor", "tds.Hash", "tds.Vec", "tds.AtomicCounter", "nn.Linear",
-  "tnt.IndexedDataset", "name", "id", "value",
+  "nn.DataParallelTable", "nn.ModelParallelTable", "nn.GPU", "torch.Generator", "name", "id", "value",
 }
 
 for _, encoding in ipairs { "b64", "ascii" } do
@@ -26,6 +26,7 @@ end
 
 -- What our own writer never writes: the other encodings, and classes with layouts of their own.
 local function by_hand(f)
+  local devices, fields = f.list(2, { f.number(1) }), f.table(4, { f.string "dimension", f.number(1) })
   return {
     f.list(1, { f.number(0.5), f.string "text", f.boolean(true), f.reference(3, 1) }),
     f.list(1, { f.vector(2, "Long", { 1, 2 }), f.vector(4, "Byte", { 3 }), f.vector(6, "Cuda", { 4 }) }),
@@ -34,6 +35,8 @@ local function by_hand(f)
     f.object(1, "tds.Hash", f.long(1) .. f.string "key" .. f.number(1)),
     f.object(1, "tds.Vec", f.long(2) .. f.string "item" .. f.null),
     f.object(1, "tds.AtomicCounter", f.long(1)),
+    f.object(1, "nn.DataParallelTable", devices .. fields, 3),
+    f.object(1, "nn.ModelParallelTable", devices .. f.object(3, "nn.Linear", f.list(5, {})) .. fields, 2),
   }
 end
 
@@ -52,8 +55,9 @@ end
 function target.test(bytes)
   local ok, value = loading.test(bytes)
   if not ok then return end
+  -- The writer refuses some of what the reader takes, and must spell out a view that runs backwards, however large.
   local is_same, fault = pcall(loading.check_round_trip, ".t7", value)
-  assert(is_same or fault:find "^holdall: unsendable", fault) -- the writer refuses some of what the reader takes
+  assert(is_same or fault:find "^holdall: unsendable" or fault:find "^holdall: too_large: .* would take", fault)
 end
 
 return target

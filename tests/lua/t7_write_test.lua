@@ -96,3 +96,16 @@ test("what_torch7_cannot_hold_is_refused_with_its_path_and_the_old_file_stays", 
   raises(function() holdall.save(path, holdall.tensor("uint8", { 500 }), { max_bytes = 500 }) end, "too_large")
   equal(holdall.load(path), "old")
 end)
+
+local function backwards(rows)
+  local bytes = f.tensor(1, "Int", { rows, 3 }, { 0, -1 }, 3, f.storage(2, "Int", { 1, 2, 3 }))
+  return holdall.load(harness.temporary_file(bytes))
+end
+
+test("a_view_with_a_negative_stride_is_written_as_a_copy", function()
+  equal(bytes_of(backwards(2)), f.tensor(1, "Int", { 2, 3 }, { 3, 1 }, 1, f.storage(2, "Int", { 3, 2, 1, 3, 2, 1 })))
+end)
+
+test("max_bytes_refuses_such_a_copy_before_it_is_made", function()
+  raises(function() save(backwards(2 ^ 40), { max_bytes = 1e6 }) end, "holdall: too_large", "max_bytes is")
+end)

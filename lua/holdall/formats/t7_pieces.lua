@@ -100,6 +100,12 @@ function Pieces:begin_object(class, version)
   return index
 end
 
+---@param view holdall.Tensor
+---@return integer index
+function Pieces:begin_storage(view)
+  return self:begin_object("torch." .. vocabulary.TYPE_NAMES[view:dtype()] .. "Storage", 1)
+end
+
 ---Adds the storage of a view, or a reference to it.
 ---@param view holdall.Tensor
 ---@param place? integer
@@ -111,7 +117,7 @@ function Pieces:storage(view, place)
     self:int(TAG.OBJECT)
     self:int(block.index)
   else
-    local index = self:begin_object("torch." .. vocabulary.TYPE_NAMES[view:dtype()] .. "Storage", 1)
+    local index = self:begin_storage(view)
     block = { index = index, piece = self:add "", views = {}, places = {} }
     self:add ""
     self.blocks[key] = block
@@ -130,6 +136,26 @@ local function runs_backwards(tensor)
   return false
 end
 
+---@param strides integer[]
+---@param first integer counted in elements from 0
+---@return string
+local function place_of(strides, first)
+  local longs = {}
+  for i, stride in ipairs(strides) do longs[i] = little_endian(stride, 8) end
+  return table.concat(longs) .. little_endian(first + 1, 8)
+end
+
+---Adds row-major strides, and a storage of the tensor's own. Its elements are gathered only as they are written.
+---@param tensor holdall.Tensor
+function Pieces:copy(tensor)
+  local shape, strides, count = tensor:shape(), {}, 1
+  for i = #shape, 1, -1 do strides[i], count = count, count * shape[i] end
+  self:bytes(place_of(strides, 0))
+  self:begin_storage(tensor)
+  self:long(count)
+  self:add(tensor)
+end
+
 ---@param tensor holdall.Tensor of rank 1 or more
 ---@return integer index
 function Pieces:tensor(tensor)
@@ -140,21 +166,15 @@ function Pieces:tensor(tensor)
     self:int(TAG.NIL)
     return index
   end
-  if runs_backwards(tensor) then tensor = tensor:clone() end -- Torch7 takes a negative stride for an absent one
   local shape = tensor:shape()
   self:int(#shape)
   for _, size in ipairs(shape) do self:long(size) end
-  self:storage(tensor, self:add "")
+  if runs_backwards(tensor) then
+    self:copy(tensor) -- Torch7 takes a negative stride for an absent one
+  else
+    self:storage(tensor, self:add "")
+  end
   return index
-end
-
----@param strides integer[]
----@param first integer counted in elements from 0
----@return string
-local function place_of(strides, first)
-  local longs = {}
-  for i, stride in ipairs(strides) do longs[i] = little_endian(stride, 8) end
-  return table.concat(longs) .. little_endian(first + 1, 8)
 end
 
 ---@param block holdall.T7Block
