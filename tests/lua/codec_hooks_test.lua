@@ -41,6 +41,16 @@ test("a_registered_value_arrives_as_the_receivers_own", function()
   harness.at_most(size, 200)
 end)
 
+test("registered_tables_are_found_among_tables_like_them", function()
+  local rows = {}
+  for i = 1, 5000 do rows[i] = { id = i } end
+  for i = 100, 5000, 100 do holdall.register("row " .. i, rows[i]) end
+  for i, row in ipairs(round_trip(rows)) do equal(row == rows[i], i % 100 == 0, i) end
+  equal(round_trip(rows[100]), rows[100])
+  for i = 100, 5000, 100 do holdall.register("row " .. i, false) end
+  assert(round_trip(rows)[100] ~= rows[100])
+end)
+
 test("a_registered_name_goes_before_a_modules", function()
   transit.check("holdall.register('out', io.stdout) return io.stdout",
     "holdall.register('out', io.stderr) equal(receive(), io.stderr)")

@@ -57,21 +57,6 @@ local function list(entry, listed)
   end
 end
 
----The encoder asks about every table that holds a function, and about a plain one only if it is told to.
----@return boolean
-local function has_plain_table()
-  for value in next, registry.by_value do
-    if type(value) == "table" then
-      local holds_function = false
-      for key, field in next, value do
-        holds_function = holds_function or (type(key) == "string" and type(field) == "function")
-      end
-      if not holds_function then return true end
-    end
-  end
-  return false
-end
-
 ---@param name string
 local function forget(name)
   local entry = registry.by_name[name]
@@ -113,7 +98,7 @@ end
 function registry.register(name, value, hooks)
   errors.check_type(name, "string", 1, "register")
   if rawequal(value, false) then forget(name) else add(name, value, check_hooks(hooks)) end
-  core.note_registrations(next(registry.by_name) ~= nil, has_plain_table())
+  core.note_registrations(registry.by_value)
 end
 
 return registry

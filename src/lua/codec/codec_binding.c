@@ -82,12 +82,18 @@ static int decode(lua_State *L)
     return 1;
 }
 
-/* Says whether anything is registered, and whether that includes a table that looks like plain data. */
+/* Takes the table whose keys are the registered values, each time that it has changed. */
 static int note_registrations(lua_State *L)
 {
     codec_state *state = codec_state_get(L);
-    state->has_registrations = lua_toboolean(L, 1);
-    state->has_registered_tables = lua_toboolean(L, 2);
+    luaL_checktype(L, 1, LUA_TTABLE);
+    state->has_registrations = false;
+    memset(state->registered_tables, 0, sizeof state->registered_tables);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+        size_t bit = codec_state_filter_bit((uintptr_t)lua_topointer(L, -2));
+        state->registered_tables[bit / 64] |= (uint64_t)lua_istable(L, -2) << bit % 64;
+        state->has_registrations = true;
+    }
     if (!state->has_policy) codec_state_load_policy(L, state);
     return 0;
 }

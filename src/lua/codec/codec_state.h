@@ -39,6 +39,10 @@ typedef enum policy_entry {
     POLICY_ENTRY_COUNT
 } policy_entry;
 
+enum {
+    TABLE_FILTER_BITS = 4096
+};
+
 typedef struct codec_state codec_state;
 
 /* The work of one encoding or decoding, which runs as a protected call. */
@@ -55,14 +59,14 @@ struct codec_state {
     bool is_closed;
     bool has_policy;
     bool has_registrations;
-    bool has_registered_tables;  /* so that any plain table may go by name */
     bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
     key_cache keys;
-    int nesting; /* tasks that have not ended */
+    uint64_t registered_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
+    int nesting;                                        /* tasks that have not ended */
     codec_task task;
     void *context;
     int runner; /* a registry reference, as are the following */
@@ -90,6 +94,19 @@ static inline word codec_state_word(codec_state *state, heap *values, policy_ent
     if (LIKELY(state->tuned && state->has_policy)) return state->policy_words[entry];
     codec_state_push(values->L, state, entry);
     return heap_pop(values);
+}
+
+static inline size_t codec_state_filter_bit(uint64_t address)
+{
+    return (size_t)(address >> 6) % TABLE_FILTER_BITS;
+}
+
+/* Any plain table may have been registered. This spares nearly all others the look-up. */
+static inline bool codec_state_may_have_registered(const codec_state *state, word table)
+{
+    if (!state->has_registrations) return false;
+    size_t bit = codec_state_filter_bit(table);
+    return !state->tuned || (state->registered_tables[bit / 64] >> bit % 64 & 1);
 }
 
 /* Pushes the function for codec_state_run. The task's arguments go above it. */

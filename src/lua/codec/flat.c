@@ -38,9 +38,10 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
 
 bool flat_push_string(lua_State *L, const codec_state *state, int index)
 {
-    if (!state->tuned || state->has_registered_tables) return false;
+    if (!state->tuned) return false;
     uint8_t bytes[MOST_BYTES], *cursor = bytes + ENVELOPE_HEADER_SIZE;
     word value = vm_thread_of(L)->base[index - 1];
+    if (codec_state_may_have_registered(state, value)) return false;
     if (!(word_is(value, KIND_TABLE) ? write_table(&cursor, value) : scalar_write(&tuned, &cursor, value)))
         return false;
     envelope_seal_plain(bytes, (size_t)(cursor - bytes));

@@ -210,7 +210,8 @@ static void write_table(walk *w, word table, walk_place place)
     bool may_be_named = true;
     for (;;) {
         heap_view(&w->heap, table, &view);
-        bool is_suspect = view.metatable != WORD_NIL || place == PLACE_METATABLE || w->state->has_registered_tables;
+        bool is_suspect =
+            view.metatable != WORD_NIL || place == PLACE_METATABLE || codec_state_may_have_registered(w->state, table);
         if (!is_suspect || !may_be_named) {
             if (view.metatable != WORD_NIL) {
                 walk_write_form(w, WIRE_METATABLE, 0, 2);

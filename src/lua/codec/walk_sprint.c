@@ -95,6 +95,7 @@ static ALWAYS_INLINE void write_array(const heap *reach, sprint *at, const heap_
 /* Replaces the table on the work stack with what it holds. After false, the caller drops `at` and what it wrote. */
 static ALWAYS_INLINE bool write_table(const walk *w, const heap *reach, sprint *at, word table)
 {
+    if (codec_state_may_have_registered(w->state, table)) return false;
     heap_table view = heap_view_tuned(table);
     if (view.metatable != WORD_NIL || view.item_zero != WORD_NIL || view.node_count > LAYOUT_MOST_NODES) return false;
     uint64_t sum;
@@ -114,7 +115,7 @@ static ALWAYS_INLINE bool write_table(const walk *w, const heap *reach, sprint *
 /* How many new tables the list of objects has room for; none while tables need more care than is taken here. */
 static size_t room_for_tables(const walk *w)
 {
-    bool needs_care = w->options->replace || w->state->has_registered_tables || w->progress.open_acyclic > 0;
+    bool needs_care = w->options->replace || w->progress.open_acyclic > 0;
     return needs_care ? 0 : (w->objects.capacity - w->objects.size) / sizeof(word);
 }
 
