@@ -16,7 +16,7 @@ end
 local target = require("fuzz.targets." .. assert(options.target, "name a target, as in --target=decoder"))
 
 local function prepare(folder)
-  for number, seed in ipairs(target.seeds()) do harness.write_file(("%s/seeds/%03d"):format(folder, number), seed) end
+  for i, seed in ipairs(target.seeds()) do harness.write_file(("%s/seeds/seed-%d"):format(folder, i), seed) end
   local lines = {}
   for i, word in ipairs(target.words) do
     lines[i] = '"' .. word:gsub("%W", function(byte) return ("\\x%02x"):format(byte:byte()) end) .. '"\n'

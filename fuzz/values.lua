@@ -25,7 +25,7 @@ function values.plain()
   local sparse = {}
   for i = 1, 300 do sparse[i * 3 - 200] = true end
   return {
-    true, 0.1, "", LONG, {}, sparse,
+    true, 0.1, "", LONG, {}, sparse, { 1, "two", 0.5 }, { id = 1, name = "flat" },
     { 0, -1, 200, -200, 70000, -70000, 2 ^ 32 - 1, 2 ^ 53, 0.5, 1 / 0, 0 / 0, -1 / math.huge },
     { "a", "b", [10] = "c", name = "d", [true] = false, [0.5] = "\0\255" },
     { { x = 1, y = 2 }, { x = 3, y = 4 }, { [LONG] = LONG }, { [LONG] = { { { ("wide"):rep(70) } } } } },
@@ -43,7 +43,7 @@ function values.data()
   ring.state, cycle[cycle] = { ring }, cycle
   local list = add_all(values.plain(), {
     cycle, ring, { 1, nil, 3 }, receiver.Pair(7, 0.25, 0.5),
-    { receiver.callback, receiver.constant, setmetatable({ x = 1 }, receiver.Class) },
+    { receiver.callback, setmetatable({ x = 1 }, receiver.Class) },
     setmetatable({ {} }, { __mode = "v", __index = { colour = "gold" } }),
     setmetatable({ state = { 1, 2 } }, receiver.Box),
     { { a = 1 }, [false] = { [1] = LONG, key = setmetatable({ state = "s" }, receiver.Sweep), [0] = { a = 2 } } },
@@ -93,7 +93,7 @@ for _, tag in ipairs { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 4
   table.insert(values.WORDS, string.char(0x92, 0xd4, tag, 0))
   table.insert(values.WORDS, string.char(0x93, 0xd4, tag, 0))
 end
-local NAMES = add_all({ "callback", "constant", "Class", "Box", "Ring", "Sweep", "Pair", "__mode" }, SCALARS)
+local NAMES = add_all({ "callback", "Class", "Box", "Ring", "Sweep", "Pair", "__mode" }, SCALARS)
 for _, name in ipairs(NAMES) do
   table.insert(values.WORDS, string.char(0xc4, #name) .. name)
   table.insert(values.WORDS, string.char(0xa0 + #name) .. name)

@@ -1,5 +1,6 @@
 -- holdall.decode on an untrusted string, by the tuned path and by the portable one.
 
+local colliding_numbers = require "colliding_numbers"
 local core = require "holdall.core"
 local equality = require "fuzz.equality"
 local harness = require "harness"
@@ -11,7 +12,12 @@ local values = require "fuzz.values"
 
 local target = { words = values.WORDS }
 
-function target.seeds() return values.map(values.all(), holdall.encode) end
+function target.seeds()
+  local list, colliding = values.all(), {}
+  for _, number in ipairs(colliding_numbers(300)) do colliding[number] = true end
+  list[#list + 1] = colliding
+  return values.map(list, holdall.encode)
+end
 
 local function decode_portably(bytes)
   host.use_tuned_path(false)
