@@ -41,10 +41,16 @@ function properties.parse(parse, bytes, ...)
   return check_memory(128 * #bytes + 2 ^ 20, select(2, host.storages()), host.observe(parse, bytes, ...))
 end
 
--- A value that was read can be encoded, and decodes to the same. The one exception is a cycle through a `restore` hook.
+-- Input can build two things that the encoder refuses by design: a cycle through a `restore` hook, and an object that
+-- is its own state.
+local function blames_hooks(fault)
+  return fault:find "^holdall: unsendable: .*`create` and `fill`" or fault:find "`save` hook returns the object itself"
+end
+
+-- A value that was read can be encoded, and decodes to the same.
 function properties.check_round_trip(value)
   local ok, bytes = pcall(holdall.encode, value)
-  if not ok and bytes:find "^holdall: unsendable: .*`create` and `fill`" then return end
+  if not ok and blames_hooks(bytes) then return end
   assert(ok, bytes)
   equality.check(value, holdall.decode(bytes), "encoded and decoded again")
 end
