@@ -75,5 +75,6 @@ function errors.check_options(options, rules, position, name)
   end
   return options
 end
+require "holdall.interpreted"(errors.check_options)
 
 return errors

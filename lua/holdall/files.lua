@@ -91,6 +91,7 @@ function files.save(path, ...)
   end
   format.write(path, value, options)
 end
+require "holdall.interpreted"(files.save)
 
 ---Loads from an open input, of any format.
 ---@param file holdall.Input

@@ -219,3 +219,19 @@ for name, during in pairs(intruders) do
     equal(storage_count(), before)
   end)
 end
+
+test("a_finalizer_may_encode_after_our_loops_have_become_hot", function()
+  local output, code = harness.run_lua [[
+    local holdall, errors, wide, rules = require "holdall", require "holdall.errors", {}, { a = "count", b = { "x" } }
+    for i = 1, 300 do wide["f" .. i] = function() return i end end
+    package.loaded.wide = wide
+    holdall.encode(function() return wide end)
+    for _ = 1, 300 do errors.check_options({ a = 1 }, rules, 1, "f") end
+    getmetatable(newproxy(true)).__gc = function()
+      package.loaded.mixed = { 1, "two", f = function() end, t = {} }
+      holdall.encode(function() end)
+      print(errors.check_options({ b = "x" }, rules, 1, "f").b)
+    end
+    collectgarbage()]]
+  same({ output, code }, { "x\n", 0 })
+end)

@@ -135,6 +135,7 @@ function globals.check_overlay(overlay)
     end
   end
 end
+require "holdall.interpreted"(globals.check_overlay)
 
 -- A trace would keep the objects that it was recorded on alive. An overlay's own functions stay compilable.
 pcall(require("jit").off, globals.list)

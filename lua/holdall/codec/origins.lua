@@ -8,6 +8,8 @@ local origins = {}
 local getinfo, next, package, type = debug.getinfo, next, package, type
 local loaded, searchpath = package.loaded, package.searchpath
 
+require "holdall.interpreted"()
+
 ---By module: the chunk name that `require` gives its file, or false where the search path has none.
 ---@type table<string, string|false>
 local files = {}

@@ -68,6 +68,7 @@ local function forget(name)
     if rawequal(alias.value, entry.value) then list(alias, alias) end
   end
 end
+require "holdall.interpreted"(forget)
 
 ---@param name string
 ---@param value any

@@ -6,6 +6,8 @@ local wording = require "holdall.wording"
 
 local classes = {}
 
+require "holdall.interpreted"()
+
 -- Torch7 keeps each class under its name in the registry, and the name under the class.
 local registry = debug.getregistry()
 

@@ -3,6 +3,8 @@
 
 local packages = {}
 
+require "holdall.interpreted"()
+
 ---The modules among "a", "a.b" and "a.b.c" that are loaded, outermost first.
 ---@param name string
 ---@return string[]
