@@ -6,75 +6,24 @@
 
 #include <cmocka.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "../torch_double/th.h"
 #include "core/torch/torch_tensor.h"
 
-static atomic_int live_blocks;
-static jmp_buf refusal;
-
-static void *allocate(ptrdiff_t size)
-{
-    live_blocks++;
-    return calloc(1, (size_t)size);
-}
-
-static void *allocate_data(void *context, ptrdiff_t size)
-{
-    (void)context;
-    return allocate(size);
-}
-
-static void release_data(void *context, void *data)
-{
-    (void)context;
-    live_blocks -= data != NULL;
-    free(data);
-}
-
-static const th_allocator ALLOCATOR = {allocate_data, NULL, release_data};
-
-static th_storage *new_storage(void)
-{
-    th_storage *storage = allocate(sizeof *storage);
-    *storage = (th_storage){
-        .references = 1, .flags = TH_COUNTS_REFERENCES | TH_RESIZES | TH_RELEASES_DATA, .allocator = &ALLOCATOR};
-    return storage;
-}
-
-static void release_storage(th_storage *storage)
-{
-    while (storage && atomic_fetch_sub(&storage->references, 1) == 1) {
-        th_storage *whole = storage->flags & TH_IS_PART ? storage->whole : NULL;
-        if (storage->flags & TH_RELEASES_DATA) storage->allocator->release(storage->context, storage->data);
-        release_data(NULL, storage);
-        storage = whole;
-    }
-}
-
-static void refuse(const char *file, int line, const char *format, ...)
-{
-    (void)file, (void)line, (void)format;
-    longjmp(refusal, 1);
-}
-
-static const torch_runtime RUNTIME = {allocate, NULL, new_storage, release_storage, refuse};
+static const torch_runtime RUNTIME = {THAlloc, THByteTensor_new, THByteStorage_new, THByteStorage_free, _THError};
 
 static th_storage *storage_of(const char *text)
 {
-    th_storage *storage = new_storage();
+    th_storage *storage = THByteStorage_new();
     storage->count = (ptrdiff_t)strlen(text) + 1;
-    storage->data = memcpy(allocate(storage->count), text, (size_t)storage->count);
+    storage->data = memcpy(THAlloc(storage->count), text, (size_t)storage->count);
     return storage;
 }
 
 static bool resizes(th_storage *storage, ptrdiff_t count)
 {
-    if (setjmp(refusal)) return false;
-    storage->data = storage->allocator->reallocate(storage->context, storage->data, count);
-    storage->count = count;
-    return true;
+    return th_resize(storage, count, 1) == NULL;
 }
 
 static holdall_storage *lend(th_storage *source, torch_purpose purpose)
@@ -102,7 +51,7 @@ static holdall_storage *our_storage(void)
 static int nothing_is_left(void **state)
 {
     (void)state;
-    return atomic_exchange(&live_blocks, 0);
+    return th_take_live_blocks();
 }
 
 static void a_message_keeps_the_bytes_that_a_resize_left_behind(void **state)
@@ -114,7 +63,7 @@ static void a_message_keeps_the_bytes_that_a_resize_left_behind(void **state)
     assert_string_equal(theirs->data, "before");
     memcpy(theirs->data, "after", 6);
     assert_ptr_equal(torch_storage_origin(sent, HOLDALL_UINT8), theirs);
-    release_storage(theirs);
+    THByteStorage_free(theirs);
     assert_string_equal(holdall_storage_data(sent), "before");
     holdall_storage_release(sent);
 }
@@ -130,7 +79,7 @@ static void a_view_refuses_resizes_for_as_long_as_it_lives(void **state)
     holdall_storage_release(second);
     assert_true(resizes(theirs, 100));
     assert_true(resizes(theirs, 0));
-    release_storage(theirs);
+    THByteStorage_free(theirs);
 }
 
 static void borrowed_bytes_are_copied_by_the_first_resize(void **state)
@@ -145,8 +94,8 @@ static void borrowed_bytes_are_copied_by_the_first_resize(void **state)
     assert_true(resizes(theirs, 100));
     assert_string_equal(theirs->data, "ours");
     assert_string_equal(holdall_storage_data(sent), "ours");
-    release_storage(again);
-    release_storage(theirs);
+    THByteStorage_free(again);
+    THByteStorage_free(theirs);
     holdall_storage_release(sent);
 }
 
@@ -160,21 +109,22 @@ static void a_storage_borrowed_for_a_view_resizes_only_when_ours_is_gone(void **
     assert_false(resizes(theirs, 100));
     holdall_storage_release(ours);
     assert_true(resizes(theirs, 100));
-    release_storage(theirs);
+    THByteStorage_free(theirs);
 }
 
 static void a_part_holds_the_bytes_of_its_whole(void **state)
 {
     (void)state;
-    th_storage *whole = storage_of("whole"), *part = new_storage();
-    *part = (th_storage){(char *)whole->data + 2, 4, 1, TH_COUNTS_REFERENCES | TH_IS_PART, &ALLOCATOR, NULL, whole};
+    th_storage *whole = storage_of("whole"), *part = THByteStorage_new();
+    *part =
+        (th_storage){(char *)whole->data + 2, 4, 1, TH_COUNTS_REFERENCES | TH_IS_PART, part->allocator, NULL, whole};
     holdall_storage *viewed = lend(part, TORCH_TO_VIEW), *sent = lend(part, TORCH_TO_SHARE), *late;
     assert_false(resizes(whole, 100));
     holdall_storage_release(viewed);
     assert_true(resizes(whole, 100));
     assert_string_equal(holdall_storage_data(sent), "ole");
     assert_int_equal(torch_storage_lend(&RUNTIME, part, HOLDALL_UINT8, TORCH_TO_SHARE, &late, NULL), HOLDALL_INVALID);
-    release_storage(part);
+    THByteStorage_free(part);
     holdall_storage_release(sent);
 }
 
@@ -187,7 +137,7 @@ static void a_storage_is_counted_once_by_a_thread_until_it_is_resized(void **sta
     assert_int_equal(torch_storage_count_arrival(theirs), 0);
     assert_true(resizes(theirs, 9));
     assert_int_equal(torch_storage_count_arrival(theirs), 9);
-    release_storage(theirs);
+    THByteStorage_free(theirs);
 }
 
 static holdall_status arrives(const holdall_tensor *tensor, const th_tensor *expected)
@@ -201,9 +151,9 @@ static holdall_status arrives(const holdall_tensor *tensor, const th_tensor *exp
         assert_memory_equal(arrived.shape, expected->shape, sizeof(long) * (size_t)arrived.rank);
         assert_memory_equal(arrived.strides, expected->strides, sizeof(long) * (size_t)arrived.rank);
     }
-    release_data(NULL, arrived.shape);
-    release_data(NULL, arrived.strides);
-    release_storage(arrived.storage);
+    th_free(arrived.shape);
+    th_free(arrived.strides);
+    THByteStorage_free(arrived.storage);
     return status;
 }
 
@@ -219,7 +169,7 @@ static void a_header_crosses_only_while_it_fits_its_storage(void **state)
     assert_int_equal(arrives(sent, &theirs), HOLDALL_EXPIRED);
     assert_int_equal(torch_tensor_lend(&RUNTIME, &theirs, HOLDALL_UINT8, TORCH_TO_SHARE, &late, NULL), HOLDALL_INVALID);
     holdall_tensor_release(sent);
-    release_storage(theirs.storage);
+    THByteStorage_free(theirs.storage);
 }
 
 static void *cross_often(void *source)
@@ -227,7 +177,7 @@ static void *cross_often(void *source)
     for (int round = 0; round < 20000; round++) {
         th_storage *theirs = borrow(source, TORCH_TO_SHARE);
         holdall_storage *ours = lend(theirs, round % 2 ? TORCH_TO_SHARE : TORCH_TO_VIEW);
-        release_storage(theirs);
+        THByteStorage_free(theirs);
         assert_string_equal(holdall_storage_data(ours), "ours");
         holdall_storage_release(ours);
     }

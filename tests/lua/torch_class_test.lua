@@ -4,7 +4,8 @@ local harness = require "harness"
 local holdall = require "holdall"
 local torch_harness = require "torch_harness"
 
-local test, test_nn, test_tds = torch_harness.needing(), torch_harness.needing "nn", torch_harness.needing "tds"
+local test, test_real = torch_harness.needing_or_doubling(), torch_harness.needing()
+local test_nn, test_tds = torch_harness.needing "nn", torch_harness.needing "tds"
 local equal, same, raises = harness.equal, harness.same, harness.raises
 local torch = package.loaded.torch
 
@@ -145,7 +146,7 @@ test_nn("read_gets_the_version_of_the_sender_and_paths_name_the_fields", functio
   raises(function() holdall.encode(nn.Sequential():add(layer)) end, "a coroutine at value.modules[1].task")
 end)
 
-test("hooks_in_c_get_a_real_file", function()
+test_real("hooks_in_c_get_a_real_file", function()
   local generator = torch.Generator()
   torch.manualSeed(generator, 5)
   local back = copied(generator)
@@ -200,6 +201,15 @@ test("no_field_is_dropped_and_no_error_passes_through_a_hook", function()
   equal(careful.is_writing, false)
   equal(#holdall.audit(careful).blockers, 1)
   raises(function() holdall.encode { torch.MemoryFile() } end, "holdall: unsendable: a torch.MemoryFile at value[1]")
+end)
+
+test("a_class_that_reads_what_was_not_written_or_too_early_is_incompatible", function()
+  local Greedy, new = class "Greedy"
+  function Greedy.read(_, file) return file:readObject(), file:readObject() end
+  local greedy = new()
+  raises(function() copied(greedy) end, "holdall: incompatible: the read hook of Greedy reads more objects")
+  function Greedy.__factory(file) return file:readObject() end
+  raises(function() copied(greedy) end, "holdall: incompatible: the factory of a Torch7 class reads from its file")
 end)
 
 test("no_hook_runs_on_untrusted_input", function()

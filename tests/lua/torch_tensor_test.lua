@@ -5,7 +5,8 @@ local harness = require "harness"
 local holdall = require "holdall"
 local torch_harness = require "torch_harness"
 
-local test, references = torch_harness.needing(), torch_harness.references
+local test, test_real = torch_harness.needing_or_doubling(), torch_harness.needing()
+local references = torch_harness.references
 local equal, same, raises = harness.equal, harness.same, harness.raises
 local torch = package.loaded.torch
 
@@ -72,7 +73,7 @@ end)
 test("a_message_that_is_decoded_twice_or_never_neither_frees_nor_leaks", function()
   local tensor = torch.ones(10)
   for decodes = 0, 2 do
-    local message = holdall.share { tensor, tensor[{ { 2, 3 } }] }
+    local message = holdall.share { tensor, tensor:narrow(1, 2, 2) }
     for _ = 1, decodes do equal(holdall.decode(message)[1]:sum(), 10) end
     equal(references(tensor), 2)
     message:release()
@@ -146,6 +147,15 @@ test("a_mapped_file_gives_writable_torch_tensors", function()
   raises(function() bridge.unwrap(holdall.load(path, { mmap = true })[1]) end, "to 'unwrap'", "read-only")
 end)
 
+test("foreign_formats_take_torch_tensors", function()
+  local tensor = torch.range(1, 6):view(3, 2):t()
+  for _, extension in ipairs { ".npy", ".t7" } do
+    local path = harness.temporary_path(extension)
+    holdall.save(path, tensor)
+    same(holdall.load(path):totable(), tensor:totable())
+  end
+end)
+
 test("an_appender_takes_torch_tensors_and_keeps_none", function()
   local path, rows = harness.temporary_path(), torch.range(1, 6):view(3, 2):t()
   local appender = holdall.appender(path, "float64", { 3 })
@@ -156,7 +166,7 @@ test("an_appender_takes_torch_tensors_and_keeps_none", function()
   same(holdall.load(path):totable(), rows:totable())
 end)
 
-test("a_storage_that_torch_mapped_or_took_from_another_travels", function()
+test_real("a_storage_that_torch_mapped_or_took_from_another_travels", function()
   local mapped, whole = torch.ByteStorage(harness.temporary_file "abc"), torch.ByteStorage { 1, 2, 3 }
   local part = torch.ByteStorage(whole, 2, 2)
   for _, trip in ipairs { copied, shared } do

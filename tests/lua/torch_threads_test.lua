@@ -3,7 +3,8 @@
 local harness = require "harness"
 local torch_harness = require "torch_harness"
 
-local test, equal, contains = torch_harness.needing "threads", harness.equal, harness.contains
+local test, test_real = torch_harness.needing_or_doubling "threads", torch_harness.needing "threads"
+local equal, contains = harness.equal, harness.contains
 
 local function run(options, program)
   local start = "local threads = require 'threads'; require('holdall.torch').install(" .. options .. "); "
@@ -86,7 +87,7 @@ test("workers_inherit_the_installer_and_the_search_path", function()
     pool:terminate()]]), "1\ttrue\n", "false\tholdall: too_large:")
 end)
 
-test("a_pool_from_before_the_installer_goes_on_as_it_was", function()
+test_real("a_pool_from_before_the_installer_goes_on_as_it_was", function()
   equal(torch_harness.run [[
     local threads, torch = require "threads", require "torch"
     threads.Threads.serialization "threads.sharedserialize"
@@ -112,7 +113,7 @@ test("queues_locks_and_the_serializer_work_when_used_directly", function()
     mutex:free()]]), "torch.CharStorage\tfalse\t5\tfrom a queue\n", "a threads.Mutex at argument 1; send its id()")
 end)
 
-test("a_function_from_threads_safe_travels", function()
+test_real("a_function_from_threads_safe_travels", function()
   harness.skip_if_sanitized "threads.safe leaks its mutex"
   equal(run("", [[
     local pool, safe = threads.Threads(2), threads.safe(function() return "safe" end)
@@ -120,13 +121,13 @@ test("a_function_from_threads_safe_travels", function()
     pool:terminate()]]), "safe\n")
 end)
 
-test("a_pool_that_is_left_open_ends_with_the_program", function()
+test_real("a_pool_that_is_left_open_ends_with_the_program", function()
   equal(run("", [[
     pool = threads.Threads(1)
     pool:addjob(function() return torch.ones(2) end, function(t) print(t:sum()) end)]]), "2\n")
 end)
 
-test("pools_that_are_dropped_do_not_pile_up", function()
+test_real("pools_that_are_dropped_do_not_pile_up", function()
   local most = run("", [[
     local made, ended, most = 0, 0, 0
     for _ = 1, 30 do
