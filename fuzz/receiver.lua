@@ -11,7 +11,6 @@ local was_called, may_collect = false, true
 
 function receiver.callback() was_called = true end
 
--- Each registered table holds a function. Were one plain data, the encoder would give up its fastest path.
 local function new_class() return { method = receiver.callback } end
 
 receiver.Class = new_class()
