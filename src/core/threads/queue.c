@@ -1,6 +1,7 @@
 /* One lock guards a queue and all its tickets. No message is released under it: that may run a foreign callback. */
 #include "core/threads/queue.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -10,7 +11,15 @@
 #include "core/threads/clock.h"
 #include "core/threads/doorbell.h"
 
+/* The lock is held for a few dozen instructions, so it pays to spin for it before sleeping. */
+#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#define BRIEF_LOCK PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define BRIEF_LOCK PTHREAD_MUTEX_INITIALIZER
+#endif
+
 enum {
+    YIELDS_BEFORE_SLEEP = 8,
     REMEMBERED_STORAGES = 256,
     FLOOD_BYTES = 8 << 20
 };
@@ -107,7 +116,7 @@ static bool init_conditions(queue *jobs)
 holdall_status queue_new(const queue_limits *limits, queue **made, holdall_error *error)
 {
     queue *jobs = malloc(sizeof *jobs);
-    if (jobs) *jobs = (queue){.references = 1, .forks = forks, .limits = *limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (jobs) *jobs = (queue){.references = 1, .forks = forks, .limits = *limits, .lock = BRIEF_LOCK};
     if (!jobs || !init_conditions(jobs)) {
         free(jobs);
         return error_no_memory(error);
@@ -408,6 +417,12 @@ bool ticket_is_closed(const ticket *held)
 queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken)
 {
     pthread_mutex_lock(&jobs->lock);
+    /* Small jobs come in bursts, and waking a worker costs the owner more than such a job does. */
+    for (int i = 0; i < YIELDS_BEFORE_SLEEP && !jobs->first && !jobs->closed && !jobs->wish; i++) {
+        pthread_mutex_unlock(&jobs->lock);
+        sched_yield();
+        pthread_mutex_lock(&jobs->lock);
+    }
     while (!jobs->first && !jobs->closed && *drops_seen == jobs->routines_dropped &&
            clock_wait(&jobs->work_came, &jobs->lock, deadline))
         continue;
