@@ -43,7 +43,7 @@ local function small_job_rows(measure, pool)
     map = function() assert(pool:map(function(closure) return closure() end, list)[JOBS] == JOBS * 2) end,
   }
   local function row(work, name, floor)
-    local note = ("%.1f µs a job; luv %.1f"):format(seconds[name] / JOBS * 1e6, seconds.luv / JOBS * 1e6)
+    local note = ("%.1f us a job, luv %.1f us"):format(seconds[name] / JOBS * 1e6, seconds.luv / JOBS * 1e6)
     local ratio = seconds.luv / seconds[name]
     return { work = work, figure = ratio, unit = "x luv", target = { at_least = floor }, note = note }
   end

@@ -3,7 +3,7 @@
 local holdall = require "holdall"
 local wording = require "holdall.wording"
 
-local SMALL, TRUSTED = 100000, { trusted = true }
+local TRUSTED = { trusted = true }
 
 ---@type { [1]: string, [2]: fun(count: integer): fun(i: integer): any }[]
 local KINDS = {
@@ -37,6 +37,22 @@ local function peak_in_new_process(kind, count)
   return bytes
 end
 
+---@param measure table
+---@param kind integer
+---@param count integer
+---@return bench.Row time, bench.Row memory
+local function compare(measure, kind, count)
+  local name, maker = KINDS[kind][1], KINDS[kind][2]
+  local work = ("%s against %s"):format(wording.count(10 * count) .. " " .. name, wording.count(count))
+  local trips = { small = round_trip_of(maker, count), large = round_trip_of(maker, 10 * count) }
+  local seconds = measure.alternate(trips, 5)
+  local small, large = peak_in_new_process(kind, count), peak_in_new_process(kind, 10 * count)
+  local time = { work = work, figure = seconds.large / seconds.small, unit = "x the time", target = { at_most = 15 } }
+  local memory = { work = work, figure = large / small, unit = "x the memory", target = { at_most = 11 } }
+  time.note, memory.note = measure.duration(seconds.large), wording.size(large)
+  return time, memory
+end
+
 ---With a kind and a count, only prints the peak memory of that round trip.
 ---@param measure table
 ---@param only_kind? integer
@@ -45,25 +61,8 @@ end
 return function(measure, only_kind, only_count)
   if only_kind and only_count then return print(measure.peak(round_trip_of(KINDS[only_kind][2], only_count))) end
   local rows = {}
-  for index, kind in ipairs(KINDS) do
-    local work = "1,000,000 " .. kind[1] .. " against 100,000"
-    local trips = { small = round_trip_of(kind[2], SMALL), large = round_trip_of(kind[2], 10 * SMALL) }
-    local seconds = measure.alternate(trips, 5)
-    local small, large = peak_in_new_process(index, SMALL), peak_in_new_process(index, 10 * SMALL)
-    rows[#rows + 1] = {
-      work = work,
-      figure = seconds.large / seconds.small,
-      unit = "x the time",
-      target = { at_most = 15 },
-      note = measure.duration(seconds.large),
-    }
-    rows[#rows + 1] = {
-      work = work,
-      figure = large / small,
-      unit = "x the memory",
-      target = { at_most = 11 },
-      note = wording.size(large),
-    }
+  for _, count in ipairs { 10000, 100000 } do
+    for kind in ipairs(KINDS) do rows[#rows + 1], rows[#rows + 2] = compare(measure, kind, count) end
   end
   return rows
 end

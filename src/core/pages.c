@@ -4,13 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    WORTH_HUGE_PAGES = 4 << 20
-};
-
 void pages_prefer_huge(void *data, size_t size)
 {
-    if (size < WORTH_HUGE_PAGES) return;
+    if (size < PAGES_WORTH_HUGE) return;
 #ifdef MADV_HUGEPAGE
     /* Rounded outwards: advice on part of a mapping splits it, and realloc could then no longer move it whole. */
     size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);

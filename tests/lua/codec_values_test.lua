@@ -101,6 +101,15 @@ test("chains_a_million_deep_come_back", function()
   end
 end)
 
+test("arrays_and_strings_of_many_megabytes_come_back", function()
+  local numbers = {}
+  for i = 1, 600000 do numbers[i] = i + 0.1 end
+  local copy = round_trip { numbers, ("long"):rep(2 ^ 21) }
+  equal(copy[2], ("long"):rep(2 ^ 21))
+  equal(#copy[1], #numbers)
+  for i = 1, #numbers do equal(copy[1][i], numbers[i]) end
+end)
+
 test("a_long_string_is_written_once", function()
   local long = ("needle "):rep(10)
   local value = { long, { [long] = long }, { [long] = 1, other = 2 } }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/message/envelope.h"
+#include "core/pages.h"
 #include "lua/raise.h"
 
 /* What LuaJIT allocates, in bytes. An object also takes a word here, and up to two among the anchors. */
@@ -97,6 +98,13 @@ static unsigned hash_bits(uint32_t pairs)
     return pairs <= 2 ? 1 : 32 - (unsigned)__builtin_clz(pairs - 1);
 }
 
+static OUT_OF_LINE void push_huge_table(assembly *a, uint32_t items, uint32_t pairs)
+{
+    huge_blocks_expect(&a->state->huge_blocks, a->heap.L, items * sizeof(word));
+    lua_createtable(a->heap.L, (int)items, (int)pairs);
+    huge_blocks_end(&a->state->huge_blocks, a->heap.L);
+}
+
 static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs)
 {
     assembly_check_depth(a);
@@ -104,7 +112,10 @@ static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs
         assembly_corrupt(a, "a table larger than Lua's");
     assembly_charge(a, TABLE_COST + (items ? (items + UINT64_C(1)) * sizeof(word) : 0) +
                            (pairs ? (uint64_t)sizeof(vm_node) << hash_bits(pairs) : 0));
-    lua_createtable(a->heap.L, (int)items, (int)pairs);
+    if (UNLIKELY(items >= PAGES_WORTH_HUGE / sizeof(word)))
+        push_huge_table(a, items, pairs);
+    else
+        lua_createtable(a->heap.L, (int)items, (int)pairs);
     word table = heap_pop(&a->heap);
     assembly_add_object(a, table);
     return table;

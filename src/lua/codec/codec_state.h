@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "lua/codec/heap.h"
+#include "lua/codec/huge_blocks.h"
 #include "lua/codec/key_cache.h"
 
 /* The fields of holdall.codec.policy, which says what each is. */
@@ -64,6 +65,7 @@ struct codec_state {
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     codec_spare walk, assembly;
+    huge_blocks huge_blocks;
     key_cache keys;
     uint64_t registered_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
     int nesting;                                        /* tasks that have not ended */
@@ -130,6 +132,7 @@ static inline int codec_state_run(lua_State *L, codec_state *state, codec_task t
     state->nesting++;
     int status = lua_pcall(L, arguments, results, 0);
     state->nesting--;
+    huge_blocks_end(&state->huge_blocks, L);
     state->task = outer_task;
     state->context = outer_context;
     return status;

@@ -93,6 +93,7 @@ static void push_string(lua_State *L, encoding *call, uint64_t size)
     } else {
         envelope_seal_plain(bytes, (size_t)size);
     }
+    huge_blocks_expect(&w->state->huge_blocks, L, (size_t)size);
     lua_pushlstring(L, (const char *)bytes, (size_t)size);
 }
 
