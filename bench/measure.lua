@@ -59,6 +59,7 @@ end
 ---@param rounds? integer
 ---@return table<string, number> medians seconds for one call of each
 function measure.alternate(contestants, rounds)
+  jit.flush() -- or the timing loop would reach these through the side traces of all earlier contestants
   local calls, samples, medians = calls_for_a_sample(contestants), {}, {}
   for name in pairs(contestants) do samples[name] = {} end
   for round = 1, rounds or ROUNDS do

@@ -37,7 +37,7 @@ $(BUILD)/flags: packages
 $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) $(SCALAR) -MMD -MP -c $< -o $@
 
 $(BUILD)/src/lua/%.o: src/lua/%.c $(BUILD)/flags
 	$(call announce,CC,$<)

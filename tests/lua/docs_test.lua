@@ -39,6 +39,11 @@ local function run_example(source)
     quote(folder), absolute(package.path), absolute(package.cpath), harness.luajit))
 end
 
+-- A function's bytes include its VM's name and bytecode. The manual shows the sizes that Debian 12's LuaJIT gives.
+local function comparable(text)
+  return jit.version == "LuaJIT 2.1.0-beta3" and text or (text:gsub("%d+ B if storages", "N B if storages"))
+end
+
 local function check_example(block, following)
   if block.language == "lua torch" then
     assert(loadstring(block.text))
@@ -48,7 +53,7 @@ local function check_example(block, following)
   end
   local output, code = run_example(block.text)
   assert(code == 0, output)
-  if following and following.language == "output" and output ~= following.text then
+  if following and following.language == "output" and comparable(output) ~= comparable(following.text) then
     error(("it prints:\n%s\nbut the page says:\n%s"):format(output, following.text), 0)
   end
 end

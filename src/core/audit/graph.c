@@ -35,8 +35,8 @@ typedef struct place {
 typedef struct builder {
     graph *objects;
     wire_reader reader;
-    frame top;
-    buffer outer; /* frame */
+    buffer frames;
+    frame *top;   /* the last of them */
     buffer cells; /* uint32_t: the node that each holds, or GRAPH_NONE */
     uint32_t views_used;
     holdall_status status;
@@ -82,20 +82,20 @@ static ALWAYS_INLINE bool add_edge(builder *build, place where, uint32_t target,
     if (UNLIKELY(!fits_step(to->kind, where.step))) return corrupt(build, "a part of a function is out of place");
     to->is_held |= where.step != STEP_UPVALUE && where.step != STEP_GLOBAL;
     to->is_shared = !is_new;
-    if (UNLIKELY(build->top.order == ORDER_ROOT)) return true;
+    if (UNLIKELY(build->top->order == ORDER_ROOT)) return true;
 
-    graph_node *from = graph_node_at(objects, build->top.node);
+    graph_node *from = graph_node_at(objects, build->top->node);
     if (where.step == STEP_METATABLE || where.step == STEP_PROTOTYPE) from->detail = target;
     if (where.step == STEP_PROTOTYPE && !is_new) return true;
     uint32_t number = graph_edge_count(objects);
     graph_edge *edge = number == GRAPH_NONE ? NULL : buffer_extend(&objects->edges, sizeof *edge);
     if (!edge) return no_memory(build);
-    *edge = (graph_edge){build->top.node, target, GRAPH_NONE, where.label, (uint8_t)where.step};
-    if (build->top.last_edge == GRAPH_NONE)
+    *edge = (graph_edge){build->top->node, target, GRAPH_NONE, where.label, (uint8_t)where.step};
+    if (build->top->last_edge == GRAPH_NONE)
         from->first_edge = number;
     else
-        graph_edge_at(objects, build->top.last_edge)->next = number;
-    build->top.last_edge = number;
+        graph_edge_at(objects, build->top->last_edge)->next = number;
+    build->top->last_edge = number;
     return true;
 }
 
@@ -104,26 +104,27 @@ static ALWAYS_INLINE bool open_node(builder *build, place where, graph_kind kind
 {
     uint32_t number = graph_node_count(build->objects);
     graph_node *node = buffer_extend(&build->objects->nodes, sizeof *node);
-    frame *outer = node ? buffer_extend(&build->outer, sizeof *outer) : NULL;
-    if (!outer) return no_memory(build);
+    if (!node) return no_memory(build);
     *node = (graph_node){
         .start = where.start, .first_edge = GRAPH_NONE, .detail = GRAPH_NONE, .kind = kind, .tag = (uint8_t)tag};
     if (!add_edge(build, where, number, true)) return false;
-    *outer = build->top;
-    build->top = (frame){.node = number, .last_edge = GRAPH_NONE, .order = ORDER_TABLE};
+    frame *inner = buffer_extend(&build->frames, sizeof *inner);
+    if (!inner) return no_memory(build);
+    *inner = (frame){.node = number, .last_edge = GRAPH_NONE, .order = ORDER_TABLE};
+    build->top = inner;
     return true;
 }
 
 /* The same for a node that takes the next of the format's object numbers. */
 static ALWAYS_INLINE bool open_object(builder *build, place where, graph_kind kind, wire_tag tag)
 {
-    return open_node(build, where, kind, tag) && append_number(build, &build->objects->objects, build->top.node);
+    return open_node(build, where, kind, tag) && append_number(build, &build->objects->objects, build->top->node);
 }
 
 /* While a node is open, its `own_bytes` is minus the bytes of the nodes within it, modulo 2^32. */
 static ALWAYS_INLINE void close_node(builder *build)
 {
-    graph_node *node = graph_node_at(build->objects, build->top.node);
+    graph_node *node = graph_node_at(build->objects, build->top->node);
     node->end = position(build);
     uint32_t span = node->end - node->start;
     node->own_bytes += span;
@@ -131,16 +132,16 @@ static ALWAYS_INLINE void close_node(builder *build)
         span -= node->own_bytes;
         node->own_bytes = 0;
     }
-    build->outer.size -= sizeof(frame);
-    build->top = BUFFER_ITEMS(frame, &build->outer)[BUFFER_COUNT(frame, &build->outer)];
-    if (build->top.order != ORDER_ROOT) graph_node_at(build->objects, build->top.node)->own_bytes -= span;
+    build->frames.size -= sizeof(frame);
+    build->top--;
+    if (build->top->order != ORDER_ROOT) graph_node_at(build->objects, build->top->node)->own_bytes -= span;
 }
 
 static bool expect_items(builder *build, item_order order, uint32_t count, uint32_t detail)
 {
-    build->top.order = order;
-    build->top.count = count;
-    build->top.detail = detail;
+    build->top->order = order;
+    build->top->count = count;
+    build->top->detail = detail;
     return true;
 }
 
@@ -148,7 +149,7 @@ static ALWAYS_INLINE bool read_string(builder *build, place where, const wire_to
 {
     if (token->count < WIRE_LONG_STRING) return true;
     if (!open_object(build, where, GRAPH_STRING, 0)) return false;
-    *node = build->top.node;
+    *node = build->top->node;
     close_node(build);
     return true;
 }
@@ -170,7 +171,7 @@ static bool read_storage(builder *build, place where, const directory_view *view
     if (storage->view_count++ > 0) return add_edge(build, where, *node = storage->node, false);
 
     if (!open_node(build, where, GRAPH_STORAGE, 0)) return false;
-    *node = storage->node = build->top.node;
+    *node = storage->node = build->top->node;
     graph_node_at(build->objects, *node)->detail = (uint32_t)view->storage;
     close_node(build);
     return true;
@@ -187,7 +188,7 @@ static bool read_view(builder *build, place where, const wire_token *token, uint
         return read_storage(build, where, view, node) && append_number(build, &build->objects->objects, *node);
 
     if (!open_object(build, where, GRAPH_TENSOR, token->tag)) return false;
-    *node = build->top.node;
+    *node = build->top->node;
     graph_node_at(build->objects, *node)->detail = token->argument;
     uint32_t storage;
     if (!read_storage(build, (place){STEP_STORAGE, 0, position(build)}, view, &storage)) return false;
@@ -265,8 +266,8 @@ static bool read_table_with_metatable(builder *build, place where)
     wire_token token;
     wire_kind kind = wire_read(&build->reader, &token);
     if (!read_table(build, where, kind, &token)) return false;
-    build->top.has_metatable = true;
-    build->top.count++;
+    build->top->has_metatable = true;
+    build->top->count++;
     return true;
 }
 
@@ -305,7 +306,7 @@ static bool read_form(builder *build, place where, const wire_token *token)
 
 static ALWAYS_INLINE place next_place(builder *build)
 {
-    frame *top = &build->top;
+    frame *top = build->top;
     uint32_t index = top->next++, start = position(build);
     if (UNLIKELY(top->has_metatable) && top->next == top->count) return (place){STEP_METATABLE, 0, start};
     switch ((item_order)top->order) {
@@ -343,7 +344,7 @@ static ALWAYS_INLINE bool read_item(builder *build)
     case WIRE_MAP:
     case WIRE_FORM:
         is_read = kind == WIRE_FORM ? read_form(build, where, &token) : read_table(build, where, kind, &token);
-        node = build->top.node;
+        node = build->top->node;
         break;
     default: break;
     }
@@ -359,10 +360,13 @@ static bool read_all(builder *build)
     graph_storage unused = {.node = GRAPH_NONE};
     for (size_t i = 0; i < directory_storage_count(objects->contents); i++)
         if (!buffer_append(&objects->storages, &unused, sizeof unused)) return no_memory(build);
+    build->top = buffer_extend(&build->frames, sizeof(frame));
+    if (!build->top) return no_memory(build);
+    *build->top = (frame){.order = ORDER_ROOT, .count = 1};
     for (;;) {
-        while (build->top.next < build->top.count)
+        while (build->top->next < build->top->count)
             if (!read_item(build)) return false;
-        if (build->top.order == ORDER_ROOT) break;
+        if (build->top->order == ORDER_ROOT) break;
         close_node(build);
     }
     if (build->reader.spare != 0) return corrupt(build, "the value ends early");
@@ -377,12 +381,9 @@ holdall_status graph_read(const uint8_t *bytes, size_t size, const directory *co
     objects->bytes = bytes;
     objects->size = size;
     objects->contents = contents;
-    builder build = {.objects = objects,
-                     .reader = wire_reader_start(bytes, size, 1),
-                     .top = {.order = ORDER_ROOT, .count = 1},
-                     .error = error};
+    builder build = {.objects = objects, .reader = wire_reader_start(bytes, size, 1), .error = error};
     read_all(&build);
-    buffer_free(&build.outer);
+    buffer_free(&build.frames);
     buffer_free(&build.cells);
     return build.status;
 }

@@ -43,8 +43,9 @@ holdall_message *message_object_test(lua_State *L, int index)
 
 holdall_message *message_object_check(lua_State *L, int index)
 {
-    luaL_checkudata(L, index, MESSAGE_METATABLE);
-    return message_object_test(L, index);
+    holdall_message *message = message_object_test(L, index);
+    if (!message) luaL_typerror(L, index, MESSAGE_METATABLE);
+    return message;
 }
 
 handle_key *message_object_key(lua_State *L, int index)
