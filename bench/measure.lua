@@ -25,6 +25,7 @@ end
 ---@return number seconds for each call
 local function sample(fn, calls)
   collectgarbage()
+  collectgarbage() -- what has a finalizer, as Torch7's garbage does, is freed only by a second cycle
   local start = measure.now()
   for _ = 1, calls do fn() end
   return (measure.now() - start) / calls
