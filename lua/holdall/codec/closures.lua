@@ -59,8 +59,10 @@ end
 -- The cache of factories has two generations. When the young one is full the old one goes, with what was not used.
 local MOST_FACTORIES, MOST_DUMP_BYTES = 1024, 4 * 2 ^ 20
 
----A function that makes closures of a dump, each of whose upvalues must then be joined to a cell; and their count.
----@alias holdall.Factory { [1]: function, [2]: integer }
+---@class holdall.Factory
+---@field [1] function makes closures of a dump, each of whose upvalues must then be joined to a cell
+---@field [2] integer the count of upvalues
+---@field [3] function a closure that was made so, and is only ever copied
 
 ---@type table<string, holdall.Factory>, table<string, holdall.Factory>
 local young, old = {}, {}
@@ -68,6 +70,22 @@ local young_count, young_bytes = 0, 0
 
 ---The decoder looks here first.
 closures.factories = young
+
+---A function whose one upvalue is a new cell. It assigns the cell, so the compiler never takes that for a constant.
+---@return function
+function closures.new_cell()
+  local cell -- luacheck: ignore 231
+  return function(value) cell = value end
+end
+
+---@param make function
+---@param upvalue_count integer
+---@return function
+local function new_closure(make, upvalue_count)
+  local closure = make()
+  for slot = 1, upvalue_count do upvaluejoin(closure, slot, closures.new_cell(), 1) end
+  return closure
+end
 
 ---@param dump string
 ---@param sender string?
@@ -86,7 +104,7 @@ local function load_factory(dump, sender)
   setfenv(make, global_table)
   -- Until a prototype has three closures, a trace is tied to the one that it saw, and keeps its upvalues alive.
   for _ = 1, 3 do make() end
-  return { make, upvalue_count }
+  return { make, upvalue_count, new_closure(make, upvalue_count) }
 end
 
 local function age()
@@ -107,21 +125,12 @@ function closures.factory(dump, sender)
   return factory
 end
 
----A function whose one upvalue is a new cell. It assigns the cell, so the compiler never takes that for a constant.
----@return function
-function closures.new_cell()
-  local cell -- luacheck: ignore 231
-  return function(value) cell = value end
-end
-
 ---A closure of the dump, with a cell of its own, holding nil, for each upvalue.
 ---@param dump string
 ---@return function
 function closures.from_dump(dump)
   local factory = closures.factory(dump)
-  local closure = factory[1]()
-  for slot = 1, factory[2] do upvaluejoin(closure, slot, closures.new_cell(), 1) end
-  return closure
+  return new_closure(factory[1], factory[2])
 end
 
 return closures

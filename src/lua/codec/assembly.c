@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "core/message/envelope.h"
-#include "core/pages.h"
 #include "lua/raise.h"
 
 /* What LuaJIT allocates, in bytes. An object also takes a word here, and up to two among the anchors. */
@@ -15,9 +14,12 @@ enum {
     MOST_TABLE_SLOTS = 1 << 26
 };
 
+_Static_assert(WIRE_MAX_SHAPE_KEYS <= INT16_MAX, "a vm_place reaches every node of a record");
+
 typedef struct shape {
     uint32_t first_key;
     uint32_t key_count;
+    bool has_places;
 } shape;
 
 /* Errors */
@@ -98,11 +100,20 @@ static unsigned hash_bits(uint32_t pairs)
     return pairs <= 2 ? 1 : 32 - (unsigned)__builtin_clz(pairs - 1);
 }
 
-static OUT_OF_LINE void push_huge_table(assembly *a, uint32_t items, uint32_t pairs)
+static OUT_OF_LINE word make_table_by_api(assembly *a, uint32_t items, uint32_t pairs)
 {
     huge_blocks_expect(&a->state->huge_blocks, a->heap.L, items * sizeof(word));
     lua_createtable(a->heap.L, (int)items, (int)pairs);
     huge_blocks_end(&a->state->huge_blocks, a->heap.L);
+    return heap_pop(&a->heap);
+}
+
+static ALWAYS_INLINE word allocate_table(assembly *a, uint32_t items, uint32_t pairs)
+{
+    if (UNLIKELY(!a->heap.tuned || items >= VM_INNER_SLOTS)) return make_table_by_api(a, items, pairs);
+    vm_table *table = vm_new_table(a->heap.L, a->state->no_nodes, items);
+    if (pairs > 0) vm_add_nodes(a->heap.L, table, 1U << hash_bits(pairs));
+    return WORD(KIND_TABLE, (uintptr_t)table);
 }
 
 static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs)
@@ -112,11 +123,7 @@ static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs
         assembly_corrupt(a, "a table larger than Lua's");
     assembly_charge(a, TABLE_COST + (items ? (items + UINT64_C(1)) * sizeof(word) : 0) +
                            (pairs ? (uint64_t)sizeof(vm_node) << hash_bits(pairs) : 0));
-    if (UNLIKELY(items >= PAGES_WORTH_HUGE / sizeof(word)))
-        push_huge_table(a, items, pairs);
-    else
-        lua_createtable(a->heap.L, (int)items, (int)pairs);
-    word table = heap_pop(&a->heap);
+    word table = allocate_table(a, items, pairs);
     assembly_add_object(a, table);
     return table;
 }
@@ -134,23 +141,41 @@ static ALWAYS_INLINE word open_table(assembly *a, uint32_t items, uint32_t pairs
     return VALUE_PENDING;
 }
 
+/* Has the VM lay out the first record of a shape. The others then need no hashing, and no search for a free node. */
+static OUT_OF_LINE void learn_places(assembly *a, word table, const word *keys, vm_place *places, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        heap_add(&a->heap, table, keys[i], WORD_TRUE);
+    for (uint32_t i = 0; i < count; i++)
+        places[i] = vm_place_of(table, keys[i]);
+}
+
 static ALWAYS_INLINE word open_record(assembly *a, uint32_t number, uint32_t count)
 {
     if (UNLIKELY(number >= BUFFER_COUNT(shape, &a->shapes))) assembly_corrupt(a, "a record of no shape");
-    shape keys = BUFFER_ITEMS(shape, &a->shapes)[number];
-    if (UNLIKELY(count != keys.key_count)) assembly_corrupt(a, "a record that does not fit its shape");
-    return assembly_open(a, FRAME_FIELD, make_table(a, 0, count), count, keys.first_key);
+    shape *known = BUFFER_ITEMS(shape, &a->shapes) + number;
+    if (UNLIKELY(count != known->key_count)) assembly_corrupt(a, "a record that does not fit its shape");
+    word table = make_table(a, 0, count);
+    if (LIKELY(a->heap.tuned)) {
+        const word *keys = BUFFER_ITEMS(word, &a->shape_keys) + known->first_key;
+        vm_place *places = BUFFER_ITEMS(vm_place, &a->shape_places) + known->first_key;
+        if (UNLIKELY(!known->has_places)) learn_places(a, table, keys, places, count);
+        known->has_places = true;
+        vm_place_keys(table, keys, places, count);
+    }
+    return assembly_open(a, FRAME_FIELD, table, count, known->first_key);
 }
 
 static word open_shape(assembly *a, const wire_token *form)
 {
-    shape keys = {(uint32_t)BUFFER_COUNT(word, &a->shape_keys), form->argument};
+    shape keys = {(uint32_t)BUFFER_COUNT(word, &a->shape_keys), form->argument, false};
     if (keys.key_count == 0 || keys.key_count > WIRE_MAX_SHAPE_KEYS || form->count != 2 * keys.key_count)
         assembly_corrupt(a, "a shape of the wrong size");
     word table = make_table(a, 0, keys.key_count);
     for (uint32_t i = 0; i < keys.key_count; i++) {
         word key = assembly_read_name(a);
         *(word *)assembly_extend(a, &a->shape_keys, sizeof key) = key;
+        *(vm_place *)assembly_extend(a, &a->shape_places, sizeof(vm_place)) = (vm_place){0};
     }
     *(shape *)assembly_extend(a, &a->shapes, sizeof keys) = keys;
     return assembly_open(a, FRAME_FIELD, table, keys.key_count, keys.first_key);
@@ -201,7 +226,15 @@ static OUT_OF_LINE void watch_key(assembly *a, const frame *top, double key)
 static ALWAYS_INLINE void set_pair(assembly *a, word table, word key, word value)
 {
     if (UNLIKELY(value == WORD_NIL)) assembly_corrupt(a, "a key without a value");
-    heap_set(&a->heap, table, key, value);
+    heap_add(&a->heap, table, key, value);
+}
+
+static ALWAYS_INLINE void set_field(assembly *a, word table, size_t key_index, word value)
+{
+    word key = BUFFER_ITEMS(word, &a->shape_keys)[key_index];
+    uint32_t node = BUFFER_ITEMS(vm_place, &a->shape_places)[key_index].node;
+    if (UNLIKELY(value == WORD_NIL || !a->heap.tuned || !vm_store_field(table, node, key, value)))
+        set_pair(a, table, key, value);
 }
 
 /* The loop */
@@ -269,7 +302,7 @@ static ALWAYS_INLINE word fill_record(assembly *a, frame *top, word value)
 {
     for (;; value = VALUE_PENDING) {
         if (value == VALUE_PENDING && (value = read_value(a, false)) == VALUE_PENDING) return VALUE_PENDING;
-        set_pair(a, top->target, BUFFER_ITEMS(word, &a->shape_keys)[top->extra++], value);
+        set_field(a, top->target, top->extra++, value);
         if (--top->remaining == 0) return assembly_close(a);
     }
 }
@@ -285,12 +318,7 @@ static OUT_OF_LINE void fill_numbers(assembly *a, frame *top)
         wire_reader ahead = reader;
         wire_token token;
         wire_kind kind = wire_read(&ahead, &token);
-        if (kind == WIRE_DOUBLE)
-            slots[count] = word_from_double(token.number);
-        else if (kind == WIRE_INTEGER && WIRE_IS_GRAPH_INTEGER(token.integer))
-            slots[count] = word_from_integer(token.integer);
-        else
-            break;
+        if (!assembly_number_of(kind, &token, &slots[count])) break;
         reader = ahead;
     }
     a->reader = reader;

@@ -1,9 +1,9 @@
 /* The inside of the decoder: one loop that reads graph bytes and builds their values. assembly.c has the loop and
  * tables, assembly_functions.c has closures, and assembly_policy.c all else that needs Lua.
  *
- * On the tuned path the collector is held back while only plain data is built: all of it is live, so marking it would
- * be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that. Everything here
- * runs in a protected call, and may raise. */
+ * On the tuned path the collector is held back while only tables and closures are built: all of it is live, so marking
+ * it would be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that.
+ * Everything here runs in a protected call, and may raise. */
 #ifndef HOLDALL_LUA_ASSEMBLY_H
 #define HOLDALL_LUA_ASSEMBLY_H
 
@@ -55,6 +55,11 @@ typedef struct frame {
     uint8_t detail; /* a hooked form's tag; or log2 of a hash part whose keys are watched, else 0 */
 } frame;
 
+typedef struct assembly_prototype {
+    word maker; /* on the tuned path a closure to copy, else a function that returns one */
+    uint32_t upvalue_count;
+} assembly_prototype;
+
 typedef struct assembly {
     heap heap;
     codec_state *state;
@@ -71,6 +76,7 @@ typedef struct assembly {
     buffer frames;
     buffer objects; /* words, by object number */
     buffer shapes, shape_keys;
+    buffer shape_places; /* a vm_place for each key, which is a guess until its shape has had a record */
     buffer prototypes, cells;
     buffer overlays; /* words */
 } assembly;
@@ -132,6 +138,18 @@ static inline size_t assembly_add_object(assembly *a, word object)
 {
     *(word *)assembly_extend(a, &a->objects, sizeof object) = assembly_keep(a, object);
     return BUFFER_COUNT(word, &a->objects) - 1;
+}
+
+/* Returns false for a token that is no number of the format's. */
+static ALWAYS_INLINE bool assembly_number_of(wire_kind kind, const wire_token *token, word *number)
+{
+    if (kind == WIRE_DOUBLE)
+        *number = word_from_double(token->number);
+    else if (kind == WIRE_INTEGER && WIRE_IS_GRAPH_INTEGER(token->integer))
+        *number = word_from_integer(token->integer);
+    else
+        return false;
+    return true;
 }
 
 /* The object, or the note in its place. */

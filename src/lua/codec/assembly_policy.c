@@ -16,6 +16,8 @@ void assembly_prepare_call(assembly *a, word current)
         heap_anchor(&a->heap, BUFFER_ITEMS(word, &a->shape_keys), BUFFER_COUNT(word, &a->shape_keys));
         for (const frame *open = BUFFER_ITEMS(frame, &a->frames); open <= assembly_top(a); open++)
             if (open->kind == FRAME_VALUE && word_is(open->extra, KIND_STRING)) heap_anchor(&a->heap, &open->extra, 1);
+        for (size_t i = 0; i < BUFFER_COUNT(assembly_prototype, &a->prototypes); i++)
+            heap_anchor(&a->heap, &BUFFER_ITEMS(assembly_prototype, &a->prototypes)[i].maker, 1);
         a->is_anchoring = true;
     }
     assembly_keep(a, current);

@@ -48,9 +48,10 @@ static bool is_portable_wanted(void)
 static COLD codec_state *make_state(lua_State *L)
 {
     bool tuned = !is_portable_wanted() && vm_is_known(L);
+    vm_node *no_nodes = tuned ? vm_no_nodes(L) : NULL;
     lua_pushlightuserdata(L, (void *)&state_key);
     codec_state *state = lua_newuserdata(L, sizeof *state);
-    *state = (codec_state){.tuned = tuned};
+    *state = (codec_state){.tuned = tuned, .no_nodes = no_nodes};
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");

@@ -83,7 +83,7 @@ static int decode(lua_State *L, void *context)
 
 #define FOR_EACH_BUFFER(a, action)                                                                                     \
     (action(&(a)->frames), action(&(a)->objects), action(&(a)->shapes), action(&(a)->shape_keys),                      \
-     action(&(a)->prototypes), action(&(a)->cells), action(&(a)->overlays))
+     action(&(a)->shape_places), action(&(a)->prototypes), action(&(a)->cells), action(&(a)->overlays))
 
 static void dispose_of_assembly(void *scratch)
 {
@@ -95,7 +95,7 @@ static void dispose_of_assembly(void *scratch)
 
 static void finish_assembly(assembly *a)
 {
-    if (a->heap.is_paused) a->state->unpaid_bytes += a->allowance - a->budget;
+    a->state->unpaid_bytes += a->allowance - a->budget;
     heap_resume(&a->heap);
     if (a->collisions.chain_lengths) collision_guard_free(&a->collisions);
     size_t held = 0;

@@ -91,9 +91,15 @@ static ALWAYS_INLINE bool push_root(lua_State *L, key_cache *keys, wire_reader *
     if (root.count > MOST_SLOTS) return false;
     int count = (int)root.count;
     lua_createtable(L, kind == WIRE_ARRAY ? count : 0, kind == WIRE_MAP ? count : 0);
+    heap values = {.L = L, .tuned = true};
+    word table = vm_thread_of(L)->top[-1];
     for (int i = 1; i <= count; i++) {
         if ((kind == WIRE_MAP && !push_next(L, keys, reader)) || !push_next(L, NULL, reader)) return false;
-        kind == WIRE_MAP ? lua_rawset(L, -3) : lua_rawseti(L, -2, i);
+        word value = vm_pop(L);
+        if (kind == WIRE_MAP)
+            heap_add(&values, table, vm_pop(L), value);
+        else
+            heap_set_item(&values, table, (uint32_t)i, value);
     }
     return true;
 }

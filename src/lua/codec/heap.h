@@ -9,7 +9,7 @@
 #define HOLDALL_LUA_HEAP_H
 
 #include "core/buffer.h"
-#include "lua/codec/vm.h"
+#include "lua/codec/vm_objects.h"
 
 typedef struct heap {
     lua_State *L;
@@ -219,6 +219,13 @@ static inline void heap_set(heap *values, word table, word key, word value)
     slots[2] = value;
     lua_rawset(L, -3);
     vm_pop(L);
+}
+
+/* The same, and quicker if the key is a string that is new to a table with room for it. */
+static ALWAYS_INLINE void heap_add(heap *values, word table, word key, word value)
+{
+    if (!values->tuned || !word_is(key, KIND_STRING) || !vm_add_field(table, key, value))
+        heap_set(values, table, key, value);
 }
 
 static inline void heap_set_item(heap *values, word table, uint32_t key, word value)

@@ -2,6 +2,8 @@
 
 #include <lauxlib.h>
 
+#include "lua/codec/vm_objects.h"
+
 static word top_word(lua_State *L)
 {
     return vm_thread_of(L)->top[-1];
@@ -59,7 +61,7 @@ static bool tables_are_known(lua_State *L)
     word table_word = top_word(L);
     const vm_table *table = vm_object(table_word);
     if ((const char *)table->array != (const char *)table + 64 || table->array_size != 4 || table->node_mask != 3 ||
-        table->metatable || (table->colour & VM_BLACK))
+        table->metatable || (table->header.colour & VM_BLACK))
         return false;
     lua_pushvalue(L, -1);
     lua_setmetatable(L, -2);
@@ -83,7 +85,7 @@ static bool closure_is_known(lua_State *L)
     const vm_cell *cell = lua_upvalueid(L, -1, 1);
     lua_getfenv(L, -1);
     return closure->environment == lua_topointer(L, -1) && closure->cells[0] == cell &&
-           (const char *)cell->value == (const char *)cell + 16 && *cell->value == WORD_TRUE;
+           cell->value == &cell->closed_value && *cell->value == WORD_TRUE;
 }
 
 static bool functions_are_known(lua_State *L)
@@ -104,9 +106,7 @@ static bool collector_is_known(lua_State *L)
     void *context;
     lua_Alloc allocate = lua_getallocf(L, &context);
     uint64_t total = (uint64_t)lua_gc(L, LUA_GCCOUNT, 0) * 1024 + (uint64_t)lua_gc(L, LUA_GCCOUNTB, 0);
-    if (collector->allocator[0] != (uintptr_t)allocate || collector->allocator[1] != (uintptr_t)context ||
-        collector->total != total)
-        return false;
+    if (collector->allocate != allocate || collector->context != context || collector->total != total) return false;
     uint64_t threshold = collector->threshold;
     bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
     lua_gc(L, LUA_GCRESTART, 0);
@@ -118,14 +118,115 @@ static bool collector_is_known(lua_State *L)
     return false;
 }
 
+/* What vm_objects.h makes */
+
+/* The collector, and as much behind it as would hold any count of objects that a variant of LuaJIT keeps. */
+typedef struct collector_state {
+    vm_collector collector;
+    uint64_t rest[16];
+} collector_state;
+
+/* Pushes a table that the VM makes, and checks that this changed what vm_new_object changes, and nothing else. */
+static bool birth_is_known(lua_State *L, int items, int nodes)
+{
+    const vm_collector *collector = vm_thread_of(L)->collector;
+    collector_state before, after;
+    memcpy(&before, collector, sizeof before);
+    lua_createtable(L, items, nodes);
+    memcpy(&after, collector, sizeof after);
+    const vm_table *table = vm_object(top_word(L));
+    size_t slots = items ? (size_t)items + 1 : 0;
+    size_t size = sizeof *table + slots * sizeof(word) + (size_t)nodes * sizeof(vm_node);
+    return after.collector.total == before.collector.total + size && after.collector.newest == &table->header &&
+           memcmp(before.rest, after.rest, sizeof before.rest) == 0 && table->header.older == before.collector.newest &&
+           table->header.colour == (collector->white & VM_WHITES) && table->header.kind == KIND_TABLE &&
+           table->header.inner_slots == slots && table->free_nodes_end == table->nodes + nodes;
+}
+
+/* Fills the new table at the top of the stack to its last node, which takes some collisions. */
+static bool chains_are_known(lua_State *L, int count)
+{
+    const vm_table *table = vm_object(top_word(L));
+    if (table->header.absent_metamethods == 0) return false;
+    lua_pushliteral(L, "holdall");
+    word string = top_word(L);
+    lua_pushboolean(L, 1);
+    lua_rawset(L, -3);
+    if (vm_home_of(table, string)->key != string || table->header.absent_metamethods != 0) return false;
+    for (int i = 1; i < count; i++) {
+        lua_pushnumber(L, 1.0 / (i + 2));
+        lua_pushboolean(L, 1);
+        lua_rawset(L, -3);
+    }
+    const vm_node *end = table->nodes + table->node_mask + 1;
+    int links = 0;
+    for (const vm_node *node = table->nodes; node < end; node++) {
+        if (node->next && (node->next < table->nodes || node->next >= end)) return false;
+        links += node->next != NULL;
+    }
+    return links > 0 && table->free_nodes_end >= table->nodes && table->free_nodes_end < end;
+}
+
+/* The function at the top of the stack makes a closure with one cell, which it assigns. */
+static bool closure_birth_is_known(lua_State *L)
+{
+    const vm_collector *collector = vm_thread_of(L)->collector;
+    const vm_header *newest = collector->newest;
+    uint64_t total = collector->total;
+    lua_pushvalue(L, -1);
+    lua_call(L, 0, 1);
+    const vm_closure *closure = vm_object(top_word(L));
+    const vm_cell *cell = closure->cells[0];
+    return collector->total == total + sizeof *closure + sizeof(vm_cell *) + sizeof *cell &&
+           collector->newest == &cell->header && cell->header.older == &closure->header &&
+           closure->header.older == newest && closure->header.kind == KIND_FUNCTION && closure->header.builtin == 0 &&
+           closure->header.cell_count == 1 && cell->header.kind == KIND_NOTE && cell->header.is_closed == 1 &&
+           cell->header.is_constant == 0;
+}
+
+static int check_births(lua_State *L)
+{
+    enum {
+        NODES = 16
+    };
+    bool *known = lua_touserdata(L, 1);
+    *known = birth_is_known(L, 0, 0) && birth_is_known(L, VM_INNER_SLOTS - 1, 0) && birth_is_known(L, 0, NODES) &&
+             chains_are_known(L, NODES) && luaL_loadstring(L, "local x return function() x = 1 end") == 0 &&
+             closure_birth_is_known(L);
+    return 0;
+}
+
+/* The collector and debug hooks stand still meanwhile, as they would change what is compared. */
+static bool births_are_known(lua_State *L)
+{
+    vm_collector *collector = vm_thread_of(L)->collector;
+    uint64_t threshold = collector->threshold;
+    lua_Hook hook = lua_gethook(L);
+    int mask = lua_gethookmask(L), count = lua_gethookcount(L);
+    collector->threshold = INT64_MAX;
+    lua_sethook(L, NULL, 0, 0);
+    bool known = false;
+    lua_cpcall(L, check_births, &known);
+    lua_sethook(L, hook, mask, count);
+    collector->threshold = threshold;
+    return known;
+}
+
 bool vm_is_known(lua_State *L)
 {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     int top = lua_gettop(L);
     bool known = sizeof(void *) == sizeof(word) && stack_is_known(L) && scalars_are_known(L) && strings_are_known(L) &&
-                 other_objects_are_known(L) && tables_are_known(L) && functions_are_known(L) && collector_is_known(L);
+                 other_objects_are_known(L) && tables_are_known(L) && functions_are_known(L) && collector_is_known(L) &&
+                 births_are_known(L);
     lua_settop(L, top);
     return known;
+}
+
+vm_node *vm_no_nodes(lua_State *L)
+{
+    lua_newtable(L);
+    return ((const vm_table *)vm_object(vm_pop(L)))->nodes;
 }
 
 /* It ends where the collector's state begins, in the same block; its size differs between builds. */

@@ -1,5 +1,5 @@
-/* All that holdall knows of LuaJIT's insides, in declarations of our own: a 64-bit build with GC64. Only vm_number_hash
- * may be used before vm_is_known has said yes. Hash parts are read, and never written. */
+/* All that holdall knows of LuaJIT's layout, in declarations of our own: a 64-bit build with GC64. Only vm_number_hash
+ * may be used before vm_is_known has said yes. vm_objects.h writes what is declared here. */
 #ifndef HOLDALL_LUA_VM_H
 #define HOLDALL_LUA_VM_H
 
@@ -8,8 +8,25 @@
 #include "core/compiler.h"
 #include "lua/codec/word.h"
 
+typedef struct vm_header {
+    struct vm_header *older; /* in the collector's list */
+    uint8_t colour;
+    uint8_t kind;
+    union {
+        uint8_t absent_metamethods; /* of a table: a cache, which every new key or value must clear */
+        uint8_t builtin;            /* of a function: 0 if it is written in Lua */
+        uint8_t is_closed;          /* of a cell: it holds its value itself */
+    };
+    union {
+        uint8_t inner_slots; /* of a table: the size of an array part in the table's own block */
+        uint8_t cell_count;  /* of a function */
+        uint8_t is_constant; /* of a cell: the compiler may fold it */
+    };
+} vm_header;
+
 typedef struct vm_string {
-    uint64_t header[2];
+    uint32_t header[3];
+    uint32_t id; /* what tables hash */
     uint32_t hash;
     uint32_t length;
     char bytes[];
@@ -19,27 +36,30 @@ typedef struct vm_string {
 typedef struct vm_node {
     word value;
     word key;
-    uint64_t next;
+    struct vm_node *next;
 } vm_node;
 
 typedef struct vm_table {
-    uint64_t next;
-    uint8_t colour;
+    vm_header header;
     word *array; /* from the key 0 */
     uint64_t gray_list;
     struct vm_table *metatable;
     vm_node *nodes;
     uint32_t array_size;
     uint32_t node_mask;
+    vm_node *free_nodes_end; /* a key that collides gets the next unused node below it */
 } vm_table;
 
 typedef struct vm_cell {
-    uint64_t header[4];
+    vm_header header;
+    word closed_value;
+    uint64_t next_open;
     word *value;
+    uint32_t origin; /* the compiler takes cells that differ in it to be distinct */
 } vm_cell;
 
 typedef struct vm_closure {
-    uint64_t header[2];
+    vm_header header;
     vm_table *environment;
     uint64_t gray_list;
     uint64_t instructions; /* their address; the prototype's header stands just before them */
@@ -47,9 +67,12 @@ typedef struct vm_closure {
 } vm_closure;
 
 typedef struct vm_collector {
-    uint64_t allocator[2];
+    lua_Alloc allocate;
+    void *context;
     uint64_t total;
     uint64_t threshold; /* the collector steps when the total reaches it */
+    uint8_t white;      /* has the colour of new objects */
+    vm_header *newest;  /* of all objects but strings and userdata */
 } vm_collector;
 
 typedef struct vm_thread {
@@ -62,14 +85,19 @@ typedef struct vm_thread {
 } vm_thread;
 
 enum {
+    VM_WHITES = 0x03,
     VM_BLACK = 0x04,      /* the colour of an object that the collector will not look at again in this cycle */
     VM_STEP_BYTES = 1024, /* within a cycle, the threshold is at most this far ahead */
+    VM_INNER_SLOTS = 16,  /* the largest array part that lies in its table's block */
     VM_PROTOTYPE_HEADER = 104
 };
 
 /* Compares every declaration here with what the public API shows of the running VM. It reads no address that it has
  * not first confirmed. May raise for lack of memory. */
 bool vm_is_known(lua_State *L);
+
+/* The one node, always empty, that serves every table without a hash part. May run the collector, and may raise. */
+vm_node *vm_no_nodes(lua_State *L);
 
 /* The main thread of the state that `L` belongs to, or null if it is not where LuaJIT has always put it. */
 lua_State *vm_main_thread(lua_State *L);
@@ -109,15 +137,6 @@ static inline word *vm_item_slots(word table, uint32_t first, uint32_t count)
 {
     vm_table *target = vm_object(table);
     return (uint64_t)first + count <= target->array_size ? target->array + first : NULL;
-}
-
-/* Stores into the array part, unless the key lies outside it or the collector would have to be told. */
-static inline bool vm_store_item(word table, uint32_t key, word value)
-{
-    vm_table *target = vm_object(table);
-    if (UNLIKELY(key >= target->array_size || (target->colour & VM_BLACK))) return false;
-    target->array[key] = value;
-    return true;
 }
 
 static inline uint32_t vm_rotate(uint32_t bits, unsigned by)
