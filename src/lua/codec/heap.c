@@ -159,6 +159,14 @@ word heap_get_portable(heap *values, word table, word key)
     return pop_result(values);
 }
 
+bool heap_is_lua_function_portable(heap *values, word function)
+{
+    heap_push_portable(values, function);
+    bool is_lua_function = !lua_iscfunction(values->L, -1);
+    lua_pop(values->L, 1);
+    return is_lua_function;
+}
+
 word heap_environment_portable(heap *values, word function)
 {
     heap_push_portable(values, function);
@@ -195,9 +203,10 @@ uint64_t heap_fingerprint(heap *values, word table)
     uint64_t sum = 0;
     if (values->tuned) {
         heap_table view = heap_view_tuned(table);
+#pragma GCC unroll 8
         for (size_t i = 0; i < view.node_count; i++)
-            sum += view.nodes[i].value - WORD_NIL;
-        return sum;
+            sum += view.nodes[i].value;
+        return sum - view.node_count * WORD_NIL;
     }
     heap_push_portable(values, table);
     for (lua_pushnil(values->L); lua_next(values->L, -2); lua_pop(values->L, 1))

@@ -166,6 +166,7 @@ word heap_get_portable(heap *values, word table, word key);
 static inline word heap_get(heap *values, word table, word key)
 {
     if (UNLIKELY(!values->tuned)) return heap_get_portable(values, table, key);
+    if (vm_can_get(key)) return vm_get(table, key);
     word *slots = vm_push_slots(values->L, 2);
     slots[0] = table;
     slots[1] = key;
@@ -180,9 +181,17 @@ static inline word heap_get_item(heap *values, word table, uint32_t key)
     return slot ? *slot : heap_get(values, table, word_from_integer(key));
 }
 
+bool heap_is_lua_function_portable(heap *values, word function);
 word heap_environment_portable(heap *values, word function);
 word heap_cell_portable(heap *values, word function, int slot);
 word heap_upvalue_portable(heap *values, word function, int slot);
+
+static inline bool heap_is_lua_function(heap *values, word value)
+{
+    if (!word_is(value, KIND_FUNCTION)) return false;
+    if (UNLIKELY(!values->tuned)) return heap_is_lua_function_portable(values, value);
+    return ((const vm_header *)vm_object(value))->builtin == 0;
+}
 
 /* These three are for Lua functions, whose upvalues' slots count from 1. */
 static inline word heap_environment(heap *values, word function)

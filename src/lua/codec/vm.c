@@ -120,6 +120,8 @@ static bool collector_is_known(lua_State *L)
 
 /* What vm_objects.h makes */
 
+static int check_births(lua_State *L);
+
 /* The collector, and as much behind it as would hold any count of objects that a variant of LuaJIT keeps. */
 typedef struct collector_state {
     vm_collector collector;
@@ -167,6 +169,35 @@ static bool chains_are_known(lua_State *L, int count)
     return links > 0 && table->free_nodes_end >= table->nodes && table->free_nodes_end < end;
 }
 
+/* Fills a table with keys of each kind that vm_get takes, too many to be found by luck. The function at the top of the
+ * stack brings a prototype. */
+static bool homes_are_known(lua_State *L)
+{
+    enum {
+        KEYS = 24
+    };
+    word prototype = vm_prototype(top_word(L));
+    lua_createtable(L, 0, 2 * KEYS);
+    word table = top_word(L);
+    bool known = true;
+    for (int i = 0; i < KEYS && known; i++) {
+        if (i == 0)
+            *vm_push_slots(L, 1) = prototype;
+        else if (i % 3 == 0)
+            lua_newtable(L);
+        else if (i % 3 == 1)
+            lua_pushcfunction(L, check_births);
+        else
+            lua_pushfstring(L, "%d", i);
+        word key = top_word(L);
+        lua_pushboolean(L, 1);
+        lua_rawset(L, -3);
+        known = vm_get(table, key) == WORD_TRUE;
+    }
+    lua_pop(L, 1);
+    return known;
+}
+
 /* The function at the top of the stack makes a closure with one cell, which it assigns. */
 static bool closure_birth_is_known(lua_State *L)
 {
@@ -192,7 +223,7 @@ static int check_births(lua_State *L)
     bool *known = lua_touserdata(L, 1);
     *known = birth_is_known(L, 0, 0) && birth_is_known(L, VM_INNER_SLOTS - 1, 0) && birth_is_known(L, 0, NODES) &&
              chains_are_known(L, NODES) && luaL_loadstring(L, "local x return function() x = 1 end") == 0 &&
-             closure_birth_is_known(L);
+             homes_are_known(L) && closure_birth_is_known(L);
     return 0;
 }
 

@@ -144,11 +144,46 @@ static inline uint32_t vm_rotate(uint32_t bits, unsigned by)
     return bits << by | bits >> (32 - by);
 }
 
+static inline uint32_t vm_mix(uint32_t low, uint32_t high)
+{
+    low = (low ^ high) - vm_rotate(high, 14);
+    return (low ^ vm_rotate(high, 19)) - vm_rotate(low, 13);
+}
+
 /* Where the VM files a number key, before masking. It has no seed, which is why collisions.h exists. */
 static inline uint32_t vm_number_hash(word number)
 {
-    uint32_t high = (uint32_t)(number >> 32) << 1, low = ((uint32_t)number ^ high) - vm_rotate(high, 14);
-    return (low ^ vm_rotate(high, 19)) - vm_rotate(low, 13);
+    return vm_mix((uint32_t)number, (uint32_t)(number >> 32) << 1);
+}
+
+/* Whether vm_home_of knows this kind of key. */
+static inline bool vm_can_get(word key)
+{
+    return word_is(key, KIND_STRING) || word_is(key, KIND_FUNCTION) || word_is(key, KIND_TABLE) ||
+           word_is(key, KIND_PROTOTYPE);
+}
+
+/* The node where the search for a key starts. */
+static ALWAYS_INLINE vm_node *vm_home_of(const vm_table *table, word key)
+{
+    uint32_t hash = word_is(key, KIND_STRING) ? ((const vm_string *)vm_object(key))->id
+                                              : vm_mix((uint32_t)key, (uint32_t)(key >> 32));
+    return &table->nodes[hash & table->node_mask];
+}
+
+/* Null if the table has no node for the key. */
+static ALWAYS_INLINE const vm_node *vm_node_of(word table, word key)
+{
+    const vm_node *node = vm_home_of(vm_object(table), key);
+    while (node && node->key != key)
+        node = node->next;
+    return node;
+}
+
+static ALWAYS_INLINE word vm_get(word table, word key)
+{
+    const vm_node *node = vm_node_of(table, key);
+    return node ? node->value : WORD_NIL;
 }
 
 #endif

@@ -81,12 +81,6 @@ static ALWAYS_INLINE bool vm_store_field(word table, uint32_t index, word key, w
     return true;
 }
 
-/* The node where the search for a string starts. */
-static ALWAYS_INLINE vm_node *vm_home_of(const vm_table *table, word string)
-{
-    return &table->nodes[((const vm_string *)vm_object(string))->id & table->node_mask];
-}
-
 /* Adds a string key whose home has never been used, and which no chain can therefore hold. */
 static ALWAYS_INLINE bool vm_add_field(word table, word string, word value)
 {
@@ -108,11 +102,8 @@ typedef struct vm_place {
 /* The table has the key. */
 static inline vm_place vm_place_of(word table, word string)
 {
-    const vm_table *model = vm_object(table);
-    const vm_node *node = vm_home_of(model, string);
-    while (node->key != string)
-        node = node->next;
-    return (vm_place){(uint16_t)(node - model->nodes), (int16_t)(node->next ? node->next - node : 0)};
+    const vm_node *nodes = ((const vm_table *)vm_object(table))->nodes, *node = vm_node_of(table, string);
+    return (vm_place){(uint16_t)(node - nodes), (int16_t)(node->next ? node->next - node : 0)};
 }
 
 /* Puts all its keys into a new table, each with nil for its value. */

@@ -1,4 +1,5 @@
 /* The part of the walk that writes Lua functions by value: prototype, environment, globals and upvalues. */
+#include "lua/codec/scalar_writer.h"
 #include "lua/codec/walk.h"
 
 #define NOT_WRITTEN UINT32_MAX
@@ -76,6 +77,15 @@ static void write_prototype(walk *w, prototype *code)
     walk_write_label(w, dump.bytes, dump.length);
 }
 
+/* Returns false, and writes nothing, for an object. */
+static ALWAYS_INLINE bool write_scalar(walk *w, word value)
+{
+    uint8_t *cursor = walk_reserve(w, SCALAR_ROOM);
+    bool is_scalar = scalar_write(&w->heap, &cursor, value);
+    walk_commit(w, cursor);
+    return is_scalar;
+}
+
 /* The policy's list, at the top of the stack, has names and values in turn. The list itself stands for "assigned". */
 static void write_globals(walk *w, uint32_t overlay)
 {
@@ -90,21 +100,22 @@ static void write_globals(walk *w, uint32_t overlay)
     }
 }
 
-/* For a function that runs in _G, or in the overlay of an earlier message. */
-static void write_scope(walk *w, prototype *code, word scope)
+/* Whether the policy need not be asked about the globals of a function that runs in _G, or in the overlay of an earlier
+ * message. If so, they have been written. */
+static bool write_known_scope(walk *w, const prototype *code, word scope)
+{
+    bool travels = code->uses_globals && w->options->carries_globals;
+    if (travels && code->scope != scope) return false;
+    if (travels && code->globals_number != NOT_WRITTEN)
+        walk_write_reference(w, code->globals_number);
+    else
+        write_scalar(w, WORD_NIL);
+    return true;
+}
+
+static void write_new_scope(walk *w, prototype *code, word scope)
 {
     lua_State *L = w->heap.L;
-    if (!code->uses_globals || !w->options->carries_globals) {
-        walk_schedule(w, WORD_NIL);
-        return;
-    }
-    if (code->scope == scope) {
-        if (code->globals_number == NOT_WRITTEN)
-            walk_schedule(w, WORD_NIL);
-        else
-            walk_write_reference(w, code->globals_number);
-        return;
-    }
     walk_prepare_call(w, scope);
     codec_state_push(L, w->state, POLICY_GLOBALS);
     walk_push_session(w);
@@ -121,19 +132,16 @@ static void write_scope(walk *w, prototype *code, word scope)
     lua_pop(L, 2);
 }
 
-static void write_environment(walk *w, word function, prototype *code)
+static bool is_scope(walk *w, word environment)
 {
-    word environment = heap_environment(&w->heap, function);
-    if (environment == codec_state_word(w->state, &w->heap, POLICY_GLOBAL_TABLE) ||
-        walk_look_up(w, POLICY_OVERLAYS, environment) != WORD_NIL)
-        write_scope(w, code, environment);
-    else
-        walk_schedule_at(w, environment, PLACE_ENVIRONMENT);
+    return environment == codec_state_word(w->state, &w->heap, POLICY_GLOBAL_TABLE) ||
+           walk_look_up(w, POLICY_OVERLAYS, environment) != WORD_NIL;
 }
 
 /* LuaJIT's compiler takes two upvalues of one function to be distinct, so no receiver could run such a function. */
 static bool has_one_cell_twice(walk *w, word function, int upvalue_count)
 {
+    if (upvalue_count < 2) return false;
     word cells[WIRE_MAX_UPVALUES];
     for (int i = 0; i < upvalue_count; i++) {
         cells[i] = heap_cell(&w->heap, function, i + 1);
@@ -141,6 +149,43 @@ static bool has_one_cell_twice(walk *w, word function, int upvalue_count)
             if (cells[earlier] == cells[i]) return true;
     }
     return false;
+}
+
+/* Returns false if the upvalue is new, and holds an object that has yet to be written. */
+static ALWAYS_INLINE bool write_upvalue(walk *w, word function, int slot)
+{
+    word cell = heap_cell(&w->heap, function, slot);
+    identity_entry *entry = walk_find(w, cell);
+    if (identity_map_holds(&w->numbers, entry)) {
+        w->progress.may_hold_cycle |= w->progress.open_acyclic > 0;
+        walk_write_mark(w, WIRE_CELL, entry->number);
+        return true;
+    }
+    identity_map_fill(&w->numbers, entry, cell, w->progress.cell_count++);
+    return write_scalar(w, heap_upvalue(&w->heap, function, slot));
+}
+
+void walk_write_upvalue(walk *w, word function, int slot)
+{
+    if (!write_upvalue(w, function, slot)) walk_schedule(w, heap_upvalue(&w->heap, function, slot));
+}
+
+static void schedule_upvalues(walk *w, word function, int first, int last)
+{
+    for (int slot = last; slot >= first; slot--) {
+        walk_schedule(w, function);
+        walk_schedule(w, WALK_NOTE(NOTE_UPVALUE, slot));
+    }
+}
+
+static void write_upvalues(walk *w, word function, int count)
+{
+    for (int slot = 1; slot <= count; slot++) {
+        if (write_upvalue(w, function, slot)) continue;
+        schedule_upvalues(w, function, slot + 1, count);
+        walk_schedule(w, heap_upvalue(&w->heap, function, slot));
+        return;
+    }
 }
 
 void walk_write_function(walk *w, word function)
@@ -154,22 +199,15 @@ void walk_write_function(walk *w, word function)
     walk_add_notable(w, function);
     walk_write_form(w, WIRE_FUNCTION, 0, 2 + (size_t)code->upvalue_count);
     write_prototype(w, code);
-    for (int slot = code->upvalue_count; slot > 0; slot--) {
-        walk_schedule(w, function);
-        walk_schedule(w, WALK_NOTE(NOTE_UPVALUE, slot));
+    word environment = heap_environment(&w->heap, function);
+    bool has_scope = is_scope(w, environment);
+    if (has_scope && write_known_scope(w, code, environment)) {
+        write_upvalues(w, function, code->upvalue_count);
+        return;
     }
-    write_environment(w, function, code);
-}
-
-void walk_write_upvalue(walk *w, word function, int slot)
-{
-    word cell = heap_cell(&w->heap, function, slot);
-    identity_entry *entry = walk_find(w, cell);
-    if (identity_map_holds(&w->numbers, entry)) {
-        w->progress.may_hold_cycle |= w->progress.open_acyclic > 0;
-        walk_write_mark(w, WIRE_CELL, entry->number);
-    } else {
-        identity_map_fill(&w->numbers, entry, cell, w->progress.cell_count++);
-        walk_schedule(w, heap_upvalue(&w->heap, function, slot));
-    }
+    schedule_upvalues(w, function, 1, code->upvalue_count);
+    if (has_scope)
+        write_new_scope(w, code, environment);
+    else
+        walk_schedule_at(w, environment, PLACE_ENVIRONMENT);
 }

@@ -203,20 +203,20 @@ void walk_write_special(walk *w, word object, walk_place place)
         walk_write_blocker(w, object, "a prototype of the VM's", "send a function instead");
         return;
     }
-    lua_State *L = w->heap.L;
     holdall_tensor *tensor = NULL;
-    heap_push(&w->heap, object);
-    tensor_role role = word_is(object, KIND_USERDATA) ? tensor_object_test(L, -1, &tensor) : ROLE_NONE;
-    bool is_lua_function = word_is(object, KIND_FUNCTION) && !lua_iscfunction(L, -1);
-    heap_drop(&w->heap, 1);
-
+    tensor_role role = ROLE_NONE;
+    if (word_is(object, KIND_USERDATA)) {
+        heap_push(&w->heap, object);
+        role = tensor_object_test(w->heap.L, -1, &tensor);
+        heap_drop(&w->heap, 1);
+    }
     if (role != ROLE_NONE && !tensor) {
         walk_write_blocker(w, object, "a released tensor", "release it only after it was sent, or remove it first");
     } else if (role != ROLE_NONE && !is_registered(w, POLICY_REGISTERED, object)) {
         write_tensor(w, object, role == ROLE_TENSOR ? WIRE_TENSOR : WIRE_STORAGE, tensor);
     } else {
         if (!w->progress.names_are_current) update_names(w, object);
-        bool is_written = (!is_lua_function || may_have_name(w, object)) && write_described(w, object, place);
-        if (!is_written) walk_write_function(w, object);
+        bool may_be_described = !heap_is_lua_function(&w->heap, object) || may_have_name(w, object);
+        if (!may_be_described || !write_described(w, object, place)) walk_write_function(w, object);
     }
 }
