@@ -2,13 +2,14 @@
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
-local future = require "holdall.pool.future"
 local imap = require "holdall.pool.imap"
 local map = require "holdall.pool.map"
 local names = require "holdall.pool.names"
 local outcome = require "holdall.pool.outcome"
 local stream = require "holdall.pool.stream"
 local wording = require "holdall.wording"
+
+require "holdall.pool.future"
 
 local crew, ticket = core.crew, core.ticket
 
@@ -20,9 +21,9 @@ local Pool = {}
 
 ---A pool's environment.
 ---@class holdall.PoolState
+---@field [1] holdall.Pack
 ---@field pool holdall.Pool
 ---@field workers integer
----@field pack holdall.Pack
 ---@field closed? boolean
 
 local MAX_WORKERS = 1024
@@ -43,7 +44,7 @@ local POOL_RULES = {
 local IMAP_RULES = { ordered = "boolean", prefetch = "number" }
 
 local SETUP_NAMES = { "init" }
-local job_names = names.numbered({ "count", "job" }, "argument")
+local JOB_NAMES = names.numbered({ "count", "job" }, "argument")
 
 ---@param options table
 ---@param key string
@@ -90,8 +91,8 @@ end
 ---@param ... any
 ---@return holdall.Future
 function Pool:submit(fn, ...)
-  local state, count = check_job(self, fn, "submit"), select("#", ...)
-  return future.new(state, (state.pack(job_names(count), count, fn, ...)))
+  if getmetatable(self) ~= crew.metatable or type(fn) ~= "function" then check_job(self, fn, "submit") end
+  return ticket.new_future(self, JOB_NAMES, select("#", ...), fn, ...)
 end
 
 ---Returns the list of `fn(item)` for each item, or raises the first error that any of them raises.
@@ -101,7 +102,7 @@ end
 function Pool:map(fn, list)
   local state = check_job(self, fn, "map")
   errors.check_type(list, "table", 2, "map")
-  return map(stream.new(self, state.pack, fn), state.workers, list)
+  return map(stream.new(self, state[1], fn), state.workers, list)
 end
 
 ---Iterates over the index and `fn(item)` of each item, working at most `prefetch` items ahead.
@@ -121,7 +122,7 @@ function Pool:imap(fn, source, options)
   end
   options = errors.check_options(options, IMAP_RULES, 3, "imap")
   local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap") or state.workers * PREFETCH_PER_WORKER
-  return imap(stream.new(self, state.pack, fn), draw, options.ordered ~= false, prefetch)
+  return imap(stream.new(self, state[1], fn), draw, options.ordered ~= false, prefetch)
 end
 
 ---A descriptor that is readable from when a job ends until `poll` is called. The pool owns it.
@@ -203,7 +204,7 @@ function pool.new(options)
     error(defined, 0)
   end
   local pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined)
-  debug.setfenv(self, { pool = self, workers = workers, pack = pack })
+  debug.setfenv(self, { pack, pool = self, workers = workers })
   return self
 end
 

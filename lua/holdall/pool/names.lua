@@ -2,19 +2,12 @@
 
 local names = {}
 
----Returns a function that gives the names of at least `count` numbered items, which follow the leading ones.
----Each name is made once.
+---Returns an endless list of names: the leading ones, then numbered ones, which are made only when an error asks.
 ---@param leading string[]
 ---@param noun string
----@return fun(count: integer): string[]
+---@return string[]
 function names.numbered(leading, noun)
-  local list, offset = leading, #leading
-  return function(count)
-    if not list[offset + count] then
-      for i = #list + 1, offset + count do list[i] = noun .. " " .. i - offset end
-    end
-    return list
-  end
+  return setmetatable(leading, { __index = function(_, index) return noun .. " " .. index - #leading end })
 end
 
 ---"item 7", or "items 7 to 9".

@@ -27,7 +27,7 @@ local worker = {}
 local BATCH_SECONDS = 0.004
 
 local FAILURE_NAMES = { "outcome", "error" }
-local result_names = names.numbered({ "count" }, "result")
+local RESULT_NAMES = names.numbered({ "count" }, "result")
 local pack = core.packer(nil, false)
 local worker_number = 0
 local last_traceback ---@type string?
@@ -77,8 +77,7 @@ end
 ---@return holdall.Message
 local function conclude(ok, ...)
   if not ok then return worker.fail((...)) end
-  local count = select("#", ...)
-  return (pack(result_names(count), count, ...))
+  return (pack(RESULT_NAMES, select("#", ...), ...))
 end
 
 ---@param request table

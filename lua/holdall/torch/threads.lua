@@ -25,8 +25,8 @@ local GLOBALS = "receiver"
 -- About what a thread's Lua state takes with Torch7 in it. Only the collector ends a pool that was dropped.
 local THREAD_KIBIBYTES = 1024
 
-local job_names = names.numbered({ "count", "job" }, "argument")
-local result_names = names.numbered({ "count", "status" }, "result")
+local JOB_NAMES = names.numbered({ "count", "job" }, "argument")
+local RESULT_NAMES = names.numbered({ "count", "status" }, "result")
 
 local settings ---@type holdall.InstallOptions
 local packers = {} ---@type table<string, { job: function, result: function }> by the serializer's name
@@ -103,7 +103,7 @@ end
 ---@param thread integer
 local function report(queue, status, results, ticket, thread)
   local pack, count = packers[queue.serialize].result, results.n
-  local packed, message = pcall(pack, result_names(count), count, status, unpack(results, 1, count))
+  local packed, message = pcall(pack, RESULT_NAMES, count, status, unpack(results, 1, count))
   unreported = nil
   for index = 1, count do results[index] = nil end
   send(queue, packed and message or pack(nil, 1, false, tostring(message)), ticket, thread)
@@ -124,7 +124,7 @@ end
 ---@return any message
 local function pack_job(queue, callback, ...)
   local count = select("#", ...)
-  return (packers[queue.serialize].job(job_names(count), count, callback, ...))
+  return (packers[queue.serialize].job(JOB_NAMES, count, callback, ...))
 end
 
 ---@param queue any

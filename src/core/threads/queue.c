@@ -1,4 +1,5 @@
-/* One lock guards a queue and all its tickets. No message is released under it: that may run a foreign callback. */
+/* One lock guards a queue and its tickets, but the owner takes ended jobs without it. No message is released under it:
+ * that may run a foreign callback. */
 #include "core/threads/queue.h"
 
 #include <sched.h>
@@ -21,7 +22,8 @@
 enum {
     YIELDS_BEFORE_SLEEP = 8,
     REMEMBERED_STORAGES = 256,
-    FLOOD_BYTES = 8 << 20
+    FLOOD_BYTES = 8 << 20,
+    LIGHT_REQUEST_BYTES = 512
 };
 
 typedef bool (*condition)(const void *subject);
@@ -30,21 +32,24 @@ typedef struct job_list {
     job *first, *last; /* linked by `sibling` */
 } job_list;
 
+/* `weighed` keeps the fields above it, which every job reads, out of the cache lines that every job writes. */
 struct queue {
     atomic_size_t references;
     unsigned forks;
     queue_limits limits;
+    bool closed;
+    bool may_be_full; /* only the owner fills it, and so knows when it is not */
+    atomic_bool is_flooded;
+    uint64_t weighed[REMEMBERED_STORAGES];
     pthread_mutex_t lock;
-    pthread_cond_t work_came, wish_granted;
+    job *first, *last; /* those that wait */
+    atomic_size_t waiting;
+    size_t waiting_bytes, running, arrived_bytes;
+    size_t routines_dropped;
     condition wish; /* what the owner sleeps for, so that nothing less wakes it; or null */
     const void *wish_subject;
-    job *first, *last; /* those that wait */
-    size_t waiting, waiting_bytes, running;
-    size_t routines_dropped;
-    bool closed;
     doorbell bell;
-    atomic_size_t arrived_bytes;
-    uint64_t weighed[REMEMBERED_STORAGES];
+    pthread_cond_t work_came, wish_granted;
 };
 
 struct ticket {
@@ -52,18 +57,22 @@ struct ticket {
     atomic_bool closed;
     queue *queue;
     holdall_message *routine;
-    job_list waiting, ended;
-    size_t running;
+    job_list waiting;
+    _Atomic(job *) arrived; /* jobs that have ended, the latest first */
+    job *ended;             /* those that the owner has taken from there, the earliest first */
+    size_t outstanding;     /* jobs that the owner has neither popped nor cancelled */
+    job first_job;          /* most tickets have no other */
 };
 
 static void job_free(job *ended)
 {
+    ticket *held = ended->ticket;
     holdall_message_release(ended->routine);
     holdall_message_release(ended->request);
     holdall_message_release(ended->outcome);
     free(ended->fault);
-    ticket_release(ended->ticket);
-    free(ended);
+    if (ended != &held->first_job) free(ended);
+    ticket_release(held);
 }
 
 static void list_append(job_list *list, job *added)
@@ -210,13 +219,13 @@ static job *leave_line(queue *jobs, ticket *held)
 static job *start(queue *jobs, job *started)
 {
     jobs->running++;
-    started->ticket->running++;
     return started;
 }
 
 static void cancel_first(queue *jobs, ticket *held, job_list *cancelled)
 {
     list_append(cancelled, leave_line(jobs, held));
+    held->outstanding--;
     doorbell_ring(&jobs->bell);
 }
 
@@ -245,12 +254,12 @@ static bool is_idle(const void *subject)
 static bool is_settled(const void *subject)
 {
     const ticket *held = subject;
-    return held->ended.first || (!held->waiting.first && held->running == 0);
+    return held->ended || held->arrived || held->outstanding == 0 || held->closed;
 }
 
 static bool is_flooded(const queue *jobs)
 {
-    return !jobs->closed && jobs->arrived_bytes >= FLOOD_BYTES;
+    return !jobs->closed && jobs->is_flooded;
 }
 
 static bool should_wake(const queue *jobs)
@@ -281,9 +290,15 @@ static void unlock_and_notify(queue *jobs)
     if (wakes) pthread_cond_signal(&jobs->wish_granted);
 }
 
+bool queue_may_be_full(const queue *jobs)
+{
+    return jobs->may_be_full;
+}
+
 /* An owner who has to sleep sleeps until there is room for many jobs, not for one. */
 bool queue_wait_for_room(queue *jobs, double seconds)
 {
+    if (!jobs->may_be_full) return true;
     pthread_mutex_lock(&jobs->lock);
     if (!is_under(jobs, jobs->limits.jobs, jobs->limits.bytes))
         return wait_and_unlock(jobs, is_half_empty, jobs, seconds);
@@ -299,6 +314,7 @@ bool queue_wait_until_idle(queue *jobs, double seconds)
 
 bool ticket_wait(ticket *held, double seconds)
 {
+    if (is_settled(held)) return true;
     pthread_mutex_lock(&held->queue->lock);
     return wait_and_unlock(held->queue, is_settled, held, seconds);
 }
@@ -342,23 +358,31 @@ size_t queue_poll(queue *jobs)
 
 size_t queue_take_flood(queue *jobs)
 {
-    return is_flooded(jobs) ? atomic_exchange(&jobs->arrived_bytes, 0) : 0;
+    if (!is_flooded(jobs)) return 0;
+    pthread_mutex_lock(&jobs->lock);
+    size_t bytes = jobs->arrived_bytes;
+    jobs->arrived_bytes = 0;
+    jobs->is_flooded = false;
+    pthread_mutex_unlock(&jobs->lock);
+    return bytes;
 }
 
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)
 {
     queue *jobs = held->queue;
     if (jobs->closed) return refuse_closed(error);
-    job *added = malloc(sizeof *added);
+    job *added = held->first_job.ticket ? malloc(sizeof *added) : &held->first_job;
     if (!added) return error_no_memory(error);
     *added = (job){.ticket = ticket_retain(held), .label = label, .request = holdall_message_retain(request)};
     if (held->routine) added->routine = holdall_message_retain(held->routine);
+    held->outstanding++;
 
     pthread_mutex_lock(&jobs->lock);
     if (started)
         *started = start(jobs, added);
     else
         join_line(jobs, added);
+    jobs->may_be_full = !is_under(jobs, jobs->limits.jobs, jobs->limits.bytes);
     pthread_mutex_unlock(&jobs->lock);
     if (!started) pthread_cond_signal(&jobs->work_came);
     return HOLDALL_OK;
@@ -366,18 +390,24 @@ holdall_status ticket_submit(ticket *held, holdall_message *request, double labe
 
 const job *ticket_peek(ticket *held)
 {
-    pthread_mutex_lock(&held->queue->lock);
-    const job *ended = held->ended.first;
-    pthread_mutex_unlock(&held->queue->lock);
-    return ended;
+    if (held->ended || !held->arrived) return held->ended;
+    for (job *each = atomic_exchange(&held->arrived, NULL), *earlier; each; each = earlier) {
+        __builtin_prefetch(each->outcome); /* both were last in a worker's cache */
+        __builtin_prefetch(each->request, 1);
+        earlier = each->sibling;
+        each->sibling = held->ended;
+        held->ended = each;
+    }
+    return held->ended;
 }
 
 void ticket_pop(ticket *held)
 {
-    pthread_mutex_lock(&held->queue->lock);
-    job *ended = list_pop(&held->ended);
-    pthread_mutex_unlock(&held->queue->lock);
-    if (ended) job_free(ended);
+    job *ended = held->ended;
+    if (!ended) return;
+    held->ended = ended->sibling;
+    held->outstanding--;
+    job_free(ended);
 }
 
 bool ticket_cancel(ticket *held)
@@ -395,16 +425,16 @@ bool ticket_cancel(ticket *held)
 void ticket_close(ticket *held)
 {
     queue *jobs = held->queue;
+    if (held->outstanding == 0 && !held->routine) return;
     pthread_mutex_lock(&jobs->lock);
     held->closed = true;
-    job_list unread = held->ended;
-    held->ended = (job_list){0};
     if (held->routine) jobs->routines_dropped++;
     pthread_mutex_unlock(&jobs->lock);
     if (held->routine) pthread_cond_broadcast(&jobs->work_came);
     holdall_message_release(held->routine);
     held->routine = NULL;
-    list_free(&unread);
+    while (ticket_peek(held))
+        ticket_pop(held);
 }
 
 bool ticket_is_closed(const ticket *held)
@@ -416,13 +446,10 @@ bool ticket_is_closed(const ticket *held)
 
 queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken)
 {
-    pthread_mutex_lock(&jobs->lock);
     /* Small jobs come in bursts, and waking a worker costs the owner more than such a job does. */
-    for (int i = 0; i < YIELDS_BEFORE_SLEEP && !jobs->first && !jobs->closed && !jobs->wish; i++) {
-        pthread_mutex_unlock(&jobs->lock);
+    for (int i = 0; i < YIELDS_BEFORE_SLEEP && jobs->waiting == 0; i++)
         sched_yield();
-        pthread_mutex_lock(&jobs->lock);
-    }
+    pthread_mutex_lock(&jobs->lock);
     while (!jobs->first && !jobs->closed && *drops_seen == jobs->routines_dropped &&
            clock_wait(&jobs->work_came, &jobs->lock, deadline))
         continue;
@@ -438,20 +465,40 @@ queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **t
     return event;
 }
 
+/* Such a request stays until the owner frees its job, as two threads would contend for the allocator's lock. */
+static bool is_light(const holdall_message *request)
+{
+    const message_parts *parts = message_contents(request);
+    return parts->tensor_count == 0 && parts->graph_size <= LIGHT_REQUEST_BYTES;
+}
+
+/* The owner may free the job, and its ticket, from the moment that it has arrived. */
+static void hand_over(queue *jobs, job *ended)
+{
+    if (ended->outcome) jobs->arrived_bytes += weigh(jobs, ended->outcome);
+    if (ended->request) jobs->arrived_bytes += ended->weight;
+    if (jobs->arrived_bytes >= FLOOD_BYTES) jobs->is_flooded = true;
+    _Atomic(job *) *arrived = &ended->ticket->arrived;
+    job *latest = *arrived;
+    do
+        ended->sibling = latest;
+    while (!atomic_compare_exchange_weak(arrived, &latest, ended));
+}
+
 void queue_finish(queue *jobs, job *ended)
 {
     holdall_message_release(ended->routine);
-    holdall_message_release(ended->request);
-    ended->routine = ended->request = NULL;
+    ended->routine = NULL;
+    if (!is_light(ended->request)) {
+        holdall_message_release(ended->request);
+        ended->request = NULL;
+    }
 
-    ticket *held = ended->ticket;
     pthread_mutex_lock(&jobs->lock);
     jobs->running--;
-    held->running--;
-    bool wanted = !held->closed;
-    if (wanted) list_append(&held->ended, ended);
-    if (wanted && ended->outcome) jobs->arrived_bytes += weigh(jobs, ended->outcome);
     doorbell_ring(&jobs->bell);
+    bool wanted = !ended->ticket->closed;
+    if (wanted) hand_over(jobs, ended);
     unlock_and_notify(jobs);
     if (!wanted) job_free(ended);
 }

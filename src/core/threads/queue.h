@@ -40,6 +40,9 @@ void queue_release(queue *jobs);
 /* Whether this process is a forked copy of the queue's. It has no workers, and must then call nothing else here. */
 bool queue_was_forked(const queue *jobs);
 
+/* If not, queue_wait_for_room would return at once. */
+bool queue_may_be_full(const queue *jobs);
+
 /* Each returns false if the time ran out first, or a flood came. */
 bool queue_wait_for_room(queue *jobs, double seconds);
 bool queue_wait_until_idle(queue *jobs, double seconds);
@@ -73,7 +76,7 @@ bool ticket_wait(ticket *held, double seconds);
 /* Lends the job that ended first, or returns null. */
 const job *ticket_peek(ticket *held);
 
-/* Frees that job, if there is one. */
+/* Frees that job, if it is still there. */
 void ticket_pop(ticket *held);
 
 /* Drops the jobs that have not started, and returns whether there were any. */
@@ -96,7 +99,7 @@ typedef enum queue_event {
  * After QUEUE_JOB the worker passes `*taken` to queue_finish. */
 queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken);
 
-/* Lets go of the request and the routine, then hands the job to its ticket. */
+/* Lets go of the routine, and of the request unless it is small and has no tensor. Then hands the job to its ticket. */
 void queue_finish(queue *jobs, job *ended);
 
 #endif

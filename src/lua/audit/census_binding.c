@@ -11,7 +11,7 @@
 #include "lua/codec/vm.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
-#include "lua/threads/pool_binding.h"
+#include "lua/threads/pool_tickets.h"
 
 #define SNAPSHOT_METATABLE "holdall.snapshot"
 

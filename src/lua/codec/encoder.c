@@ -166,10 +166,9 @@ static void push_or_nil(lua_State *L, int index)
         lua_pushnil(L);
 }
 
-static void run(lua_State *L, encoding *call, int first, const encode_options *options)
+static void run(lua_State *L, codec_state *state, encoding *call, int first, const encode_options *options)
 {
     static const int result_counts[] = {[GOAL_STRING] = 1, [GOAL_MESSAGE] = 0, [GOAL_SURVEY] = 2};
-    codec_state *state = codec_state_get(L);
     if (first < 0 && first > LUA_REGISTRYINDEX) first += lua_gettop(L) + 1;
     luaL_checkstack(L, WALK_FIRST_VALUE + call->value_count + LUA_MINSTACK, "too many values");
     codec_state_push_runner(L, state);
@@ -199,20 +198,21 @@ void encoder_push_string(lua_State *L, int index, const encode_options *options)
 {
     encode_options copying = *options;
     copying.copies_storages = true;
-    run(L, &(encoding){.goal = GOAL_STRING, .value_count = 1}, index, &copying);
+    run(L, codec_state_get(L), &(encoding){.goal = GOAL_STRING, .value_count = 1}, index, &copying);
 }
 
 holdall_message *encoder_share(lua_State *L, int index, const encode_options *options)
 {
     encoding call = {.goal = GOAL_MESSAGE, .value_count = 1};
-    run(L, &call, index, options);
+    run(L, codec_state_get(L), &call, index, options);
     return call.message;
 }
 
-holdall_message *encoder_share_list(lua_State *L, int first, int count, const encode_options *options)
+holdall_message *encoder_share_list(lua_State *L, codec_state *state, int first, int count,
+                                    const encode_options *options)
 {
     encoding call = {.goal = GOAL_MESSAGE, .value_count = count, .is_list = true};
-    run(L, &call, first, options);
+    run(L, state, &call, first, options);
     return call.message;
 }
 
@@ -220,5 +220,5 @@ void encoder_push_survey(lua_State *L, int index, const encode_options *options)
 {
     encode_options copying = *options;
     copying.copies_storages = true;
-    run(L, &(encoding){.goal = GOAL_SURVEY, .value_count = 1}, index, &copying);
+    run(L, codec_state_get(L), &(encoding){.goal = GOAL_SURVEY, .value_count = 1}, index, &copying);
 }

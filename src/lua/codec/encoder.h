@@ -4,6 +4,7 @@
 
 #include "core/message/message.h"
 #include "lua/codec/codec_options.h"
+#include "lua/codec/codec_state.h"
 
 /* Pushes the value at `index` as a self-contained string. */
 void encoder_push_string(lua_State *L, int index, const encode_options *options);
@@ -12,7 +13,8 @@ void encoder_push_string(lua_State *L, int index, const encode_options *options)
 holdall_message *encoder_share(lua_State *L, int index, const encode_options *options);
 
 /* The same for a list of the `count` values from `first` on, nils included. */
-holdall_message *encoder_share_list(lua_State *L, int first, int count, const encode_options *options);
+holdall_message *encoder_share_list(lua_State *L, codec_state *state, int first, int count,
+                                    const encode_options *options);
 
 /* Pushes a message object for an audit: nothing is refused, and each unsendable value is a blocker in the graph.
  * Then pushes a table from object number to the live object, for functions and for all that is not a plain table,

@@ -11,6 +11,14 @@ enum {
 
 static const heap tuned = {.tuned = true};
 
+static ALWAYS_INLINE bool write_list(uint8_t **cursor, const word *items, size_t count)
+{
+    pack_array(cursor, count);
+    for (size_t i = 0; i < count; i++)
+        if (!scalar_write(&tuned, cursor, items[i])) return false;
+    return true;
+}
+
 static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
 {
     heap_table view = heap_view_tuned(table);
@@ -21,12 +29,7 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     size_t pairs = 0;
     for (const vm_node *node = view.nodes; node < end; node++)
         pairs += node->value != WORD_NIL;
-    if (pairs == 0) {
-        pack_array(cursor, view.item_count);
-        for (size_t i = 0; i < view.item_count; i++)
-            if (!scalar_write(&tuned, cursor, view.items[i])) return false;
-        return true;
-    }
+    if (pairs == 0) return write_list(cursor, view.items, view.item_count);
     if (view.item_count > 0) return false;
     pack_map(cursor, pairs);
     for (const vm_node *node = view.nodes; node < end; node++) {
@@ -47,6 +50,17 @@ bool flat_push_string(lua_State *L, const codec_state *state, int index)
     envelope_seal_plain(bytes, (size_t)(cursor - bytes));
     lua_pushlstring(L, (const char *)bytes, (size_t)(cursor - bytes));
     return true;
+}
+
+holdall_message *flat_share_list(lua_State *L, const codec_state *state, int first, int count, uint64_t max_bytes)
+{
+    uint8_t bytes[MOST_BYTES], *cursor = bytes;
+    if (!state->tuned || count > MOST_SLOTS || !write_list(&cursor, vm_thread_of(L)->base + first - 1, (size_t)count))
+        return NULL;
+    message_parts parts = {.graph = bytes, .graph_size = (size_t)(cursor - bytes)};
+    holdall_message *message;
+    bool fits = ENVELOPE_HEADER_SIZE + parts.graph_size <= max_bytes;
+    return fits && message_new(&parts, &message, NULL) == HOLDALL_OK ? message : NULL;
 }
 
 static ALWAYS_INLINE bool push_scalar(lua_State *L, key_cache *keys, wire_kind kind, const wire_token *token)
@@ -104,6 +118,16 @@ static ALWAYS_INLINE bool push_root(lua_State *L, key_cache *keys, wire_reader *
     return true;
 }
 
+static ALWAYS_INLINE bool push_graph(lua_State *L, codec_state *state, const uint8_t *graph, size_t size)
+{
+    const vm_thread *thread = vm_thread_of(L);
+    ptrdiff_t top = thread->top - thread->base;
+    wire_reader reader = wire_reader_start(graph, size, 1);
+    if (push_root(L, &state->keys, &reader) && reader.spare == 0) return true;
+    lua_settop(L, (int)top);
+    return false;
+}
+
 /* A look at the first token, so that most other strings do not have their checksum computed twice. */
 static bool may_be_flat(const uint8_t *bytes, size_t size)
 {
@@ -120,10 +144,12 @@ bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, siz
     if (!state->tuned || size > MOST_BYTES || !may_be_flat(bytes, size) ||
         envelope_open(bytes, size, &sections, NULL) != HOLDALL_OK || sections.tensors_size > 0)
         return false;
-    const vm_thread *thread = vm_thread_of(L);
-    ptrdiff_t top = thread->top - thread->base;
-    wire_reader reader = wire_reader_start(sections.graph, sections.graph_size, 1);
-    if (push_root(L, &state->keys, &reader) && reader.spare == 0) return true;
-    lua_settop(L, (int)top);
-    return false;
+    return push_graph(L, state, sections.graph, sections.graph_size);
+}
+
+bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message)
+{
+    const message_parts *parts = message_contents(message);
+    return state->tuned && parts->graph_size > 0 && parts->graph_size <= MOST_BYTES && parts->tensor_count == 0 &&
+           push_graph(L, state, parts->graph, parts->graph_size);
 }

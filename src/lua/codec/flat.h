@@ -1,9 +1,10 @@
 /* Encodes and decodes a flat value: a scalar, or one small table of scalars. Most small messages are flat, and setting
- * up a walk or an assembly would cost them more than their bytes do. Both functions work on the tuned path with the
+ * up a walk or an assembly would cost them more than their bytes do. These functions work on the tuned path with the
  * default options, give what the general code gives, and leave all else to it, errors included. */
 #ifndef HOLDALL_LUA_FLAT_H
 #define HOLDALL_LUA_FLAT_H
 
+#include "holdall.h"
 #include "lua/codec/codec_state.h"
 
 /* Pushes the string of the value at a positive index, or returns false. */
@@ -11,5 +12,10 @@ bool flat_push_string(lua_State *L, const codec_state *state, int index);
 
 /* Pushes the value of a string, or returns false. */
 bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size);
+
+/* The same two for messages. The first takes the list of `count` values from a positive index on, and returns null
+ * where the other would return false, or if the list takes more than `max_bytes`. The caller releases the message. */
+holdall_message *flat_share_list(lua_State *L, const codec_state *state, int first, int count, uint64_t max_bytes);
+bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message);
 
 #endif

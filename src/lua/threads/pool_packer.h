@@ -5,6 +5,7 @@
 #include <lua.h>
 
 #include "holdall.h"
+#include "lua/codec/codec_state.h"
 
 /* packer(options, copies_storages [, receiver_globals]) takes the options of `share`, and a set of the names of globals
  * that never travel. It returns pack(names, ...), which makes a message object of its further arguments as a list, and
@@ -12,7 +13,11 @@
  * message releases the object at once, and does not use it again. */
 int pool_packer_new(lua_State *L);
 
+/* Does the work of the `pack` at the index `function`, for the names at `names` and the `count` values above them. The
+ * caller releases the message. */
+holdall_message *pool_packer_pack(lua_State *L, int function, int names, int count);
+
 /* Pushes the list as a table, or raises. */
-void pool_packer_push_list(lua_State *L, holdall_message *message);
+void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message);
 
 #endif

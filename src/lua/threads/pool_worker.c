@@ -39,6 +39,7 @@ enum {
 
 typedef struct worker {
     queue *queue;
+    codec_state *codec;
     job *job; /* the one that runs, or null */
     bool is_set_up;
     bool copies_storages;
@@ -56,12 +57,12 @@ static bool has_tensors(const holdall_message *message)
 
 /* Routines */
 
-static void push_own_copy(lua_State *L, holdall_message *message)
+static void push_own_copy(lua_State *L, codec_state *codec, holdall_message *message)
 {
     holdall_error error;
     holdall_message **copy = message_object_push(L);
     if (message_copy(message, false, copy, &error) != HOLDALL_OK) raise_error(L, &error);
-    pool_packer_push_list(L, *copy);
+    pool_packer_push_list(L, codec, *copy);
     lua_remove(L, -2);
 }
 
@@ -72,7 +73,7 @@ static void push_routine(lua_State *L, const worker *self)
     lua_rawget(L, lua_upvalueindex(ROUTINES));
     if (!lua_isnil(L, -1)) return;
     lua_pop(L, 1);
-    (self->copies_storages ? push_own_copy : pool_packer_push_list)(L, self->job->routine);
+    (self->copies_storages ? push_own_copy : pool_packer_push_list)(L, self->codec, self->job->routine);
     lua_pushlightuserdata(L, self->job->ticket);
     lua_pushvalue(L, -2);
     lua_rawset(L, lua_upvalueindex(ROUTINES));
@@ -142,7 +143,7 @@ static int run(lua_State *L)
         lua_insert(L, 1);
     } else {
         lua_pushvalue(L, lua_upvalueindex(current->routine ? APPLY : self->is_set_up ? CALL : START));
-        pool_packer_push_list(L, current->request);
+        pool_packer_push_list(L, self->codec, current->request);
         lua_pushnumber(L, current->label);
         if (current->routine) push_routine(L, self);
     }
@@ -222,6 +223,7 @@ static int serve(lua_State *L)
     open_libraries(L, self);
     lua_newtable(L);
     push_job_functions(L);
+    self->codec = codec_state_get(L);
     for (int index = WORKER; index < RUN; index++)
         lua_pushvalue(L, index);
     lua_pushcclosure(L, run, RUN - WORKER);

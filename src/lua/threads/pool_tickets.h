@@ -1,6 +1,6 @@
 /* What a census needs to know of a pool. */
-#ifndef HOLDALL_LUA_POOL_BINDING_H
-#define HOLDALL_LUA_POOL_BINDING_H
+#ifndef HOLDALL_LUA_POOL_TICKETS_H
+#define HOLDALL_LUA_POOL_TICKETS_H
 
 #include <lua.h>
 
