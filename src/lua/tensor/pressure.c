@@ -9,11 +9,12 @@
 
 /* Any step starts a cycle, and a small heap's whole cycle is a few steps. So debt is paid in instalments. */
 enum {
-    INSTALMENT = 8 << 20
+    INSTALMENT = 8 << 20,
+    OBJECT_COST = 512, /* about the bytes of a view's and a small storage's records */
 };
 
 typedef struct ledger {
-    size_t debt;
+    size_t debt, object_debt;
     int observer;
 } ledger;
 
@@ -56,6 +57,16 @@ static void charge(lua_State *L, ledger *account, size_t bytes)
 void pressure_add(lua_State *L, size_t bytes)
 {
     charge(L, ledger_of(L), bytes);
+}
+
+/* A cycle takes time for every object that lives, so the objects between two must grow in number with the heap. */
+void pressure_add_object(lua_State *L)
+{
+    ledger *account = ledger_of(L);
+    size_t bytes = account->object_debt += OBJECT_COST;
+    if (bytes < INSTALMENT || bytes >> 10 < (size_t)lua_gc(L, LUA_GCCOUNT, 0)) return;
+    account->object_debt = 0;
+    charge(L, account, bytes);
 }
 
 void pressure_add_storage(lua_State *L, holdall_storage *storage)

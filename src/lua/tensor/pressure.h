@@ -11,6 +11,9 @@
  * allocating. */
 void pressure_add(lua_State *L, size_t bytes);
 
+/* Counts an object with a finalizer. Uncounted, those can be made faster than the collector ends them. */
+void pressure_add_object(lua_State *L);
+
 /* Adds a storage's bytes the first time that this state meets it, and never again. */
 void pressure_add_storage(lua_State *L, holdall_storage *storage);
 

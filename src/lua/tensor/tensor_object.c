@@ -11,12 +11,6 @@
 
 #define STORAGE_OBJECTS "holdall.storages" /* weak values, by serial number and dtype */
 
-/* About the bytes of a view's and a small storage's records. Uncounted, objects with finalizers can be made faster than
- * the collector ends them. */
-enum {
-    OBJECT_COST = 512
-};
-
 static void open_weak_table(lua_State *L, const char *name, const char *mode)
 {
     luaL_newmetatable(L, name);
@@ -36,7 +30,7 @@ void tensor_object_open(lua_State *L)
 
 static holdall_tensor **push_empty(lua_State *L, const char *metatable)
 {
-    pressure_add(L, OBJECT_COST);
+    pressure_add_object(L);
     holdall_tensor **slot = lua_newuserdata(L, sizeof(holdall_tensor *));
     *slot = NULL;
     luaL_setmetatable(L, metatable);
