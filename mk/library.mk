@@ -14,7 +14,12 @@ as_system = $(patsubst -I%,-isystem %,$1)
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 
 # Left to itself, GCC joins neighbouring words into vector loads, which stall on the stores just before them.
-SCALAR = -fno-tree-slp-vectorize
+TUNING := -fno-tree-slp-vectorize
+
+# Intel's Skylake family does not cache a jump that crosses 32 bytes, which costs the codec a tenth of its speed.
+ALIGNED_JUMPS = -Wa,-mbranches-within-32B-boundaries
+TUNING += $(shell $(CC) $(ALIGNED_JUMPS) -x assembler -c -o /dev/null /dev/null >/dev/null 2>&1 \
+  && echo $(ALIGNED_JUMPS))
 
 # LuaJIT's errors unwind through our frames, so these must have unwind tables whatever CFLAGS says.
 CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
@@ -31,18 +36,18 @@ all: $(BUILD)/holdall/core.so
 # Changes when the compiler or its flags do, so that objects built in different ways never meet.
 $(BUILD)/flags: packages
 	mkdir -p $(@D)
-	flags=$(call quote,$(CC) $(LUA_FLAGS) $(CFLAGS) $(SCALAR) $(LDFLAGS)); \
+	flags=$(call quote,$(CC) $(LUA_FLAGS) $(CFLAGS) $(TUNING) $(LDFLAGS)); \
 	  echo "$$flags" | cmp -s - $@ || { mk/check-headers $(CC) $(LUA_FLAGS) $(CFLAGS) && echo "$$flags" >$@; }
 
 $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) $(SCALAR) -MMD -MP -c $< -o $@
+	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) $(TUNING) -MMD -MP -c $< -o $@
 
 $(BUILD)/src/lua/%.o: src/lua/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(LUA_FLAGS) $(CFLAGS) $(SCALAR) -MMD -MP -c $< -o $@
+	$(CC) $(LUA_FLAGS) $(CFLAGS) $(TUNING) -MMD -MP -c $< -o $@
 
 # The Lua API comes from the program, which may hold its own VM, so libluajit is never linked. Lazy binding lets a
 # program with no VM load the library. nodelete keeps the code there for threads and storages that outlive a Lua state.
