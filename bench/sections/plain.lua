@@ -19,10 +19,11 @@ end
 ---@param direction "encode"|"decode"
 ---@param codec bench.Peer
 ---@param workload bench.Workload
+---@param value any for all to encode, as two that were built alike may still lie very differently in memory
 ---@return function
-local function call_of(direction, codec, workload)
+local function call_of(direction, codec, workload, value)
   -- The value is dropped before decoding, or all its strings would be interned already.
-  local fn, input = codec[direction], direction == "encode" and workload.build() or codec.encode(workload.build())
+  local fn, input = codec[direction], direction == "encode" and value or codec.encode(workload.build())
   return function() return fn(input) end
 end
 
@@ -32,12 +33,13 @@ end
 ---@return bench.Row
 local function compare(measure, direction, workload)
   local others = peers.able_to_carry(workload, workload.build())
-  local own = call_of(direction, holdall --[[@as bench.Peer]], workload)
-  local buffer = call_of(direction, others[1], workload)
+  local value = direction == "encode" and workload.build()
+  local own = call_of(direction, holdall --[[@as bench.Peer]], workload, value)
+  local buffer = call_of(direction, others[1], workload, value)
   local seconds = measure.alternate { holdall = own, buffer = buffer }
   local peaks = ("peak %s against %s"):format(wording.size(measure.peak(own)), wording.size(measure.peak(buffer)))
   local field = { holdall = own }
-  for i = 2, #others do field[others[i].name] = call_of(direction, others[i], workload) end
+  for i = 2, #others do field[others[i].name] = call_of(direction, others[i], workload, value) end
   local ratios = #others > 1 and "; " .. peers.ratios({ unpack(others, 2) }, measure.alternate(field, 3)) or ""
   return {
     work = direction .. " " .. workload.name,
