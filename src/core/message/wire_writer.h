@@ -51,19 +51,40 @@ static ALWAYS_INLINE void wire_write_form(uint8_t **cursor, wire_tag tag, uint32
     wire_write_mark(cursor, tag, argument);
 }
 
-/* The first of these that holds the number exactly: an integer of 32 bits, which -0 is not; a float; a double. */
-static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
+static ALWAYS_INLINE uint64_t wire_bits_of(double number)
 {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+/* What pack_uint32 writes, without a branch: the sizes of a program's integers are hard to predict. */
+static ALWAYS_INLINE void wire_write_unsigned(uint8_t **cursor, uint32_t integer)
+{
+    static const uint8_t types[] = {0, 0, 0xcc, 0xcd, 0, 0xce}; /* by size */
+    static const uint8_t sizes[32] = {1, 1, 1, 1, 1, 1, 1, 2, 3, 3, 3, 3, 3, 3, 3, 3,
+                                      5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5}; /* by the highest bit */
+    unsigned size = sizes[31 ^ __builtin_clz(integer | 1)];
+    uint64_t bytes = __builtin_bswap64((uint64_t)integer << (64 - 8 * size)) | types[size];
+    memcpy(*cursor, &bytes, sizeof bytes);
+    *cursor += size;
+}
+
+/* The first of these that holds the number exactly: an integer of 32 bits, which -0 is not; a float; a double. */
+static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
+{
+    uint64_t bits = wire_bits_of(number);
     /* The first two leave the low 21 bits of a double clear, so one test passes most other numbers by. */
     if ((bits & ((1 << 21) - 1)) == 0) {
-        if (number >= INT32_MIN && number <= UINT32_MAX && bits != UINT64_C(1) << 63) {
+        if (LIKELY(bits <= wire_bits_of(UINT32_MAX))) {
             int64_t integer = (int64_t)number;
-            if ((double)integer == number) {
-                integer >= 0 ? pack_uint32(cursor, (uint32_t)integer) : pack_int32(cursor, (int32_t)integer);
+            if (LIKELY(wire_bits_of((double)integer) == bits)) {
+                wire_write_unsigned(cursor, (uint32_t)integer);
                 return;
             }
+        } else if (number < 0 && number >= INT32_MIN && (double)(int32_t)number == number) {
+            pack_int32(cursor, (int32_t)number);
+            return;
         }
         if ((double)(float)number == number) {
             pack_float(cursor, (float)number);

@@ -95,11 +95,6 @@ word assembly_read_name(assembly *a)
 
 /* Tables */
 
-static unsigned hash_bits(uint32_t pairs)
-{
-    return pairs <= 2 ? 1 : 32 - (unsigned)__builtin_clz(pairs - 1);
-}
-
 static OUT_OF_LINE word make_table_by_api(assembly *a, uint32_t items, uint32_t pairs)
 {
     huge_blocks_expect(&a->state->huge_blocks, a->heap.L, items * sizeof(word));
@@ -108,22 +103,16 @@ static OUT_OF_LINE word make_table_by_api(assembly *a, uint32_t items, uint32_t 
     return heap_pop(&a->heap);
 }
 
-static ALWAYS_INLINE word allocate_table(assembly *a, uint32_t items, uint32_t pairs)
-{
-    if (UNLIKELY(!a->heap.tuned || items >= VM_INNER_SLOTS)) return make_table_by_api(a, items, pairs);
-    vm_table *table = vm_new_table(a->heap.L, a->state->no_nodes, items);
-    if (pairs > 0) vm_add_nodes(a->heap.L, table, 1U << hash_bits(pairs));
-    return WORD(KIND_TABLE, (uintptr_t)table);
-}
-
 static ALWAYS_INLINE word make_table(assembly *a, uint32_t items, uint32_t pairs)
 {
     assembly_check_depth(a);
     if (UNLIKELY(items > 2 * MOST_TABLE_SLOTS || pairs > MOST_TABLE_SLOTS))
         assembly_corrupt(a, "a table larger than Lua's");
     assembly_charge(a, TABLE_COST + (items ? (items + UINT64_C(1)) * sizeof(word) : 0) +
-                           (pairs ? (uint64_t)sizeof(vm_node) << hash_bits(pairs) : 0));
-    word table = allocate_table(a, items, pairs);
+                           (pairs ? (uint64_t)sizeof(vm_node) << vm_hash_bits(pairs) : 0));
+    word table = LIKELY(a->heap.tuned && items < VM_INNER_SLOTS)
+                     ? vm_new_table(a->heap.L, a->state->no_nodes, items, pairs)
+                     : make_table_by_api(a, items, pairs);
     assembly_add_object(a, table);
     return table;
 }
@@ -137,7 +126,7 @@ static ALWAYS_INLINE word open_table(assembly *a, uint32_t items, uint32_t pairs
         assembly_open(a, FRAME_KEY, table, pairs, 0);
     else
         return table;
-    assembly_top(a)->detail = pairs > COLLISIONS_SAFE_PAIRS && !a->options->trusted ? (uint8_t)hash_bits(pairs) : 0;
+    assembly_top(a)->detail = pairs > COLLISIONS_SAFE_PAIRS && !a->options->trusted ? (uint8_t)vm_hash_bits(pairs) : 0;
     return VALUE_PENDING;
 }
 

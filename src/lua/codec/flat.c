@@ -1,11 +1,15 @@
 #include "lua/codec/flat.h"
 
+#include <math.h>
+
 #include "core/message/envelope.h"
 #include "core/message/wire_reader.h"
 #include "lua/codec/scalar_writer.h"
 
 enum {
     MOST_SLOTS = 32,
+    MOST_SHORT_MAP = 15, /* pairs, under a header of one byte */
+    LONG_MAP_HEADER = 3,
     MOST_BYTES = ENVELOPE_HEADER_SIZE + WIRE_MAX_HEADER + 2 * MOST_SLOTS * SCALAR_ROOM
 };
 
@@ -25,17 +29,21 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     if (view.metatable != WORD_NIL || view.item_zero != WORD_NIL || view.item_count > MOST_SLOTS ||
         view.node_count > MOST_SLOTS)
         return false;
-    const vm_node *end = view.nodes + view.node_count;
+    if (view.node_count == 1) return write_list(cursor, view.items, view.item_count);
+    uint8_t *header = (*cursor)++; /* which is written last, when the pairs have been counted */
     size_t pairs = 0;
-    for (const vm_node *node = view.nodes; node < end; node++)
-        pairs += node->value != WORD_NIL;
-    if (pairs == 0) return write_list(cursor, view.items, view.item_count);
-    if (view.item_count > 0) return false;
-    pack_map(cursor, pairs);
-    for (const vm_node *node = view.nodes; node < end; node++) {
+    for (const vm_node *node = view.nodes; node < view.nodes + view.node_count; node++) {
         if (node->value == WORD_NIL) continue;
-        if (!scalar_write(&tuned, cursor, node->key) || !scalar_write(&tuned, cursor, node->value)) return false;
+        if (!scalar_write_present(&tuned, cursor, node->key) || !scalar_write_present(&tuned, cursor, node->value))
+            return false;
+        pairs++;
     }
+    if (pairs == 0 || view.item_count > 0) return false;
+    if (UNLIKELY(pairs > MOST_SHORT_MAP)) {
+        memmove(header + LONG_MAP_HEADER, header + 1, (size_t)(*cursor - header - 1));
+        *cursor += LONG_MAP_HEADER - 1;
+    }
+    pack_map(&header, pairs);
     return true;
 }
 
@@ -63,59 +71,80 @@ holdall_message *flat_share_list(lua_State *L, const codec_state *state, int fir
     return fits && message_new(&parts, &message, NULL) == HOLDALL_OK ? message : NULL;
 }
 
-static ALWAYS_INLINE bool push_scalar(lua_State *L, key_cache *keys, wire_kind kind, const wire_token *token)
+/* Returns nil for what is no scalar, or may be no key. It may run the collector, and does not keep a string alive. */
+static ALWAYS_INLINE word scalar_of(lua_State *L, key_cache *keys, wire_kind kind, const wire_token *token)
 {
-    word value;
     switch (kind) {
-    case WIRE_FALSE: value = WORD_FALSE; break;
-    case WIRE_TRUE: value = WORD_TRUE; break;
-    case WIRE_INTEGER:
-        if (!WIRE_IS_GRAPH_INTEGER(token->integer)) return false;
-        value = word_from_integer(token->integer);
-        break;
-    case WIRE_DOUBLE:
-        value = word_from_double(token->number);
-        if (value == WORD_NAN) return false; /* which no key may be */
-        break;
+    case WIRE_FALSE: return WORD_FALSE;
+    case WIRE_TRUE: return WORD_TRUE;
+    case WIRE_INTEGER: return WIRE_IS_GRAPH_INTEGER(token->integer) ? word_from_integer(token->integer) : WORD_NIL;
+    case WIRE_DOUBLE: return isnan(token->number) ? WORD_NIL : word_from_double(token->number);
     case WIRE_STRING:
-        if (!keys || token->count > KEY_CACHE_LONGEST) {
-            lua_pushlstring(L, (const char *)token->bytes, token->count);
-            return true;
-        }
-        value = key_cache_get(keys, L, token->bytes, token->count);
-        break;
-    default: return false;
+        if (keys && token->count <= KEY_CACHE_LONGEST) return key_cache_get(keys, L, token->bytes, token->count);
+        lua_pushlstring(L, (const char *)token->bytes, token->count);
+        return vm_pop(L);
+    default: return WORD_NIL;
     }
-    *vm_push_slots(L, 1) = value;
-    return true;
 }
 
-static ALWAYS_INLINE bool push_next(lua_State *L, key_cache *keys, wire_reader *reader)
+static ALWAYS_INLINE word read_scalar(lua_State *L, key_cache *keys, wire_reader *reader)
 {
     wire_token token;
     wire_kind kind = wire_read(reader, &token);
-    return push_scalar(L, keys, kind, &token);
+    return scalar_of(L, keys, kind, &token);
 }
 
-static ALWAYS_INLINE bool push_root(lua_State *L, key_cache *keys, wire_reader *reader)
+/* The API makes it when the collector is due for a step, which it then takes. */
+static ALWAYS_INLINE word push_table(lua_State *L, const codec_state *state, uint32_t items, uint32_t pairs)
+{
+    const vm_thread *thread = vm_thread_of(L);
+    if (items >= VM_INNER_SLOTS || thread->collector->total >= thread->collector->threshold) {
+        lua_createtable(L, (int)items, (int)pairs);
+    } else {
+        word table = vm_new_table(L, state->no_nodes, items, pairs);
+        *vm_push_slots(L, 1) = table;
+    }
+    return thread->top[-1];
+}
+
+static ALWAYS_INLINE bool push_list(lua_State *L, const codec_state *state, wire_reader *reader, uint32_t count)
+{
+    heap values = {.L = L, .tuned = true};
+    word table = push_table(L, state, count, 0);
+    for (uint32_t i = 1; i <= count; i++) {
+        word item = read_scalar(L, NULL, reader);
+        if (item == WORD_NIL) return false;
+        heap_set_item(&values, table, i, item);
+    }
+    return true;
+}
+
+static ALWAYS_INLINE bool push_map(lua_State *L, codec_state *state, wire_reader *reader, uint32_t count)
+{
+    heap values = {.L = L, .tuned = true};
+    word table = push_table(L, state, 0, count);
+    heap_push(&values, WORD_NIL); /* where each key stays alive */
+    for (uint32_t i = 0; i < count; i++) {
+        word key = read_scalar(L, &state->keys, reader);
+        if (key == WORD_NIL) return false;
+        vm_thread_of(L)->top[-1] = key;
+        word value = read_scalar(L, NULL, reader);
+        if (value == WORD_NIL) return false;
+        heap_add(&values, table, key, value);
+    }
+    heap_drop(&values, 1);
+    return true;
+}
+
+static ALWAYS_INLINE bool push_root(lua_State *L, codec_state *state, wire_reader *reader)
 {
     wire_token root;
     wire_kind kind = wire_read(reader, &root);
-    if (kind != WIRE_MAP && kind != WIRE_ARRAY) return push_scalar(L, NULL, kind, &root);
-    if (root.count > MOST_SLOTS) return false;
-    int count = (int)root.count;
-    lua_createtable(L, kind == WIRE_ARRAY ? count : 0, kind == WIRE_MAP ? count : 0);
-    heap values = {.L = L, .tuned = true};
-    word table = vm_thread_of(L)->top[-1];
-    for (int i = 1; i <= count; i++) {
-        if ((kind == WIRE_MAP && !push_next(L, keys, reader)) || !push_next(L, NULL, reader)) return false;
-        word value = vm_pop(L);
-        if (kind == WIRE_MAP)
-            heap_add(&values, table, vm_pop(L), value);
-        else
-            heap_set_item(&values, table, (uint32_t)i, value);
-    }
-    return true;
+    if (kind == WIRE_MAP) return root.count <= MOST_SLOTS && push_map(L, state, reader, root.count);
+    if (kind == WIRE_ARRAY) return root.count <= MOST_SLOTS && push_list(L, state, reader, root.count);
+    word value = scalar_of(L, NULL, kind, &root);
+    *vm_push_slots(L, 1) = value;
+    return value != WORD_NIL;
 }
 
 static ALWAYS_INLINE bool push_graph(lua_State *L, codec_state *state, const uint8_t *graph, size_t size)
@@ -123,7 +152,7 @@ static ALWAYS_INLINE bool push_graph(lua_State *L, codec_state *state, const uin
     const vm_thread *thread = vm_thread_of(L);
     ptrdiff_t top = thread->top - thread->base;
     wire_reader reader = wire_reader_start(graph, size, 1);
-    if (push_root(L, &state->keys, &reader) && reader.spare == 0) return true;
+    if (push_root(L, state, &reader) && reader.spare == 0) return true;
     lua_settop(L, (int)top);
     return false;
 }

@@ -32,8 +32,24 @@ static ALWAYS_INLINE void *vm_new_object(lua_State *L, word_kind kind, size_t si
 
 /* Tables */
 
-/* A table with room for fewer than VM_INNER_SLOTS items, and with `no_nodes`, the state's empty hash part. */
-static ALWAYS_INLINE vm_table *vm_new_table(lua_State *L, vm_node *no_nodes, uint32_t items)
+/* Of the size of a hash part for some pairs. */
+static inline unsigned vm_hash_bits(uint32_t pairs)
+{
+    return pairs <= 2 ? 1 : 32 - (unsigned)__builtin_clz(pairs - 1);
+}
+
+static ALWAYS_INLINE void vm_add_nodes(lua_State *L, vm_table *table, uint32_t count)
+{
+    vm_node *nodes = vm_allocate(L, count * sizeof *nodes);
+    for (uint32_t i = 0; i < count; i++)
+        nodes[i] = (vm_node){WORD_NIL, WORD_NIL, NULL};
+    table->nodes = nodes;
+    table->free_nodes_end = nodes + count;
+    table->node_mask = count - 1;
+}
+
+/* A table with room for fewer than VM_INNER_SLOTS items. `no_nodes` is from vm_no_nodes. */
+static ALWAYS_INLINE word vm_new_table(lua_State *L, vm_node *no_nodes, uint32_t items, uint32_t pairs)
 {
     uint32_t slots = items ? items + 1 : 0;
     vm_table *table = vm_new_object(L, KIND_TABLE, sizeof *table + slots * sizeof(word));
@@ -47,18 +63,8 @@ static ALWAYS_INLINE vm_table *vm_new_table(lua_State *L, vm_node *no_nodes, uin
     table->node_mask = 0;
     for (uint32_t i = 0; i < slots; i++)
         array[i] = WORD_NIL;
-    return table;
-}
-
-/* Gives a new table a hash part of `count` nodes, which is a power of two from 2 on. */
-static ALWAYS_INLINE void vm_add_nodes(lua_State *L, vm_table *table, uint32_t count)
-{
-    vm_node *nodes = vm_allocate(L, count * sizeof *nodes);
-    for (uint32_t i = 0; i < count; i++)
-        nodes[i] = (vm_node){WORD_NIL, WORD_NIL, NULL};
-    table->nodes = nodes;
-    table->free_nodes_end = nodes + count;
-    table->node_mask = count - 1;
+    if (pairs > 0) vm_add_nodes(L, table, 1U << vm_hash_bits(pairs));
+    return WORD(KIND_TABLE, (uintptr_t)table);
 }
 
 /* Stores into the array part, unless the key lies outside it or the collector would have to be told. */

@@ -125,18 +125,31 @@ static void write_new_shape(walk *w, const pair_list *list)
     walk_write_form(w, WIRE_SHAPE, (uint32_t)count, 2 * count);
 }
 
+/* The fields before a record's first table are written at once, without a turn on the work stack. */
+static void put_tables_last(const pair_list *list)
+{
+    pair *next = list->pairs;
+    for (pair *each = list->pairs; each < list->pairs + list->count; each++) {
+        if (!word_is(each->value, KIND_TABLE)) continue;
+        pair other = *next;
+        *next++ = *each;
+        *each = other;
+    }
+}
+
 /* Returns false, and writes nothing, if the keys make no shape. */
-static bool write_record(walk *w, word table, const heap_table *view, const pair_list *list)
+static bool write_record(walk *w, word table, const pair_list *list)
 {
     uint64_t hash;
     if (list->count > WIRE_MAX_SHAPE_KEYS || !hash_keys(list, &hash)) return false;
+    if (list->value_kinds & 1U << KIND_TABLE) put_tables_last(list);
     if (!identity_map_reserve(&w->shape_numbers)) walk_out_of_memory(w);
     identity_entry *entry = identity_map_find(&w->shape_numbers, hash);
     if (identity_map_holds(&w->shape_numbers, entry)) {
         const shape *known = BUFFER_ITEMS(shape, &w->shapes) + entry->number;
         const word *keys = BUFFER_ITEMS(word, &w->shape_keys) + known->first_key;
         if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(w, table, list, keys))) {
-            walk_learn_layout(w, view, entry->number, keys, list->count);
+            walk_learn_layout(w, table, entry->number, keys, list->count);
             schedule_values(w, list);
             walk_write_form(w, WIRE_RECORD, entry->number, list->count);
             return true;
@@ -186,7 +199,7 @@ static void write_contents(walk *w, word table, const heap_table *view, const pa
     size_t items = view->item_count, pairs = list->count;
     /* A shape costs a few bytes, which are wasted where no other table can follow. */
     bool is_alone = w->objects.size == sizeof(word) && !(list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION));
-    if (items == 0 && pairs > 0 && !is_alone && write_record(w, table, view, list)) return;
+    if (items == 0 && pairs > 0 && !is_alone && write_record(w, table, list)) return;
     if (UNLIKELY(w->progress.has_wide_shape) && items == 0 && pairs == 0) {
         write_padded_empty_table(w);
         return;
@@ -247,14 +260,16 @@ static void write_object(walk *w, word object, walk_place place)
         }
     }
     uint32_t number;
-    if (walk_find_object(w, object, &number))
+    if (walk_find_object(w, object, &number)) {
+        if (object == w->progress.plain_metatable) w->progress.written_metatable = object;
         walk_write_reference(w, number);
-    else if (LIKELY(word_is(object, KIND_TABLE)))
+    } else if (LIKELY(word_is(object, KIND_TABLE))) {
         write_table(w, object, place);
-    else if (word_is(object, KIND_STRING))
+    } else if (word_is(object, KIND_STRING)) {
         write_long_string(w, object);
-    else
+    } else {
         walk_write_special(w, object, place);
+    }
 }
 
 static void follow_note(walk *w, word note)

@@ -47,13 +47,14 @@ enum {
 
 /* Where the fields of a shape lie in a hash part. Tables that were built the same way have the same layout. */
 typedef struct record_layout {
-    uint64_t key_sum;
-    uint32_t first_key; /* among the shapes' keys */
-    uint8_t field_count;
+    uint64_t signature;
+    uint8_t header[16]; /* of the record form */
     uint8_t header_size;
-    uint8_t header[WIRE_MAX_HEADER];  /* of the record form */
-    uint8_t nodes[LAYOUT_MOST_NODES]; /* for each key, in the shape's order, which is last first */
-    uint8_t node_count;
+    uint8_t field_count;
+    uint8_t node_mask;
+    uint16_t
+        offsets[LAYOUT_MOST_NODES]; /* in bytes: of each field's node, in the order of writing, then of the others */
+    word keys[LAYOUT_MOST_NODES];
 } record_layout;
 
 /* What starts at zero in each walk. */
@@ -66,6 +67,7 @@ typedef struct walk_progress {
     bool may_hold_cycle, has_blocker, has_wide_shape, names_are_current;
     uint64_t known_layouts; /* a bit for each */
     word plain_metatable;   /* the latest that proved to have no hooks */
+    word written_metatable; /* the latest of those that was met again */
 } walk_progress;
 
 typedef struct walk {
@@ -94,7 +96,7 @@ void walk_run(walk *w);
 void walk_sprint(walk *w);
 
 /* Tells walk_sprint that tables laid out like this one are records of a shape. */
-void walk_learn_layout(walk *w, const heap_table *view, uint32_t shape, const word *keys, size_t count);
+void walk_learn_layout(walk *w, word table, uint32_t shape, const word *keys, size_t count);
 
 /* Writes any object but a string or a table. */
 void walk_write_special(walk *w, word object, walk_place place);

@@ -5,7 +5,9 @@
 enum {
     MOST_ITEMS = 32, /* of an array, as of a record */
     LOOK_AHEAD = 16,
-    TABLE_ROOM = WIRE_MAX_HEADER + MOST_ITEMS * SCALAR_ROOM
+    CACHE_LINE = 64,
+    TABLE_ROOM = 2 * WIRE_MAX_HEADER + MOST_ITEMS * SCALAR_ROOM,
+    TABLE_WORK = MOST_ITEMS + 1 /* with the metatable */
 };
 
 typedef struct sprint {
@@ -16,100 +18,141 @@ typedef struct sprint {
 /* In a heap that has been in use for a while, waiting for objects to be read is most of a walk. */
 static ALWAYS_INLINE void prefetch(word value)
 {
-    if (!word_is_double(value)) __builtin_prefetch((const char *)vm_object(value) + offsetof(vm_string, length));
+    if (word_is_double(value)) return;
+    const char *object = vm_object(value);
+    __builtin_prefetch(object + offsetof(vm_string, length));
+    if (!word_is(value, KIND_TABLE)) return;
+    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts were mostly allocated next */
+    __builtin_prefetch(object + offsetof(vm_string, length) + 2 * (size_t)CACHE_LINE);
 }
 
-/* Sums the keys of a hash part, which is enough to guess its layout by, and returns how many there are. */
-static ALWAYS_INLINE size_t sum_keys(const heap_table *view, uint64_t *sum)
+/* The next stage, for a table that has been prefetched itself. */
+static ALWAYS_INLINE void prefetch_nodes(word value)
 {
-    size_t count = 0;
-    *sum = 0;
-    for (const vm_node *node = view->nodes; node < view->nodes + view->node_count; node++) {
-        if (node->value == WORD_NIL) continue;
-        *sum += node->key;
-        count++;
-    }
-    return count;
+    if (word_is(value, KIND_TABLE)) __builtin_prefetch(((const vm_table *)vm_object(value))->nodes);
 }
 
-static unsigned layout_index(uint64_t key_sum)
+/* Enough to guess the layout of a hash part by. Its nodes are even in number. */
+static ALWAYS_INLINE uint64_t signature_of(const vm_node *nodes, size_t count)
 {
-    return (unsigned)(key_sum * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAYOUT_BITS));
+    uint64_t signature = 0;
+    for (const vm_node *node = nodes; node < nodes + count; node += 2)
+        signature = 5 * (signature + node[0].key) + node[1].key;
+    return signature;
 }
 
-void walk_learn_layout(walk *w, const heap_table *view, uint32_t shape, const word *keys, size_t count)
+static unsigned layout_index(uint64_t signature)
 {
-    if (!w->heap.tuned || view->node_count > LAYOUT_MOST_NODES) return;
-    uint64_t sum;
-    sum_keys(view, &sum);
-    record_layout *layout = &w->layouts[layout_index(sum)];
-    w->progress.known_layouts |= UINT64_C(1) << layout_index(sum);
+    return (unsigned)(signature * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAYOUT_BITS));
+}
+
+static ALWAYS_INLINE bool is_known(const walk *w, unsigned index)
+{
+    return w->progress.known_layouts >> index & 1;
+}
+
+/* A layout has two places, or two that alternate in a value might keep pushing each other out. */
+static ALWAYS_INLINE const record_layout *find_layout(const walk *w, uint64_t signature)
+{
+    unsigned index = layout_index(signature);
+    if (LIKELY(is_known(w, index) && w->layouts[index].signature == signature)) return &w->layouts[index];
+    return is_known(w, index ^ 1) && w->layouts[index ^ 1].signature == signature ? &w->layouts[index ^ 1] : NULL;
+}
+
+static record_layout *place_layout(walk *w, uint64_t signature)
+{
+    const record_layout *known = find_layout(w, signature);
+    unsigned index = known ? (unsigned)(known - w->layouts) : layout_index(signature);
+    if (!known && is_known(w, index) && !is_known(w, index ^ 1)) index ^= 1;
+    w->progress.known_layouts |= UINT64_C(1) << index;
+    return &w->layouts[index];
+}
+
+void walk_learn_layout(walk *w, word table, uint32_t shape, const word *keys, size_t count)
+{
+    if (!w->heap.tuned) return;
+    const vm_table *model = vm_object(table);
+    if (model->node_mask >= LAYOUT_MOST_NODES) return;
+    uint64_t signature = signature_of(model->nodes, model->node_mask + 1);
+    record_layout *layout = place_layout(w, signature);
     uint8_t *cursor = layout->header;
     wire_write_form(&cursor, WIRE_RECORD, shape, count);
     layout->header_size = (uint8_t)(cursor - layout->header);
-    layout->key_sum = sum;
-    layout->first_key = (uint32_t)(keys - BUFFER_ITEMS(word, &w->shape_keys));
+    layout->signature = signature;
     layout->field_count = (uint8_t)count;
-    layout->node_count = (uint8_t)view->node_count;
+    layout->node_mask = (uint8_t)model->node_mask;
+    uint16_t *offset = layout->offsets;
     for (size_t field = 0; field < count; field++) {
-        uint8_t node = 0;
-        while (view->nodes[node].key != keys[field] || view->nodes[node].value == WORD_NIL)
-            node++;
-        layout->nodes[field] = node;
+        word key = layout->keys[field] = keys[count - 1 - field];
+        *offset++ = (uint16_t)((size_t)(vm_node_of(table, key) - model->nodes) * sizeof(vm_node));
     }
+    for (size_t node = 0; node <= model->node_mask; node++)
+        if (model->nodes[node].value == WORD_NIL) *offset++ = (uint16_t)(node * sizeof(vm_node));
+}
+
+static ALWAYS_INLINE const vm_node *node_at(const vm_node *nodes, const record_layout *layout, size_t index)
+{
+    return (const vm_node *)(const void *)((const char *)nodes + layout->offsets[index]);
 }
 
 /* Returns false if the guess was wrong, or the table holds a function and so may go by name. */
-static ALWAYS_INLINE bool write_record(const walk *w, const heap *reach, sprint *at, const heap_table *view,
-                                       const record_layout *layout)
+static ALWAYS_INLINE bool write_record(const heap *reach, sprint *at, const vm_node *nodes, const record_layout *layout)
 {
-    const word *keys = BUFFER_ITEMS(word, &w->shape_keys) + layout->first_key;
+    size_t count = layout->field_count, done = 0;
+    for (size_t unused = count; unused <= layout->node_mask; unused++)
+        if (UNLIKELY(node_at(nodes, layout, unused)->value != WORD_NIL)) return false;
     memcpy(at->cursor, layout->header, sizeof layout->header);
     at->cursor += layout->header_size;
-    size_t left = layout->field_count;
-    for (; left > 0; left--) {
-        const vm_node *node = &view->nodes[layout->nodes[left - 1]];
-        if (UNLIKELY(node->key != keys[left - 1] || node->value == WORD_NIL)) return false;
-        if (!scalar_write(reach, &at->cursor, node->value)) break;
+    for (; done < count; done++) {
+        const vm_node *node = node_at(nodes, layout, done);
+        if (UNLIKELY(node->key != layout->keys[done])) return false;
+        if (!scalar_write_present(reach, &at->cursor, node->value)) break;
     }
-    for (size_t field = 0; field < left; field++) {
-        const vm_node *node = &view->nodes[layout->nodes[field]];
-        if (UNLIKELY(node->key != keys[field] || node->value == WORD_NIL || word_is(node->value, KIND_FUNCTION)))
+    for (size_t field = count; field-- > done;) {
+        const vm_node *node = node_at(nodes, layout, field);
+        word value = node->value;
+        if (UNLIKELY(node->key != layout->keys[field] || value == WORD_NIL || word_is(value, KIND_FUNCTION)))
             return false;
-        prefetch(node->value);
-        *at->top++ = node->value;
+        prefetch(value);
+        *at->top++ = value;
     }
     return true;
 }
 
-static ALWAYS_INLINE void write_array(const heap *reach, sprint *at, const heap_table *view)
+static ALWAYS_INLINE bool write_array(const walk *w, const heap *reach, sprint *at, const heap_table *view)
 {
-    pack_array(&at->cursor, view->item_count);
-    size_t done = 0;
-    while (done < view->item_count && scalar_write(reach, &at->cursor, view->items[done]))
+    size_t count = view->item_count, done = 0;
+    if (count > MOST_ITEMS || (count == 0 && w->progress.has_wide_shape)) return false;
+    pack_array(&at->cursor, count);
+    while (done < count && scalar_write(reach, &at->cursor, view->items[done]))
         done++;
-    for (size_t left = view->item_count; left > done; left--)
+    for (size_t left = count; left > done; left--)
         *at->top++ = view->items[left - 1];
+    return true;
+}
+
+/* Whether the table is a nameless instance of a class that has no hooks, and that needs only a reference. */
+static OUT_OF_LINE bool is_plain_instance(walk *w, word table, word metatable)
+{
+    return metatable == w->progress.written_metatable && !w->state->describes_everything &&
+           walk_look_up(w, POLICY_NAMED, table) == WORD_NIL;
 }
 
 /* Replaces the table on the work stack with what it holds. After false, the caller drops `at` and what it wrote. */
-static ALWAYS_INLINE bool write_table(const walk *w, const heap *reach, sprint *at, word table)
+static ALWAYS_INLINE bool write_table(walk *w, const heap *reach, sprint *at, word table)
 {
-    if (codec_state_may_have_registered(w->state, table)) return false;
+    if (UNLIKELY(codec_state_may_have_registered(w->state, table))) return false;
     heap_table view = heap_view_tuned(table);
-    if (view.metatable != WORD_NIL || view.item_zero != WORD_NIL || view.node_count > LAYOUT_MOST_NODES) return false;
-    uint64_t sum;
-    size_t field_count = sum_keys(&view, &sum);
-    if (field_count == 0) {
-        if (view.item_count > MOST_ITEMS || (view.item_count == 0 && w->progress.has_wide_shape)) return false;
-        write_array(reach, at, &view);
-        return true;
+    if (UNLIKELY(view.item_zero != WORD_NIL)) return false;
+    if (view.metatable != WORD_NIL) {
+        if (!is_plain_instance(w, table, view.metatable)) return false;
+        wire_write_form(&at->cursor, WIRE_METATABLE, 0, 2);
+        *at->top++ = view.metatable;
     }
-    unsigned index = layout_index(sum);
-    const record_layout *layout = &w->layouts[index];
-    return view.item_count == 0 && (w->progress.known_layouts >> index & 1) && layout->key_sum == sum &&
-           layout->field_count == field_count && layout->node_count == view.node_count &&
-           write_record(w, reach, at, &view, layout);
+    if (view.node_count == 1) return write_array(w, reach, at, &view);
+    if (UNLIKELY(view.node_count > LAYOUT_MOST_NODES || view.item_count > 0)) return false;
+    const record_layout *layout = find_layout(w, signature_of(view.nodes, view.node_count));
+    return LIKELY(layout && layout->node_mask == view.node_count - 1) && write_record(reach, at, view.nodes, layout);
 }
 
 /* How many new tables the list of objects has room for; none while tables need more care than is taken here. */
@@ -125,11 +168,11 @@ void walk_sprint(walk *w)
     word first = BUFFER_ITEMS(word, &w->work)[BUFFER_COUNT(word, &w->work) - 1];
     if (word_is(first, KIND_NOTE) || word_is(first, KIND_FUNCTION)) return; /* common, and not worth setting out for */
     uint8_t *start = walk_reserve(w, TABLE_ROOM);
-    word *top = walk_reserve_work(w, MOST_ITEMS);
+    word *top = walk_reserve_work(w, TABLE_WORK);
     const heap reach = {.tuned = true};
     const uint8_t *cursor_limit = w->output.data + w->output.capacity - TABLE_ROOM;
     const word *bottom = BUFFER_ITEMS(word, &w->work);
-    const word *top_limit = bottom + w->work.capacity / sizeof(word) - MOST_ITEMS, *lowest = top;
+    const word *top_limit = bottom + w->work.capacity / sizeof(word) - TABLE_WORK, *lowest = top;
     size_t number = BUFFER_COUNT(word, &w->objects), number_limit = number + room_for_tables(w);
 
     sprint at = {start, top};
@@ -142,6 +185,8 @@ void walk_sprint(walk *w)
             continue;
         }
         if (UNLIKELY(number == number_limit || at.top > top_limit)) break;
+        prefetch_nodes(value);
+        if (at.top - bottom > LOOK_AHEAD) prefetch_nodes(at.top[-1 - LOOK_AHEAD / 2]);
         uint32_t *slot = walk_table_slot(w, value);
         sprint next = {at.cursor, at.top - 1};
         if (next.top < lowest) lowest = next.top;

@@ -41,7 +41,7 @@ static inline bool word_is_double(word value)
 
 static inline bool word_is(word value, word_kind kind)
 {
-    return ~value >> 47 == kind;
+    return value >> 47 == WORD(kind, 0) >> 47;
 }
 
 static inline word_kind word_kind_of(word value)
