@@ -205,7 +205,7 @@ static int decode_message(lua_State *L, request *asked)
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
     decode_options_read(L, 2, NULL, &options);
-    decoder_push_message(L, asked->message, &options);
+    decoder_push_message(L, codec_state_get(L), asked->message, &options);
     return 1;
 }
 

@@ -61,7 +61,7 @@ static int decode_message(lua_State *L)
     decode_options_read(L, 2, NULL, &options);
     holdall_message *message = message_object_test(L, 1);
     if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
-    decoder_push_message(L, message, &options);
+    decoder_push_message(L, codec_state_get(L), message, &options);
     return 1;
 }
 

@@ -104,9 +104,8 @@ static void finish_assembly(assembly *a)
     codec_spare_return(a->state, &a->state->assembly, (codec_spare){a, dispose_of_assembly}, held);
 }
 
-static void run(lua_State *L, decoding *call, const decode_options *options)
+static void run(lua_State *L, codec_state *state, decoding *call, const decode_options *options)
 {
-    codec_state *state = codec_state_get(L);
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     codec_state_push_runner(L, state);
     lua_pushnil(L);
@@ -134,13 +133,13 @@ void decoder_push_string(lua_State *L, const uint8_t *bytes, size_t size, const 
                      .origin = bytes,
                      .input_size = size,
                      .sections = sections.tensors_size > 0 ? &sections : NULL};
-    run(L, &call, options);
+    run(L, codec_state_get(L), &call, options);
 }
 
-void decoder_push_message(lua_State *L, holdall_message *message, const decode_options *options)
+void decoder_push_message(lua_State *L, codec_state *state, holdall_message *message, const decode_options *options)
 {
     const message_parts *parts = message_contents(message);
     decoding call = {.parts = *parts, .origin = parts->graph, .input_size = parts->graph_size, .message = message};
     if (parts->graph_size == 0) raise_status(L, HOLDALL_CORRUPT, "the message has no value in it");
-    run(L, &call, options);
+    run(L, state, &call, options);
 }

@@ -42,7 +42,7 @@ void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const d
     holdall_status status = find_message(&named, slot, &error);
     if (pressure_relieve(L, status)) status = find_message(&named, slot, &error);
     if (status != HOLDALL_OK) raise_error(L, &error);
-    decoder_push_message(L, *slot, options);
+    decoder_push_message(L, codec_state_get(L), *slot, options);
     message_object_release(L, -2);
     lua_remove(L, -2);
 }
