@@ -44,10 +44,13 @@ end
 local function compare(measure, kind, count)
   local name, maker = KINDS[kind][1], KINDS[kind][2]
   local work = ("%s against %s"):format(wording.count(10 * count) .. " " .. name, wording.count(count))
-  local trips = { small = round_trip_of(maker, count), large = round_trip_of(maker, 10 * count) }
-  local seconds = measure.alternate(trips, 5)
+  -- Ten small trips leave as much garbage as a large one. A few would leave theirs to the collection between samples.
+  local small_trip = round_trip_of(maker, count)
+  local function ten_small_trips() for _ = 1, 10 do small_trip() end end
+  local seconds = measure.alternate({ small = ten_small_trips, large = round_trip_of(maker, 10 * count) }, 5)
   local small, large = peak_in_new_process(kind, count), peak_in_new_process(kind, 10 * count)
-  local time = { work = work, figure = seconds.large / seconds.small, unit = "x the time", target = { at_most = 15 } }
+  local growth = seconds.large / (seconds.small / 10)
+  local time = { work = work, figure = growth, unit = "x the time", target = { at_most = 15 } }
   local memory = { work = work, figure = large / small, unit = "x the memory", target = { at_most = 11 } }
   time.note, memory.note = measure.duration(seconds.large), wording.size(large)
   return time, memory

@@ -179,6 +179,8 @@ bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, siz
 bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message)
 {
     const message_parts *parts = message_contents(message);
-    return state->tuned && parts->graph_size > 0 && parts->graph_size <= MOST_BYTES && parts->tensor_count == 0 &&
-           push_graph(L, state, parts->graph, parts->graph_size);
+    size_t size = parts->graph_size;
+    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0) return false;
+    uint8_t graph[MOST_BYTES]; /* a copy, as a finalizer may release the message */
+    return push_graph(L, state, memcpy(graph, parts->graph, size), size);
 }
