@@ -1,6 +1,5 @@
 #include "core/buffer.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/pages.h"
@@ -15,9 +14,9 @@ bool buffer_grow(buffer *bytes, size_t extra, size_t ceiling)
     size_t capacity = bytes->capacity ? 2 * bytes->capacity : FIRST_CAPACITY;
     if (capacity > ceiling) capacity = ceiling;
     if (capacity < bytes->size + extra) capacity = bytes->size + extra;
-    uint8_t *data = realloc(bytes->data, capacity);
+    if (capacity <= bytes->capacity) return true;
+    uint8_t *data = pages_grow(bytes->data, bytes->capacity, capacity);
     if (!data) return false;
-    pages_prefer_huge(data, capacity);
     bytes->data = data;
     bytes->capacity = capacity;
     return true;
@@ -33,6 +32,6 @@ bool buffer_append(buffer *bytes, const void *data, size_t size)
 
 void buffer_free(buffer *bytes)
 {
-    free(bytes->data);
+    pages_free(bytes->data, bytes->capacity);
     *bytes = (buffer){0};
 }

@@ -235,10 +235,10 @@ static bool births_are_known(lua_State *L)
     lua_Hook hook = lua_gethook(L);
     int mask = lua_gethookmask(L), count = lua_gethookcount(L);
     collector->threshold = INT64_MAX;
-    lua_sethook(L, NULL, 0, 0);
+    if (hook) lua_sethook(L, NULL, 0, 0);
     bool known = false;
     lua_cpcall(L, check_births, &known);
-    lua_sethook(L, hook, mask, count);
+    if (hook) lua_sethook(L, hook, mask, count);
     collector->threshold = threshold;
     return known;
 }

@@ -93,7 +93,7 @@ enum {
 };
 
 /* Compares every declaration here with what the public API shows of the running VM. It reads no address that it has
- * not first confirmed. May raise for lack of memory. */
+ * not first confirmed. For lack of memory it may raise, or say no. */
 bool vm_is_known(lua_State *L);
 
 /* The one node, always empty, that serves every table without a hash part. May run the collector, and may raise. */
