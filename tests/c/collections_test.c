@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "core/address_map.h"
+#include "core/pages.h"
 
 enum {
     COUNT = 5000
@@ -24,6 +25,22 @@ static void a_buffer_keeps_its_items_as_it_grows(void **state)
         assert_int_equal(BUFFER_ITEMS(int, &items)[i], i);
     buffer_free(&items);
     assert_true(!items.data && items.size == 0 && items.capacity == 0);
+}
+
+static void a_buffer_keeps_its_items_as_it_becomes_a_mapping_and_moves(void **state)
+{
+    (void)state;
+    buffer items = {0};
+    const uint32_t count = PAGES_WORTH_HUGE + 1;
+    for (uint32_t i = 0; i < count; i++)
+        assert_true(buffer_append(&items, &i, sizeof i));
+    assert_true(buffer_grow(&items, 1, 1));
+    assert_false(buffer_reserve(&items, PTRDIFF_MAX / 2));
+    uint32_t wrong = 0;
+    for (uint32_t i = 0; i < count; i++)
+        wrong += BUFFER_ITEMS(uint32_t, &items)[i] != i;
+    assert_int_equal(wrong, 0);
+    buffer_free(&items);
 }
 
 static void a_ceiling_limits_spare_room_and_never_the_request(void **state)
@@ -111,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_buffer_keeps_its_items_as_it_grows),
+        cmocka_unit_test(a_buffer_keeps_its_items_as_it_becomes_a_mapping_and_moves),
         cmocka_unit_test(a_ceiling_limits_spare_room_and_never_the_request),
         cmocka_unit_test(a_size_that_would_overflow_changes_nothing),
         cmocka_unit_test(a_map_finds_keys_of_any_spacing_until_it_is_cleared),

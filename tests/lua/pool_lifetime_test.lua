@@ -285,3 +285,29 @@ t.test("too_many_threads_are_an_error", function()
     print(pcall(holdall.pool, { workers = 1000 }))
     print(holdall.pool { workers = 1 }:submit(type, 1):wait())]], "holdall: too_large:", "fewer workers", "\nnumber")
 end)
+
+t.test("a_finalizer_may_wait_for_the_future_that_is_being_waited_for", function()
+  t.equal(run [[
+    jit.off()
+    local pool, future, nested = holdall.pool { workers = 1 }, nil, 0
+    local model = newproxy(true)
+    getmetatable(model).__gc = function()
+      if not pool then return end
+      newproxy(model)
+      if future then nested = nested + select("#", future:wait()) end
+    end
+    newproxy(model)
+    collectgarbage("setpause", 0)
+    collectgarbage("setstepmul", 0)
+    for i = 1, 50 do
+      local sent = pool:submit(function() return ("a"):rep(20) .. i, ("b"):rep(20) .. i end)
+      repeat until sent:ready()
+      collectgarbage "step"
+      future = sent
+      local first, second = sent:wait()
+      future = nil
+      assert(first == ("a"):rep(20) .. i and second == ("b"):rep(20) .. i)
+    end
+    pool = pool:close()
+    io.write(tostring(nested > 0))]], "true")
+end)

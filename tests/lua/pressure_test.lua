@@ -74,6 +74,17 @@ test("handing_over_one_storage_again_and_again_costs_no_collection", function()
   at_most(cycles(200e6), cycles(1000) + 1)
 end)
 
+test("views_that_stay_alive_cost_few_cycles", function()
+  local function cycles_for(count)
+    return measure(([[
+      local rows, views = holdall.tensor("uint8", { %d, 1 }), {}
+      count_cycles()
+      for i = 1, rows:count() do views[i] = rows:select(1, i) end
+      print(cycles)]]):format(count))
+  end
+  at_most(cycles_for(800000) - cycles_for(400000), 3, "the cycles that twice the views add")
+end)
+
 test("a_stopped_collector_stays_stopped", function()
   equal(measure [[
     collectgarbage "stop"
