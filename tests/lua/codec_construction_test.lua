@@ -161,6 +161,44 @@ test("what_is_decoded_at_any_step_of_a_cycle_survives_it", function()
   end
 end)
 
+test("a_string_that_goes_into_an_object_which_was_already_marked_survives", function()
+  local function name(i) return "name " .. i end
+  local function sample()
+    local guest, text = visitor(false), name(1)
+    return { function() return guest and text end, { a = {}, b = {} }, { a = visitor(false), b = name(2) },
+      { a = name(3), b = visitor(false) } }
+  end
+  local bytes = holdall.encode(sample())
+  for moment = 1, 3 do
+    local steps, has_ended = 0, false
+    while not has_ended do
+      local visits = 0
+      on_visit = function()
+        visits = visits + 1
+        if visits ~= moment then return end
+        collectgarbage()
+        for _ = 1, steps do has_ended = has_ended or collectgarbage "step" end
+      end
+      local copy = holdall.decode(bytes, TRUSTED)
+      repeat until collectgarbage "step"
+      for i = 4, 99 do name(i) end
+      same({ copy[1](), copy[3].b, copy[4].a }, { name(1), name(2), name(3) })
+      steps = steps + 1 + math.floor(steps / 8)
+    end
+  end
+end)
+
+test("a_trace_does_not_take_an_upvalue_for_a_constant", function()
+  local count = 0
+  local function increment()
+    count = count + 1
+    return count
+  end
+  local copy = round_trip(increment)
+  local run = load "local copy = ... return function() for _ = 1, 999 do copy() end return copy() end"(copy)
+  equal(run(), 1000)
+end)
+
 test("the_collector_counts_what_is_decoded_as_it_does_when_it_frees_it", function()
   local list = {}
   for i = 1, 1000 do list[i] = { id = i, list = { i, i }, get = function() return i, list end } end
