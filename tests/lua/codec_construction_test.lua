@@ -165,7 +165,9 @@ test("a_string_that_goes_into_an_object_which_was_already_marked_survives", func
   local function name(i) return "name " .. i end
   local function sample()
     local guest, text = visitor(false), name(1)
-    return { function() return guest and text end, { a = {}, b = {} }, { a = visitor(false), b = name(2) },
+    local filler = {} -- is marked after the rest, which keeps the cycle going
+    for i = 1, 2000 do filler[i] = {} end
+    return { filler, function() return guest and text end, { a = {}, b = {} }, { a = visitor(false), b = name(2) },
       { a = name(3), b = visitor(false) } }
   end
   local bytes = holdall.encode(sample())
@@ -181,8 +183,8 @@ test("a_string_that_goes_into_an_object_which_was_already_marked_survives", func
       end
       local copy = holdall.decode(bytes, TRUSTED)
       repeat until collectgarbage "step"
-      for i = 4, 99 do name(i) end
-      same({ copy[1](), copy[3].b, copy[4].a }, { name(1), name(2), name(3) })
+      for i = 4, 999 do name(i) end
+      same({ copy[2](), copy[4].b, copy[5].a }, { name(1), name(2), name(3) })
       steps = steps + 1 + math.floor(steps / 8)
     end
   end
