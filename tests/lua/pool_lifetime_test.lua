@@ -299,14 +299,14 @@ t.test("a_finalizer_may_wait_for_the_future_that_is_being_waited_for", function(
     newproxy(model)
     collectgarbage("setpause", 0)
     collectgarbage("setstepmul", 0)
-    for i = 1, 50 do
-      local sent = pool:submit(function() return ("a"):rep(20) .. i, ("b"):rep(20) .. i end)
+    for i = 1, 100 do
+      local sent = pool:submit(function() return ("a"):rep(20) .. i, ("b"):rep(20) .. i, i % 2 == 0 and { i } end)
       repeat until sent:ready()
       collectgarbage "step"
       future = sent
-      local first, second = sent:wait()
+      local first, second, third = sent:wait()
       future = nil
-      assert(first == ("a"):rep(20) .. i and second == ("b"):rep(20) .. i)
+      assert(first == ("a"):rep(20) .. i and second == ("b"):rep(20) .. i and (i % 2 == 1 or third[1] == i))
     end
     pool = pool:close()
     io.write(tostring(nested > 0))]], "true")

@@ -71,19 +71,27 @@ holdall_message *flat_share_list(lua_State *L, const codec_state *state, int fir
     return fits && message_new(&parts, &message, NULL) == HOLDALL_OK ? message : NULL;
 }
 
-/* Returns nil for what is no scalar, or may be no key. It may run the collector, and does not keep a string alive. */
+/* Nil and NaN, which no key may be, do not count. */
+static ALWAYS_INLINE bool is_scalar(wire_kind kind, const wire_token *token)
+{
+    if (kind == WIRE_INTEGER) return WIRE_IS_GRAPH_INTEGER(token->integer);
+    if (kind == WIRE_DOUBLE) return !isnan(token->number);
+    return kind == WIRE_STRING || kind == WIRE_FALSE || kind == WIRE_TRUE;
+}
+
+/* Returns nil for what is no scalar. It may run the collector, and does not keep a string alive. */
 static ALWAYS_INLINE word scalar_of(lua_State *L, key_cache *keys, wire_kind kind, const wire_token *token)
 {
+    if (!is_scalar(kind, token)) return WORD_NIL;
     switch (kind) {
     case WIRE_FALSE: return WORD_FALSE;
     case WIRE_TRUE: return WORD_TRUE;
-    case WIRE_INTEGER: return WIRE_IS_GRAPH_INTEGER(token->integer) ? word_from_integer(token->integer) : WORD_NIL;
-    case WIRE_DOUBLE: return isnan(token->number) ? WORD_NIL : word_from_double(token->number);
-    case WIRE_STRING:
+    case WIRE_INTEGER: return word_from_integer(token->integer);
+    case WIRE_DOUBLE: return word_from_double(token->number);
+    default:
         if (keys && token->count <= KEY_CACHE_LONGEST) return key_cache_get(keys, L, token->bytes, token->count);
         lua_pushlstring(L, (const char *)token->bytes, token->count);
         return vm_pop(L);
-    default: return WORD_NIL;
     }
 }
 
@@ -176,11 +184,25 @@ bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, siz
     return push_graph(L, state, sections.graph, sections.graph_size);
 }
 
+static bool is_flat_list(const uint8_t *graph, size_t size)
+{
+    wire_reader reader = wire_reader_start(graph, size, 1);
+    wire_token root, item;
+    if (wire_read(&reader, &root) != WIRE_ARRAY || root.count > MOST_SLOTS) return false;
+    for (uint32_t i = 0; i < root.count; i++) {
+        wire_kind kind = wire_read(&reader, &item);
+        if (!is_scalar(kind, &item)) return false;
+    }
+    return reader.spare == 0;
+}
+
+/* A finalizer may release the message. So this decides before the collector can run, and then reads a copy. */
 bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message)
 {
     const message_parts *parts = message_contents(message);
     size_t size = parts->graph_size;
-    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0) return false;
-    uint8_t graph[MOST_BYTES]; /* a copy, as a finalizer may release the message */
+    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0 || !is_flat_list(parts->graph, size))
+        return false;
+    uint8_t graph[MOST_BYTES];
     return push_graph(L, state, memcpy(graph, parts->graph, size), size);
 }

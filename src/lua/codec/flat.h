@@ -13,9 +13,11 @@ bool flat_push_string(lua_State *L, const codec_state *state, int index);
 /* Pushes the value of a string, or returns false. */
 bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size);
 
-/* The same two for messages. The first takes the list of `count` values from a positive index on, and returns null
- * where the other would return false, or if the list takes more than `max_bytes`. The caller releases the message. */
+/* Makes a message of the list of `count` values from a positive index on, if it takes at most `max_bytes`; or returns
+ * null. The caller releases it. */
 holdall_message *flat_share_list(lua_State *L, const codec_state *state, int first, int count, uint64_t max_bytes);
+
+/* Pushes such a list; or returns false, and then has not run the collector. */
 bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message);
 
 #endif

@@ -107,14 +107,10 @@ int pool_packer_new(lua_State *L)
     return 1;
 }
 
-void pool_packer_push_code(lua_State *L, codec_state *state, holdall_message *message)
+void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message)
 {
+    if (flat_push_message(L, state, message)) return;
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
     decoder_push_message(L, state, message, &options);
-}
-
-void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message)
-{
-    if (!flat_push_message(L, state, message)) pool_packer_push_code(L, state, message);
 }

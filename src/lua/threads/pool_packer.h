@@ -20,7 +20,4 @@ holdall_message *pool_packer_pack(lua_State *L, int function, int names, int cou
 /* Pushes the list as a table, or raises. */
 void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message);
 
-/* The same for a list that has a function, and so is not worth trying as a flat one. */
-void pool_packer_push_code(lua_State *L, codec_state *state, holdall_message *message);
-
 #endif

@@ -62,7 +62,7 @@ static void push_own_copy(lua_State *L, codec_state *codec, holdall_message *mes
     holdall_error error;
     holdall_message **copy = message_object_push(L);
     if (message_copy(message, false, copy, &error) != HOLDALL_OK) raise_error(L, &error);
-    pool_packer_push_code(L, codec, *copy);
+    pool_packer_push_list(L, codec, *copy);
     lua_remove(L, -2);
 }
 
@@ -73,7 +73,7 @@ static void push_routine(lua_State *L, const worker *self)
     lua_rawget(L, lua_upvalueindex(ROUTINES));
     if (!lua_isnil(L, -1)) return;
     lua_pop(L, 1);
-    (self->copies_storages ? push_own_copy : pool_packer_push_code)(L, self->codec, self->job->routine);
+    (self->copies_storages ? push_own_copy : pool_packer_push_list)(L, self->codec, self->job->routine);
     lua_pushlightuserdata(L, self->job->ticket);
     lua_pushvalue(L, -2);
     lua_rawset(L, lua_upvalueindex(ROUTINES));
@@ -143,7 +143,7 @@ static int run(lua_State *L)
         lua_insert(L, 1);
     } else {
         lua_pushvalue(L, lua_upvalueindex(current->routine ? APPLY : self->is_set_up ? CALL : START));
-        (current->routine ? pool_packer_push_list : pool_packer_push_code)(L, self->codec, current->request);
+        pool_packer_push_list(L, self->codec, current->request);
         lua_pushnumber(L, current->label);
         if (current->routine) push_routine(L, self);
     }
