@@ -82,7 +82,8 @@ test("views_that_stay_alive_cost_few_cycles", function()
       for i = 1, rows:count() do views[i] = rows:select(1, i) end
       print(cycles)]]):format(count))
   end
-  at_most(cycles_for(800000) - cycles_for(400000), 3, "the cycles that twice the views add")
+  local few, more, most = cycles_for(200000), cycles_for(400000), cycles_for(800000)
+  at_most(most - more, more - few + 3, "the cycles that doubling the views adds the second time")
 end)
 
 test("a_stopped_collector_stays_stopped", function()

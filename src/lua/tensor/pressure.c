@@ -64,7 +64,7 @@ void pressure_add_object(lua_State *L)
 {
     ledger *account = ledger_of(L);
     size_t bytes = account->object_debt += OBJECT_COST;
-    if (bytes < INSTALMENT || bytes >> 10 < (size_t)lua_gc(L, LUA_GCCOUNT, 0)) return;
+    if (bytes < INSTALMENT || bytes >> 10 < (size_t)lua_gc(L, LUA_GCCOUNT, 0) / 2) return;
     account->object_debt = 0;
     charge(L, account, bytes);
 }
