@@ -23,7 +23,8 @@ enum {
     YIELDS_BEFORE_SLEEP = 8,
     REMEMBERED_STORAGES = 256,
     FLOOD_BYTES = 8 << 20,
-    LIGHT_REQUEST_BYTES = 512
+    LIGHT_REQUEST_BYTES = 512,
+    MOST_SPENT_REQUESTS = 64
 };
 
 typedef bool (*condition)(const void *subject);
@@ -49,6 +50,9 @@ struct queue {
     condition wish; /* what the owner sleeps for, so that nothing less wakes it; or null */
     const void *wish_subject;
     doorbell bell;
+    /* Light requests go back for the owner to free, or the threads would contend for the allocator's lock. */
+    size_t spent_count;
+    holdall_message *spent[MOST_SPENT_REQUESTS];
     pthread_cond_t work_came, wish_granted;
 };
 
@@ -143,6 +147,8 @@ queue *queue_retain(queue *jobs)
 void queue_release(queue *jobs)
 {
     if (--jobs->references > 0) return;
+    while (jobs->spent_count > 0)
+        holdall_message_release(jobs->spent[--jobs->spent_count]);
     doorbell_close(&jobs->bell);
     pthread_cond_destroy(&jobs->wish_granted);
     pthread_cond_destroy(&jobs->work_came);
@@ -321,9 +327,9 @@ bool ticket_wait(ticket *held, double seconds)
 
 /* The owner's other calls. Only the owner writes `closed`, so it needs no lock to read it. */
 
-static holdall_status refuse_closed(holdall_error *error)
+holdall_status queue_check_open(const queue *jobs, holdall_error *error)
 {
-    return error_set(error, HOLDALL_CLOSED, "the pool was closed; make a new one");
+    return jobs->closed ? error_set(error, HOLDALL_CLOSED, "the pool was closed; make a new one") : HOLDALL_OK;
 }
 
 void queue_close(queue *jobs)
@@ -341,7 +347,7 @@ void queue_close(queue *jobs)
 
 holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *error)
 {
-    if (jobs->closed) return refuse_closed(error);
+    if (queue_check_open(jobs, error) != HOLDALL_OK) return HOLDALL_CLOSED;
     pthread_mutex_lock(&jobs->lock);
     holdall_status status = doorbell_descriptor(&jobs->bell, descriptor, error);
     pthread_mutex_unlock(&jobs->lock);
@@ -370,7 +376,7 @@ size_t queue_take_flood(queue *jobs)
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)
 {
     queue *jobs = held->queue;
-    if (jobs->closed) return refuse_closed(error);
+    if (queue_check_open(jobs, error) != HOLDALL_OK) return HOLDALL_CLOSED;
     job *added = held->first_job.ticket ? malloc(sizeof *added) : &held->first_job;
     if (!added) return error_no_memory(error);
     *added = (job){.ticket = ticket_retain(held), .label = label, .request = holdall_message_retain(request)};
@@ -383,8 +389,10 @@ holdall_status ticket_submit(ticket *held, holdall_message *request, double labe
     else
         join_line(jobs, added);
     jobs->may_be_full = !is_under(jobs, jobs->limits.jobs, jobs->limits.bytes);
+    holdall_message *spent = jobs->spent_count > 0 ? jobs->spent[--jobs->spent_count] : NULL;
     pthread_mutex_unlock(&jobs->lock);
     if (!started) pthread_cond_signal(&jobs->work_came);
+    holdall_message_release(spent);
     return HOLDALL_OK;
 }
 
@@ -392,8 +400,6 @@ const job *ticket_peek(ticket *held)
 {
     if (held->ended || !held->arrived) return held->ended;
     for (job *each = atomic_exchange(&held->arrived, NULL), *earlier; each; each = earlier) {
-        __builtin_prefetch(each->outcome); /* both were last in a worker's cache */
-        __builtin_prefetch(each->request, 1);
         earlier = each->sibling;
         each->sibling = held->ended;
         held->ended = each;
@@ -465,7 +471,6 @@ queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **t
     return event;
 }
 
-/* Such a request stays until the owner frees its job, as two threads would contend for the allocator's lock. */
 static bool is_light(const holdall_message *request)
 {
     const message_parts *parts = message_contents(request);
@@ -476,7 +481,6 @@ static bool is_light(const holdall_message *request)
 static void hand_over(queue *jobs, job *ended)
 {
     if (ended->outcome) jobs->arrived_bytes += weigh(jobs, ended->outcome);
-    if (ended->request) jobs->arrived_bytes += ended->weight;
     if (jobs->arrived_bytes >= FLOOD_BYTES) jobs->is_flooded = true;
     _Atomic(job *) *arrived = &ended->ticket->arrived;
     job *latest = *arrived;
@@ -488,17 +492,18 @@ static void hand_over(queue *jobs, job *ended)
 void queue_finish(queue *jobs, job *ended)
 {
     holdall_message_release(ended->routine);
-    ended->routine = NULL;
-    if (!is_light(ended->request)) {
-        holdall_message_release(ended->request);
-        ended->request = NULL;
-    }
+    holdall_message *spent = is_light(ended->request) ? ended->request : NULL;
+    if (!spent) holdall_message_release(ended->request);
+    ended->routine = ended->request = NULL;
 
     pthread_mutex_lock(&jobs->lock);
+    bool is_returned = spent && jobs->spent_count < MOST_SPENT_REQUESTS;
+    if (is_returned) jobs->spent[jobs->spent_count++] = spent;
     jobs->running--;
     doorbell_ring(&jobs->bell);
     bool wanted = !ended->ticket->closed;
     if (wanted) hand_over(jobs, ended);
     unlock_and_notify(jobs);
+    if (!is_returned) holdall_message_release(spent);
     if (!wanted) job_free(ended);
 }

@@ -50,6 +50,9 @@ bool queue_wait_until_idle(queue *jobs, double seconds);
 /* Cancels the waiting jobs, refuses new ones, closes the descriptor, and lets each worker go when its job ends. */
 void queue_close(queue *jobs);
 
+/* Fails with HOLDALL_CLOSED after queue_close. */
+holdall_status queue_check_open(const queue *jobs, holdall_error *error);
+
 /* Lends a descriptor that is readable while queue_poll would not return 0. Fails with HOLDALL_CLOSED or HOLDALL_IO. */
 holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *error);
 
@@ -99,7 +102,7 @@ typedef enum queue_event {
  * After QUEUE_JOB the worker passes `*taken` to queue_finish. */
 queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken);
 
-/* Lets go of the routine, and of the request unless it is small and has no tensor. Then hands the job to its ticket. */
+/* Lets go of the request and the routine, then hands the job to its ticket. */
 void queue_finish(queue *jobs, job *ended);
 
 #endif

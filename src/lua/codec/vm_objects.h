@@ -136,7 +136,8 @@ static ALWAYS_INLINE vm_cell *vm_new_cell(lua_State *L, const vm_cell *model)
     return cell;
 }
 
-/* A closure with the prototype and the environment of `model`, and with new cells. */
+/* A closure with the prototype and the environment of `model`, and with new cells. If memory runs short between those,
+ * nothing reaches the closure, so the collector frees it without a look at them. */
 static ALWAYS_INLINE word vm_new_closure(lua_State *L, word model)
 {
     const vm_closure *from = vm_object(model);

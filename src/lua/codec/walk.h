@@ -52,8 +52,8 @@ typedef struct record_layout {
     uint8_t header_size;
     uint8_t field_count;
     uint8_t node_mask;
-    uint16_t
-        offsets[LAYOUT_MOST_NODES]; /* in bytes: of each field's node, in the order of writing, then of the others */
+    /* In bytes: of each field's node, in the order of writing, and then of the other nodes. */
+    uint16_t offsets[LAYOUT_MOST_NODES];
     word keys[LAYOUT_MOST_NODES];
 } record_layout;
 

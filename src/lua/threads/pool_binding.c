@@ -66,7 +66,6 @@ static int close_crew(lua_State *L)
 {
     crew *team = check_object(L, 1, CREWS);
     if (!is_usable(team->queue)) return 0;
-    team->is_closed = true;
     queue_close(team->queue);
     while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
         pause_wait(L, team->queue);

@@ -24,7 +24,7 @@
 typedef struct crew {
     queue *queue;
     codec_state *codec;
-    bool copies_storages, is_closed;
+    bool copies_storages;
     int thread_count, capacity;
     pthread_t threads[];
 } crew;

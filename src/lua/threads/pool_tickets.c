@@ -178,7 +178,8 @@ int pool_ticket_collect(lua_State *L)
 static int new_future(lua_State *L)
 {
     const crew *team = check_crew(L);
-    if (team->is_closed) raise_status(L, HOLDALL_CLOSED, "the pool was closed; make a new one");
+    holdall_error error;
+    if (queue_check_open(team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
     int count = lua_gettop(L) - 2, future = count + 3, pack = future + 1;
     ticket *held = push_ticket(L, team, NULL)->ticket;
     lua_getfenv(L, 1);
@@ -192,7 +193,6 @@ static int new_future(lua_State *L)
         submit_request(L, held, pack + 1, 0, NULL);
     } else {
         weigh_outcomes(L, team->queue);
-        holdall_error error;
         holdall_message *request = pool_packer_pack(L, pack, 2, count);
         holdall_status status = ticket_submit(held, request, 0, NULL, &error);
         holdall_message_release(request);
