@@ -166,7 +166,7 @@ static bool write_record(walk *w, word table, const pair_list *list)
 /* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
 static pair_list gather_pairs(walk *w, const heap_table *view)
 {
-    pair *pairs = (pair *)walk_reserve_work(w, 2 * view->node_count + 2 + view->item_count), *next = pairs;
+    pair *pairs = (pair *)walk_reserve_work(w, 2 * view->node_count + 2), *next = pairs;
     for (size_t i = view->node_count; i-- > 0;) {
         *next = (pair){view->nodes[i].value, view->nodes[i].key};
         next += view->nodes[i].value != WORD_NIL;
@@ -181,7 +181,7 @@ static pair_list gather_pairs(walk *w, const heap_table *view)
 static void write_items(walk *w, const heap_table *view)
 {
     size_t left = view->item_count - write_scalars(w, view->items, view->item_count);
-    word *top = (word *)(void *)(w->work.data + w->work.size);
+    word *top = walk_reserve_work(w, left);
     for (size_t i = 0; i < left; i++)
         top[i] = view->items[view->item_count - 1 - i];
     w->work.size += left * sizeof(word);
