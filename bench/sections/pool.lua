@@ -66,7 +66,7 @@ local function speed_up_row(measure, pool)
       return results
     end,
     map = function() return pool:map(integrate, list) end,
-  }, 7)
+  })
   return {
     work = "a CPU-bound map on 2 workers",
     figure = seconds.serial / seconds.map,
