@@ -119,6 +119,13 @@ static ALWAYS_INLINE bool write_record(const heap *reach, sprint *at, const vm_n
     return true;
 }
 
+static ALWAYS_INLINE bool has_no_pairs(const heap_table *view)
+{
+    for (size_t i = 0; i < view->node_count; i++)
+        if (view->nodes[i].value != WORD_NIL) return false;
+    return true;
+}
+
 static ALWAYS_INLINE bool write_array(const walk *w, const heap *reach, sprint *at, const heap_table *view)
 {
     size_t count = view->item_count, done = 0;
@@ -149,10 +156,13 @@ static ALWAYS_INLINE bool write_table(walk *w, const heap *reach, sprint *at, wo
         wire_write_form(&at->cursor, WIRE_METATABLE, 0, 2);
         *at->top++ = view.metatable;
     }
-    if (view.node_count == 1) return write_array(w, reach, at, &view);
-    if (UNLIKELY(view.node_count > LAYOUT_MOST_NODES || view.item_count > 0)) return false;
-    const record_layout *layout = find_layout(w, signature_of(view.nodes, view.node_count));
-    return LIKELY(layout && layout->node_mask == view.node_count - 1) && write_record(reach, at, view.nodes, layout);
+    if (UNLIKELY(view.node_count > LAYOUT_MOST_NODES)) return false;
+    if (view.node_count > 1 && view.item_count == 0) {
+        const record_layout *layout = find_layout(w, signature_of(view.nodes, view.node_count));
+        if (LIKELY(layout && layout->node_mask == view.node_count - 1))
+            return write_record(reach, at, view.nodes, layout);
+    }
+    return has_no_pairs(&view) && write_array(w, reach, at, &view);
 }
 
 /* How many new tables the list of objects has room for; none while tables need more care than is taken here. */
