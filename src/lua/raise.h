@@ -1,4 +1,4 @@
-/* Raises holdall's errors in Lua. None of these returns, so whatever the caller holds must belong to the collector. */
+/* Raises holdall's errors in Lua. Whatever the caller holds then must belong to the collector. */
 #ifndef HOLDALL_LUA_RAISE_H
 #define HOLDALL_LUA_RAISE_H
 
@@ -19,5 +19,12 @@ COLD PRINTF_LIKE(3, 4) _Noreturn void raise_argument(lua_State *L, int argument,
 
 /* Raises the value at the top of the stack. */
 COLD _Noreturn void raise_top(lua_State *L);
+
+/* Makes room for `slots` more values. In a newer LuaJIT, luaL_checkstack calls a lack of memory a stack overflow. */
+static inline void raise_unless_stack_fits(lua_State *L, int slots)
+{
+    if (UNLIKELY(!lua_checkstack(L, slots)))
+        raise_status(L, HOLDALL_TOO_LARGE, "not enough memory for Lua's stack, or it has overflowed");
+}
 
 #endif

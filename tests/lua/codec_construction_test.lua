@@ -111,8 +111,8 @@ end)
 
 test("a_half_built_closure_has_upvalues_of_its_own", function()
   local function make(value)
-    local guest, exchange = {}, nil
-    function exchange(new)
+    local guest
+    local function exchange(new)
       local old = guest and value
       value = new
       return old

@@ -2,6 +2,7 @@
 #include <lauxlib.h>
 
 #include "lua/codec/assembly.h"
+#include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 
 enum {
@@ -62,7 +63,7 @@ static void call_leaf(assembly *a, const wire_token *form)
     lua_State *L = a->heap.L;
     if (form->count == 0 || form->count > WIRE_MAX_LABELS) assembly_corrupt(a, "a form of the wrong size");
     assembly_prepare_call(a, WORD_NIL);
-    luaL_checkstack(L, (int)form->count + 3, NULL);
+    raise_unless_stack_fits(L, (int)form->count + 3);
     start_call(a, POLICY_LEAF, form->tag);
     for (uint32_t i = 0; i < form->count; i++) {
         wire_token label = assembly_read_label(a);

@@ -102,7 +102,7 @@ void codec_state_load_policy(lua_State *L, codec_state *state)
         [POLICY_CHECK_OVERLAY] = "check_overlay",
         [POLICY_CELL] = "cell",
     };
-    luaL_checkstack(L, 3, NULL);
+    raise_unless_stack_fits(L, 3);
     lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
     lua_getfield(L, -1, "holdall.codec.policy");
     if (!lua_istable(L, -1)) {

@@ -106,7 +106,7 @@ static void finish_assembly(assembly *a)
 
 static void run(lua_State *L, codec_state *state, decoding *call, const decode_options *options)
 {
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    raise_unless_stack_fits(L, 2 * LUA_MINSTACK);
     codec_state_push_runner(L, state);
     lua_pushnil(L);
     assembly *a = call->assembly = codec_spare_take(L, &state->assembly, sizeof *a);

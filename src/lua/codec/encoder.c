@@ -170,7 +170,7 @@ static void run(lua_State *L, codec_state *state, encoding *call, int first, con
 {
     static const int result_counts[] = {[GOAL_STRING] = 1, [GOAL_MESSAGE] = 0, [GOAL_SURVEY] = 2};
     if (first < 0 && first > LUA_REGISTRYINDEX) first += lua_gettop(L) + 1;
-    luaL_checkstack(L, WALK_FIRST_VALUE + call->value_count + LUA_MINSTACK, "too many values");
+    raise_unless_stack_fits(L, WALK_FIRST_VALUE + call->value_count + LUA_MINSTACK);
     codec_state_push_runner(L, state);
     push_or_nil(L, options->replace);
     push_or_nil(L, options->receiver_globals);

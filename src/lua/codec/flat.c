@@ -88,10 +88,11 @@ static ALWAYS_INLINE word scalar_of(lua_State *L, key_cache *keys, wire_kind kin
     case WIRE_TRUE: return WORD_TRUE;
     case WIRE_INTEGER: return word_from_integer(token->integer);
     case WIRE_DOUBLE: return word_from_double(token->number);
-    default:
+    case WIRE_STRING:
         if (keys && token->count <= KEY_CACHE_LONGEST) return key_cache_get(keys, L, token->bytes, token->count);
         lua_pushlstring(L, (const char *)token->bytes, token->count);
         return vm_pop(L);
+    default: return WORD_NIL;
     }
 }
 

@@ -1,4 +1,5 @@
 #include "lua/codec/vm.h"
+#include "lua/raise.h"
 
 #include <lauxlib.h>
 
@@ -245,7 +246,7 @@ static bool births_are_known(lua_State *L)
 
 bool vm_is_known(lua_State *L)
 {
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    raise_unless_stack_fits(L, LUA_MINSTACK);
     int top = lua_gettop(L);
     bool known = sizeof(void *) == sizeof(word) && stack_is_known(L) && scalars_are_known(L) && strings_are_known(L) &&
                  other_objects_are_known(L) && tables_are_known(L) && functions_are_known(L) && collector_is_known(L) &&

@@ -7,6 +7,7 @@
 
 #include "core/compiler.h"
 #include "lua/codec/word.h"
+#include "lua/raise.h"
 
 typedef struct vm_header {
     struct vm_header *older; /* in the collector's list */
@@ -122,7 +123,7 @@ static inline word vm_prototype(word function)
 static inline word *vm_push_slots(lua_State *L, int count)
 {
     vm_thread *thread = vm_thread_of(L);
-    if (UNLIKELY(thread->last - thread->top <= count)) lua_checkstack(L, count + 1);
+    if (UNLIKELY(thread->last - thread->top <= count)) raise_unless_stack_fits(L, count + 1);
     thread->top += count;
     return thread->top - count;
 }

@@ -49,7 +49,7 @@ static void push_level(lua_State *L, const holdall_tensor *tensor, int depth, co
 void tensor_nested_push_table(lua_State *L, const holdall_tensor *tensor)
 {
     check_table_count(L, holdall_tensor_rank(tensor), holdall_tensor_shape(tensor));
-    luaL_checkstack(L, STACK_NEEDED, NULL);
+    raise_unless_stack_fits(L, STACK_NEEDED);
     push_level(L, tensor, 0, holdall_tensor_data(tensor));
 }
 
@@ -150,7 +150,7 @@ holdall_tensor *tensor_nested_push_tensor(lua_State *L, int argument, const hold
 {
     reader state = {.argument = argument, .dtype = dtype ? *dtype : HOLDALL_FLOAT64, .guessing = !dtype};
     int top = lua_gettop(L);
-    luaL_checkstack(L, STACK_NEEDED, NULL);
+    raise_unless_stack_fits(L, STACK_NEEDED);
     read_shape(L, &state);
     for (;;) {
         size_t size;
