@@ -15,6 +15,22 @@ enum {
 
 static const heap tuned = {.tuned = true};
 
+/* Most keys fit in one word with their header. A program's messages repeat them, so here the branch is predictable. */
+static ALWAYS_INLINE bool write_key(uint8_t **cursor, word key)
+{
+    const vm_string *string = vm_object(key);
+    if (UNLIKELY(!word_is(key, KIND_STRING) || string->length >= sizeof(word)))
+        return scalar_write_present(&tuned, cursor, key);
+    size_t length = string->length;
+    uint64_t bytes; /* after one of the string's header */
+    memcpy(&bytes, string->bytes + length - sizeof bytes, sizeof bytes);
+    bytes >>= 56 - 8 * length;
+    memcpy(*cursor, &bytes, sizeof bytes);
+    pack_str(cursor, length);
+    *cursor += length;
+    return true;
+}
+
 static ALWAYS_INLINE bool write_list(uint8_t **cursor, const word *items, size_t count)
 {
     pack_array(cursor, count);
@@ -34,8 +50,7 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     size_t pairs = 0;
     for (const vm_node *node = view.nodes; node < view.nodes + view.node_count; node++) {
         if (node->value == WORD_NIL) continue;
-        if (!scalar_write_present(&tuned, cursor, node->key) || !scalar_write_present(&tuned, cursor, node->value))
-            return false;
+        if (!write_key(cursor, node->key) || !scalar_write_present(&tuned, cursor, node->value)) return false;
         pairs++;
     }
     if (pairs == 0 || view.item_count > 0) return false;
