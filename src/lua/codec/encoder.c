@@ -131,11 +131,14 @@ static int encode(lua_State *L, void *context)
     (action(&(w)->output), action(&(w)->work), action(&(w)->objects), action(&(w)->shapes), action(&(w)->shape_keys),  \
      action(&(w)->prototypes), action(&(w)->tensors), action(&(w)->notable))
 
+#define FOR_EACH_ADDRESS_MAP(w, action)                                                                                \
+    (action(&(w)->table_numbers), action(&(w)->function_numbers), action(&(w)->cell_numbers))
+
 static void dispose_of_walk(void *scratch)
 {
     walk *w = scratch;
     FOR_EACH_BUFFER(w, buffer_free);
-    address_map_free(&w->table_numbers);
+    FOR_EACH_ADDRESS_MAP(w, address_map_free);
     identity_map_free(&w->numbers);
     identity_map_free(&w->shape_numbers);
     heap_free(&w->heap);
@@ -147,11 +150,11 @@ static void finish_walk(walk *w)
     heap_resume(&w->heap);
     for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &w->tensors); i++)
         holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &w->tensors)[i]);
-    size_t held = address_map_held(&w->table_numbers) + identity_map_held(&w->numbers) +
-                  identity_map_held(&w->shape_numbers) + heap_held(&w->heap);
+    size_t held = identity_map_held(&w->numbers) + identity_map_held(&w->shape_numbers) + heap_held(&w->heap);
 #define EMPTY(items) (held += (items)->capacity, (items)->size = 0)
     FOR_EACH_BUFFER(w, EMPTY);
-    address_map_clear(&w->table_numbers);
+#define CLEAR(map) (held += address_map_held(map), address_map_clear(map))
+    FOR_EACH_ADDRESS_MAP(w, CLEAR);
     identity_map_clear(&w->numbers);
     identity_map_clear(&w->shape_numbers);
     w->progress = (walk_progress){0};

@@ -75,12 +75,12 @@ typedef struct walk {
     codec_state *state;
     const encode_options *options;
     walk_progress progress;
-    buffer output;              /* room for the envelope's header, then the graph */
-    buffer work;                /* words: what is still to be written, last first */
-    buffer objects;             /* words, by object number */
-    address_map table_numbers;  /* each plus one */
-    identity_map numbers;       /* of other objects, cells and prototypes */
-    identity_map shape_numbers; /* by the hash of their keys */
+    buffer output;                                             /* room for the envelope's header, then the graph */
+    buffer work;                                               /* words: what is still to be written, last first */
+    buffer objects;                                            /* words, by object number */
+    address_map table_numbers, function_numbers, cell_numbers; /* each plus one */
+    identity_map numbers;                                      /* of other objects, and of prototypes */
+    identity_map shape_numbers;                                /* by the hash of their keys */
     buffer shapes, shape_keys;
     buffer prototypes;
     buffer tensors; /* holdall_tensor pointers, retained */
@@ -182,20 +182,38 @@ static inline uint32_t walk_count_object(walk *w, word object)
     return (uint32_t)(BUFFER_COUNT(word, &w->objects) - 1);
 }
 
-static inline uint32_t *walk_table_slot(walk *w, word table)
+static inline uint32_t *walk_address_slot(walk *w, address_map *numbers, uint64_t address)
 {
-    uint32_t *slot = address_map_slot(&w->table_numbers, table);
+    uint32_t *slot = address_map_slot(numbers, address);
     if (UNLIKELY(!slot)) walk_out_of_memory(w);
     return slot;
+}
+
+static inline uint32_t *walk_table_slot(walk *w, word table)
+{
+    return walk_address_slot(w, &w->table_numbers, table);
+}
+
+/* Functions and cells may lie half as far apart as a map allows, so their addresses are doubled. */
+static inline uint32_t *walk_cell_slot(walk *w, word cell)
+{
+    return walk_address_slot(w, &w->cell_numbers, cell << 1);
+}
+
+/* Null for an object whose number is in `numbers`. */
+static inline uint32_t *walk_object_slot(walk *w, word object)
+{
+    if (word_is(object, KIND_TABLE)) return walk_table_slot(w, object);
+    return word_is(object, KIND_FUNCTION) ? walk_address_slot(w, &w->function_numbers, object << 1) : NULL;
 }
 
 /* Returns whether the object was met before. */
 static inline bool walk_find_object(walk *w, word object, uint32_t *number)
 {
-    if (word_is(object, KIND_TABLE)) {
-        uint32_t slot = *walk_table_slot(w, object);
-        *number = slot - 1;
-        return slot != 0;
+    const uint32_t *slot = walk_object_slot(w, object);
+    if (slot) {
+        *number = *slot - 1;
+        return *slot != 0;
     }
     const identity_entry *entry = walk_find(w, object);
     *number = entry->number;
@@ -205,9 +223,9 @@ static inline bool walk_find_object(walk *w, word object, uint32_t *number)
 /* Numbers an object that was not met before. */
 static inline uint32_t walk_add_object(walk *w, word object)
 {
-    uint32_t number = walk_count_object(w, object);
-    if (word_is(object, KIND_TABLE))
-        *walk_table_slot(w, object) = number + 1;
+    uint32_t number = walk_count_object(w, object), *slot = walk_object_slot(w, object);
+    if (slot)
+        *slot = number + 1;
     else
         identity_map_fill(&w->numbers, walk_find(w, object), object, number);
     return number;

@@ -154,14 +154,13 @@ static bool has_one_cell_twice(walk *w, word function, int upvalue_count)
 /* Returns false if the upvalue is new, and holds an object that has yet to be written. */
 static ALWAYS_INLINE bool write_upvalue(walk *w, word function, int slot)
 {
-    word cell = heap_cell(&w->heap, function, slot);
-    identity_entry *entry = walk_find(w, cell);
-    if (identity_map_holds(&w->numbers, entry)) {
+    uint32_t *number_plus_one = walk_cell_slot(w, heap_cell(&w->heap, function, slot));
+    if (*number_plus_one != 0) {
         w->progress.may_hold_cycle |= w->progress.open_acyclic > 0;
-        walk_write_mark(w, WIRE_CELL, entry->number);
+        walk_write_mark(w, WIRE_CELL, *number_plus_one - 1);
         return true;
     }
-    identity_map_fill(&w->numbers, entry, cell, w->progress.cell_count++);
+    *number_plus_one = ++w->progress.cell_count;
     return write_scalar(w, heap_upvalue(&w->heap, function, slot));
 }
 
