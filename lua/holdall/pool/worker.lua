@@ -12,6 +12,7 @@ setfenv(1, getfenv(require "holdall.lazy"))
 require "holdall"
 local core = require "holdall.core"
 local names = require "holdall.pool.names"
+local new_table = require "table.new"
 
 -- A trace through this code would hold the job that it called, and with it the job's storages.
 jit.off(true, true)
@@ -106,7 +107,7 @@ end
 ---@param routine table a list of one function
 ---@return holdall.Message
 function worker.apply(request, first, routine)
-  local fn, count, results = routine[1], request[1], {}
+  local fn, count, results = routine[1], request[1], new_table(request[1], 0)
   local done, start, seconds = 0, now(), 0
   while done < count and seconds < BATCH_SECONDS do
     local ok, result = xpcall(fn, note_traceback, request[done + 2])

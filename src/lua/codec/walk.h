@@ -68,6 +68,8 @@ typedef struct walk_progress {
     uint64_t known_layouts; /* a bit for each */
     word plain_metatable;   /* the latest that proved to have no hooks */
     word written_metatable; /* the latest of those that was met again */
+    word latest_prototype;  /* the VM's own */
+    uint32_t latest_prototype_index;
 } walk_progress;
 
 typedef struct walk {

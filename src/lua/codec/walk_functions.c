@@ -51,17 +51,26 @@ static uint32_t learn_prototype(walk *w, word function, word key)
     return entry->number;
 }
 
+static uint32_t prototype_index(walk *w, word function, word own)
+{
+    word key = WORD(KIND_NOTE, own & WORD_PAYLOAD); /* the value may also hold the prototype, from jit.util */
+    const identity_entry *entry = walk_find(w, key);
+    if (identity_map_holds(&w->numbers, entry)) return entry->number;
+    uint32_t index = learn_prototype(w, function, own);
+    identity_map_fill(&w->numbers, walk_find(w, key), key, index);
+    return index;
+}
+
 /* The public API does not show a function's prototype, so the portable path dumps every closure. */
 static prototype *find_prototype(walk *w, word function)
 {
     if (!w->heap.tuned) return prototype_at(w, learn_prototype(w, function, function));
     word own = vm_prototype(function);
-    word key = WORD(KIND_NOTE, own & WORD_PAYLOAD); /* the value may also hold the prototype, from jit.util */
-    const identity_entry *entry = walk_find(w, key);
-    if (identity_map_holds(&w->numbers, entry)) return prototype_at(w, entry->number);
-    uint32_t index = learn_prototype(w, function, own);
-    identity_map_fill(&w->numbers, walk_find(w, key), key, index);
-    return prototype_at(w, index);
+    if (own != w->progress.latest_prototype) {
+        w->progress.latest_prototype_index = prototype_index(w, function, own);
+        w->progress.latest_prototype = own;
+    }
+    return prototype_at(w, w->progress.latest_prototype_index);
 }
 
 static void write_prototype(walk *w, prototype *code)
