@@ -11,6 +11,7 @@ typedef struct ticket_object {
     ticket *ticket;
     codec_state *codec;
     bool has_routine, is_listed;
+    unsigned readers; /* calls that use the ticket, which finalizers can nest; one that raised still counts */
     bool has_outcome; /* a future's, in its environment */
 } ticket_object;
 
@@ -109,8 +110,10 @@ static bool wait_until_settled(lua_State *L, ticket *held)
 /* ticket.wait(ticket [, seconds]) says whether `receive` or `outcome` would now return at once. */
 static int wait_for_job(lua_State *L)
 {
-    const ticket_object *object = check_object(L, 1, TICKETS);
+    ticket_object *object = check_object(L, 1, TICKETS);
+    object->readers++;
     lua_pushboolean(L, object->has_outcome || wait_until_settled(L, ticket_of(L, object)));
+    object->readers--;
     return 1;
 }
 
@@ -162,12 +165,16 @@ static int close_ticket(lua_State *L)
     return 0;
 }
 
-int pool_ticket_collect(lua_State *L)
+static void release_object(lua_State *L, ticket_object *object)
 {
-    ticket_object *object = check_object(L, 1, TICKETS);
     close_object(L, object);
     if (is_usable(queue_of(object))) ticket_release(object->ticket);
     object->ticket = NULL;
+}
+
+int pool_ticket_collect(lua_State *L)
+{
+    release_object(L, check_object(L, 1, TICKETS));
     return 0;
 }
 
@@ -202,15 +209,21 @@ static int new_future(lua_State *L)
     return 1;
 }
 
-/* ticket.outcome(future [, seconds]) is like `receive`, but keeps the outcome as the environment, for later calls. */
+/* ticket.outcome(future [, seconds]) is like `receive`, but keeps the outcome as the environment, for later calls,
+ * and lets the ticket go. */
 static int outcome(lua_State *L)
 {
     ticket_object *object = check_object(L, 1, TICKETS);
     if (!object->has_outcome) {
+        object->readers++;
         push_outcome(L, object);
-        if (!lua_istable(L, -1)) return 1;
-        lua_setfenv(L, 1);
-        object->has_outcome = true;
+        object->readers--;
+        if (lua_istable(L, -1) && !object->has_outcome) {
+            lua_setfenv(L, 1);
+            object->has_outcome = true;
+        }
+        if (!object->has_outcome) return 1;
+        if (object->readers == 0) release_object(L, object);
     }
     lua_getfenv(L, 1);
     return 1;
