@@ -1,9 +1,9 @@
 #include "lua/codec/vm.h"
-#include "lua/raise.h"
 
 #include <lauxlib.h>
 
 #include "lua/codec/vm_objects.h"
+#include "lua/raise.h"
 
 static word top_word(lua_State *L)
 {

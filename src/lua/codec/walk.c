@@ -286,21 +286,13 @@ static void follow_note(walk *w, word note)
     }
 }
 
-static bool has_identity(const walk *w, word value)
-{
-    if (word_is(value, KIND_STRING)) return heap_string_of(&w->heap, value).length >= WIRE_LONG_STRING;
-    return word_is_object(value);
-}
-
 void walk_run(walk *w)
 {
     for (walk_sprint(w); w->work.size > 0; walk_sprint(w)) {
         word value = next_work(w);
         if (word_is(value, KIND_NOTE))
             follow_note(w, value);
-        else if (has_identity(w, value))
+        else if (!walk_write_scalar(w, value))
             write_object(w, value, PLACE_ITEM);
-        else
-            write_scalars(w, &value, 1);
     }
 }

@@ -12,6 +12,7 @@
 #include "lua/codec/codec_options.h"
 #include "lua/codec/codec_state.h"
 #include "lua/codec/heap.h"
+#include "lua/codec/scalar_writer.h"
 
 /* The stack of the protected call. */
 enum walk_slot {
@@ -238,6 +239,15 @@ static inline uint32_t walk_add_notable(walk *w, word object)
     uint32_t number = walk_add_object(w, object);
     *(uint32_t *)walk_extend(w, &w->notable, sizeof number) = number;
     return number;
+}
+
+/* Returns false, and writes nothing, for an object. */
+static ALWAYS_INLINE bool walk_write_scalar(walk *w, word value)
+{
+    uint8_t *cursor = walk_reserve(w, SCALAR_ROOM);
+    bool is_scalar = scalar_write(&w->heap, &cursor, value);
+    walk_commit(w, cursor);
+    return is_scalar;
 }
 
 static inline void walk_write_mark(walk *w, wire_tag tag, uint32_t argument)

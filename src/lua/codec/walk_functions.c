@@ -1,5 +1,4 @@
 /* The part of the walk that writes Lua functions by value: prototype, environment, globals and upvalues. */
-#include "lua/codec/scalar_writer.h"
 #include "lua/codec/walk.h"
 
 #define NOT_WRITTEN UINT32_MAX
@@ -86,15 +85,6 @@ static void write_prototype(walk *w, prototype *code)
     walk_write_label(w, dump.bytes, dump.length);
 }
 
-/* Returns false, and writes nothing, for an object. */
-static ALWAYS_INLINE bool write_scalar(walk *w, word value)
-{
-    uint8_t *cursor = walk_reserve(w, SCALAR_ROOM);
-    bool is_scalar = scalar_write(&w->heap, &cursor, value);
-    walk_commit(w, cursor);
-    return is_scalar;
-}
-
 /* The policy's list, at the top of the stack, has names and values in turn. The list itself stands for "assigned". */
 static void write_globals(walk *w, uint32_t overlay)
 {
@@ -118,7 +108,7 @@ static bool write_known_scope(walk *w, const prototype *code, word scope)
     if (travels && code->globals_number != NOT_WRITTEN)
         walk_write_reference(w, code->globals_number);
     else
-        write_scalar(w, WORD_NIL);
+        walk_write_scalar(w, WORD_NIL);
     return true;
 }
 
@@ -170,7 +160,7 @@ static ALWAYS_INLINE bool write_upvalue(walk *w, word function, int slot)
         return true;
     }
     *number_plus_one = ++w->progress.cell_count;
-    return write_scalar(w, heap_upvalue(&w->heap, function, slot));
+    return walk_write_scalar(w, heap_upvalue(&w->heap, function, slot));
 }
 
 void walk_write_upvalue(walk *w, word function, int slot)
