@@ -2,10 +2,10 @@
 
 local LEAST_PERCENT = 95
 
-local COUNTED = { "/decoder", "/assembly", "/collisions", "/flat", "/key_cache", "/wire_reader" }
+local COUNTED = { "/decode/", "/collisions", "/key_cache", "/wire_reader" }
 
 -- All of it lies behind the check for trust in its first function.
-local NEEDS_TRUST = "src/lua/codec/assembly_functions.c"
+local NEEDS_TRUST = "src/lua/decode/functions.c"
 
 local function is_counted(path)
   for _, pattern in ipairs(COUNTED) do

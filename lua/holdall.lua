@@ -32,7 +32,7 @@ local holdall = {
 
   audit = from("holdall.audit", "audit"),
   audit_file = from("holdall.audit", "audit_file"),
-  diff = from("holdall.diff", "diff"),
+  diff = from("holdall.audit.diff", "diff"),
   census = from("holdall.live", "census"),
   why = from("holdall.live", "why"),
   leaks = from("holdall.live", "leaks"),

@@ -3,8 +3,8 @@
 #include "core/file/container.h"
 #include "core/message/envelope.h"
 #include "host.h"
-#include "lua/codec/codec_state.h"
 #include "lua/raise.h"
+#include "lua/state/codec_state.h"
 
 static int push_repaired(lua_State *L, void (*repair)(uint8_t *bytes, size_t size), size_t least_size)
 {

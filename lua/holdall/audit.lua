@@ -3,9 +3,9 @@
 
 local Tree = require "holdall.audit.tree"
 local advice = require "holdall.audit.advice"
-local blockers = require "holdall.audit.blockers"
+local blockers = require "holdall.graph.blockers"
 local core = require "holdall.core"
-local descriptions = require "holdall.audit.descriptions"
+local descriptions = require "holdall.graph.descriptions"
 local errors = require "holdall.errors"
 local lazy = require "holdall.lazy"
 local reports = require "holdall.audit.report"

@@ -78,7 +78,7 @@ end
 function commands.diff(options)
   local before, after = audit(options.before, options.run), audit(options.after, options.run)
   console.progress "Comparing"(0)
-  console.print(require("holdall.diff").render(holdall.diff(before, after), options.top))
+  console.print(require("holdall.audit.diff").render(holdall.diff(before, after), options.top))
 end
 
 function commands.show(options)

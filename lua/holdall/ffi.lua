@@ -5,7 +5,7 @@ setfenv(1, getfenv(require "holdall.lazy"))
 
 require "holdall"
 local core = require "holdall.core"
-local declarations = require "holdall.declarations"
+local declarations = require "holdall.ffi.declarations"
 local errors = require "holdall.errors"
 local ffi = require "ffi"
 

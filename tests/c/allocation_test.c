@@ -23,7 +23,7 @@
 #include <xxhash.h>
 
 #include "core/tensor/storage_registry.h"
-#include "lua/codec/vm.h"
+#include "lua/vm/layout.h"
 
 int luaopen_holdall_core(lua_State *L);
 

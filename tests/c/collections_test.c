@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "core/address_map.h"
-#include "core/pages.h"
+#include "core/collections/address_map.h"
+#include "core/os/pages.h"
 
 enum {
     COUNT = 5000

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "core/audit/cycles.h"
-#include "core/audit/graph_content.h"
 #include "core/audit/survey.h"
+#include "core/graph/cycles.h"
+#include "core/graph/graph_content.h"
 #include "core/message/wire_writer.h"
 
 enum {

@@ -11,7 +11,7 @@
 
 #include "core/big_endian.h"
 #include "core/message/envelope.h"
-#include "lua/codec/decoder.h"
+#include "lua/decode/decode.h"
 
 enum {
     STR_32 = 0xdb,

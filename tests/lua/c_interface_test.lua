@@ -25,7 +25,7 @@ end
 
 test("the_ffi_declares_what_the_header_does", function()
   local function bare(text) return (text:gsub("/%*.-%*/", ""):gsub("%s+", " ")) end
-  local header, declarations = bare(harness.read_file "include/holdall.h"), require "holdall.declarations"
+  local header, declarations = bare(harness.read_file "include/holdall.h"), require "holdall.ffi.declarations"
   local prototypes = {}
   for prototype in header:match "typedef enum.*":gmatch "HOLDALL_API (.-;)" do
     prototypes[#prototypes + 1] = prototype
@@ -127,6 +127,6 @@ test("a_build_without_memfd_says_so_and_does_the_rest", function()
     }
   ]], ".c")
   succeed(("cd src/core && ${CC:-cc} -D_GNU_SOURCE -DHOLDALL_NO_MEMFD -I../../include -iquote .. -pthread %s %s -o %s")
-    :format(source, "tensor/storage*.c tensor/region.c tensor/memfd.c tensor/headroom.c pages.c error.c", program))
+    :format(source, "tensor/storage*.c os/*.c error.c", program))
   contains(succeed(program), "holdall: incompatible: ", "needs memfd")
 end)

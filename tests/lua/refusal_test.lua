@@ -64,7 +64,7 @@ end)
 test("the_items_of_a_root_list_can_have_names", function()
   local function check(value, roots)
     return raises(function()
-      require("holdall.refusal").check(require("holdall.core").survey(value), { bytes = 0, roots = roots })
+      require("holdall.codec.refusal").check(require("holdall.core").survey(value), { bytes = 0, roots = roots })
     end)
   end
   harness.contains(check({ 1, { out = io.tmpfile() } }, { "job", "argument 1" }), " at argument 1.out;")

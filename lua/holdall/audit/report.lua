@@ -31,7 +31,7 @@ end
 ---@return string
 function Report:html()
   check_report(self, "html")
-  return lazy("holdall.html").render(self)
+  return lazy("holdall.audit.html").render(self)
 end
 
 local metatable = {}

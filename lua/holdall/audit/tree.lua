@@ -1,9 +1,9 @@
 -- The dominator tree of a message, in words: paths, labels and descriptions, all printable. It works out only what
 -- it is asked for, so that a report of a million objects costs little more than their graph.
 
-local code = require "holdall.audit.code"
-local descriptions = require "holdall.audit.descriptions"
-local graphs = require "holdall.audit.graph"
+local code = require "holdall.graph.code"
+local descriptions = require "holdall.graph.descriptions"
+local graphs = require "holdall.graph.reader"
 local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 

@@ -1,6 +1,6 @@
 -- Joins what functions' bytecode does with their variables to the objects that those variables hold.
 
-local standard = require "holdall.codec.standard"
+local standard = require "holdall.standard"
 
 local variables = {}
 

@@ -1,7 +1,7 @@
 -- Finds what will surprise the sender: weight that came along unasked, and state that will not come along.
 
-local descriptions = require "holdall.audit.descriptions"
-local standard = require "holdall.codec.standard"
+local descriptions = require "holdall.graph.descriptions"
+local standard = require "holdall.standard"
 local steps = require "holdall.steps"
 local variables = require "holdall.audit.variables"
 local wording = require "holdall.wording"

@@ -3,7 +3,7 @@
 local lazy = require "holdall.lazy"
 local modules = require "holdall.codec.modules"
 local registry = require "holdall.codec.registry"
-local standard = require "holdall.codec.standard"
+local standard = require "holdall.standard"
 local tags = require("holdall.core").tags
 
 local describe = {}

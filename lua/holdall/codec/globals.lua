@@ -2,7 +2,7 @@
 
 local closures = require "holdall.codec.closures"
 local errors = require "holdall.errors"
-local standard = require "holdall.codec.standard"
+local standard = require "holdall.standard"
 local tags = require("holdall.core").tags
 local wording = require "holdall.wording"
 

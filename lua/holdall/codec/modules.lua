@@ -3,7 +3,7 @@
 local errors = require "holdall.errors"
 local locals = require "holdall.codec.locals"
 local origins = require "holdall.codec.origins"
-local standard = require "holdall.codec.standard"
+local standard = require "holdall.standard"
 local wording = require "holdall.wording"
 
 local modules = {}

@@ -1,7 +1,7 @@
 -- Tells whose code a function in a module is: the module's, another module's, or the script's, which patched it in.
 -- A receiver that requires the module has the first kind for sure, and never the last.
 
-local standard = require "holdall.codec.standard"
+local standard = require "holdall.standard"
 
 local origins = {}
 

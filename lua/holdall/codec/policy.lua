@@ -1,4 +1,4 @@
--- All that the C codec asks of Lua, under the names that src/lua/codec/codec_state.c looks up.
+-- All that the C codec asks of Lua, under the names that src/lua/state/codec_state.c looks up.
 -- A `session` is a table that lasts for one encoding or decoding.
 
 local build = require "holdall.codec.build"
@@ -20,7 +20,7 @@ local registry = require "holdall.codec.registry"
 local function refuse(message, live, bytes, max_bytes, copies_storages, compact, roots)
   local facts = { live = live, bytes = bytes, max_bytes = max_bytes, copies_storages = copies_storages }
   facts.compact, facts.roots = compact, roots
-  lazy("holdall.refusal").check(message, facts)
+  lazy("holdall.codec.refusal").check(message, facts)
 end
 
 return {

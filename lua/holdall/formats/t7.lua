@@ -1,10 +1,10 @@
 -- Torch7's .t7 files, read and written without Torch7.
 
 local source = require "holdall.formats.source"
-local t7_ascii = require "holdall.formats.t7_ascii"
-local t7_binary = require "holdall.formats.t7_binary"
-local t7_reader = require "holdall.formats.t7_reader"
-local t7_writer = require "holdall.formats.t7_writer"
+local t7_ascii = require "holdall.formats.t7.ascii"
+local t7_binary = require "holdall.formats.t7.binary"
+local t7_reader = require "holdall.formats.t7.reader"
+local t7_writer = require "holdall.formats.t7.writer"
 
 local t7 = {
   name = "Torch7",

@@ -1,6 +1,6 @@
 -- How a census, a list of leaks and an answer of `why` read.
 
-local folding = require "holdall.folding"
+local folding = require "holdall.audit.folding"
 local wording = require "holdall.wording"
 
 local text = {}

@@ -2,7 +2,7 @@
  * and only the edges that are not in the search tree take any work. */
 #include "core/audit/dominators.h"
 
-#include "core/audit/node_array.h"
+#include "core/graph/node_array.h"
 
 typedef struct vertex {
     uint32_t semi;                        /* the semidominator */

@@ -1,9 +1,9 @@
 #include "core/audit/field_totals.h"
 
-#include "core/audit/graph_content.h"
-#include "core/audit/node_array.h"
 #include "core/checksum.h"
-#include "core/identity_map.h"
+#include "core/collections/identity_map.h"
+#include "core/graph/graph_content.h"
+#include "core/graph/node_array.h"
 
 enum {
     MOST_FIELDS = 64, /* a table with more is a dictionary */

@@ -2,8 +2,8 @@
  *
  * An object's own bytes count for the key that ends its path, or else for that of the nearest dominator that has one.
  * So no byte counts twice. The keys of a dictionary are data, and name nothing. Views split their storage by size. */
-#ifndef HOLDALL_CORE_FIELD_TOTALS_H
-#define HOLDALL_CORE_FIELD_TOTALS_H
+#ifndef HOLDALL_CORE_AUDIT_FIELD_TOTALS_H
+#define HOLDALL_CORE_AUDIT_FIELD_TOTALS_H
 
 #include "core/audit/survey.h"
 

@@ -1,7 +1,7 @@
 #include "core/audit/retention.h"
 
 #include "core/audit/dominators.h"
-#include "core/audit/node_array.h"
+#include "core/graph/node_array.h"
 
 bool retention_weigh(const graph *objects, retention *tree)
 {

@@ -1,8 +1,8 @@
 /* What each object keeps reachable: the dominator tree of the nodes that users see, with its sizes. */
-#ifndef HOLDALL_CORE_RETENTION_H
-#define HOLDALL_CORE_RETENTION_H
+#ifndef HOLDALL_CORE_AUDIT_RETENTION_H
+#define HOLDALL_CORE_AUDIT_RETENTION_H
 
-#include "core/audit/graph.h"
+#include "core/graph/graph.h"
 
 typedef struct retention_node {
     uint64_t retained; /* its own bytes, and those of all that it dominates */

@@ -1,11 +1,11 @@
 /* All that an audit knows of a message: its graph, what each object retains, and the way to each. A survey refers to
  * neither the message nor its storages, so a report keeps nothing large alive but the graph's bytes. */
-#ifndef HOLDALL_CORE_SURVEY_H
-#define HOLDALL_CORE_SURVEY_H
+#ifndef HOLDALL_CORE_AUDIT_SURVEY_H
+#define HOLDALL_CORE_AUDIT_SURVEY_H
 
 #include "core/audit/retention.h"
-#include "core/audit/routes.h"
-#include "core/message/layout.h"
+#include "core/graph/routes.h"
+#include "core/message/copy_plan.h"
 
 /* A zeroed survey is empty and valid. Once filled it must not move. */
 typedef struct survey {

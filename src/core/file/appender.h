@@ -1,6 +1,6 @@
 /* Builds a container that holds one tensor, a row at a time, in bounded memory. */
-#ifndef HOLDALL_CORE_APPENDER_H
-#define HOLDALL_CORE_APPENDER_H
+#ifndef HOLDALL_CORE_FILE_APPENDER_H
+#define HOLDALL_CORE_FILE_APPENDER_H
 
 #include "holdall.h"
 

@@ -1,7 +1,7 @@
 /* holdall's own file: a header, aligned storages, then an index of the directory, the graph and the storages'
  * checksums. docs/file-format.md has the layout. */
-#ifndef HOLDALL_CORE_CONTAINER_H
-#define HOLDALL_CORE_CONTAINER_H
+#ifndef HOLDALL_CORE_FILE_CONTAINER_H
+#define HOLDALL_CORE_FILE_CONTAINER_H
 
 #include "core/file/file_input.h"
 #include "core/file/file_output.h"

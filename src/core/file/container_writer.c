@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/big_endian.h"
-#include "core/message/layout.h"
+#include "core/message/copy_plan.h"
 
 /* Completes a header whose fields after the state are filled in. */
 static void seal_header(uint8_t header[CONTAINER_HEADER_SIZE], container_state state)

@@ -1,6 +1,6 @@
 /* A file to read at any offset, or bytes in memory that stand in for one. */
-#ifndef HOLDALL_CORE_FILE_INPUT_H
-#define HOLDALL_CORE_FILE_INPUT_H
+#ifndef HOLDALL_CORE_FILE_FILE_INPUT_H
+#define HOLDALL_CORE_FILE_FILE_INPUT_H
 
 #include "core/checksum.h"
 #include "core/file/progress.h"

@@ -1,11 +1,11 @@
 /* Writes a file that takes the place of the one at its path all at once, or not at all. Until then it has no name where
  * the file system allows that, so that not even a killed process leaves anything behind. */
-#ifndef HOLDALL_CORE_FILE_OUTPUT_H
-#define HOLDALL_CORE_FILE_OUTPUT_H
+#ifndef HOLDALL_CORE_FILE_FILE_OUTPUT_H
+#define HOLDALL_CORE_FILE_FILE_OUTPUT_H
 
 #include "core/checksum.h"
 #include "core/file/progress.h"
-#include "core/message/layout.h"
+#include "core/message/copy_plan.h"
 
 typedef struct file_output file_output;
 

@@ -1,6 +1,6 @@
 /* Counts the bytes of long work, and tells a listener now and then. A zeroed one tells nobody. */
-#ifndef HOLDALL_CORE_PROGRESS_H
-#define HOLDALL_CORE_PROGRESS_H
+#ifndef HOLDALL_CORE_FILE_PROGRESS_H
+#define HOLDALL_CORE_FILE_PROGRESS_H
 
 #include "core/error.h"
 

@@ -1,10 +1,10 @@
 /* Reads LuaJIT's bytecode dumps without loading them. Every read is checked, so any bytes may be given. */
-#ifndef HOLDALL_CORE_BYTECODE_H
-#define HOLDALL_CORE_BYTECODE_H
+#ifndef HOLDALL_CORE_MESSAGE_BYTECODE_H
+#define HOLDALL_CORE_MESSAGE_BYTECODE_H
 
 #include <string.h>
 
-#include "core/buffer.h"
+#include "core/collections/buffer.h"
 #include "holdall.h"
 
 typedef struct bytecode_text {

@@ -4,10 +4,10 @@
  * apart by their columns, and so on inwards. Views that stay together get the smallest box around them. Where that
  * saves nothing they get their span: a row and a column that cross keep their whole matrix. No element is ever visited.
  */
-#ifndef HOLDALL_CORE_COMPACTION_H
-#define HOLDALL_CORE_COMPACTION_H
+#ifndef HOLDALL_CORE_MESSAGE_COMPACTION_H
+#define HOLDALL_CORE_MESSAGE_COMPACTION_H
 
-#include "core/buffer.h"
+#include "core/collections/buffer.h"
 #include "core/tensor/gather.h"
 
 /* A strided box of the storage, which is copied with `padding` zeros before it. */

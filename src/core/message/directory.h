@@ -1,9 +1,9 @@
 /* The directory of a message's tensors as they are stored: the size of each storage, and each tensor as a view of one.
  * Strings, files and handles between processes all write it the same way, and differ in where the storages go. */
-#ifndef HOLDALL_CORE_DIRECTORY_H
-#define HOLDALL_CORE_DIRECTORY_H
+#ifndef HOLDALL_CORE_MESSAGE_DIRECTORY_H
+#define HOLDALL_CORE_MESSAGE_DIRECTORY_H
 
-#include "core/buffer.h"
+#include "core/collections/buffer.h"
 #include "core/message/message.h"
 
 typedef struct directory_view {

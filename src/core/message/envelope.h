@@ -1,9 +1,9 @@
 /* A message as one self-contained string: header, directory, storages and graph. docs/format.md has the layout. */
-#ifndef HOLDALL_CORE_ENVELOPE_H
-#define HOLDALL_CORE_ENVELOPE_H
+#ifndef HOLDALL_CORE_MESSAGE_ENVELOPE_H
+#define HOLDALL_CORE_MESSAGE_ENVELOPE_H
 
 #include "core/file/file_input.h"
-#include "core/message/layout.h"
+#include "core/message/copy_plan.h"
 
 enum {
     ENVELOPE_HEADER_SIZE = 16,

@@ -1,6 +1,6 @@
 /* Rewrites bytecode dumps, so that they load everywhere and so that one load serves any number of closures. */
-#ifndef HOLDALL_CORE_FACTORY_H
-#define HOLDALL_CORE_FACTORY_H
+#ifndef HOLDALL_CORE_MESSAGE_FACTORY_H
+#define HOLDALL_CORE_MESSAGE_FACTORY_H
 
 #include "core/message/bytecode.h"
 

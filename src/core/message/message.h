@@ -1,7 +1,7 @@
 /* A message: graph bytes, and the tensors that they refer to by index. Bytes never hold a pointer or own a reference,
  * so decoding twice, or never, is safe. */
-#ifndef HOLDALL_CORE_MESSAGE_H
-#define HOLDALL_CORE_MESSAGE_H
+#ifndef HOLDALL_CORE_MESSAGE_MESSAGE_H
+#define HOLDALL_CORE_MESSAGE_MESSAGE_H
 
 #include "holdall.h"
 

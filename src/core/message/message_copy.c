@@ -1,6 +1,6 @@
 #include "core/message/message_copy.h"
 
-#include "core/message/layout.h"
+#include "core/message/copy_plan.h"
 #include "core/tensor/storage.h"
 
 static holdall_status copy_storage(void *plan, size_t index, uint64_t size, holdall_storage **storage,

@@ -1,6 +1,6 @@
 /* Messages with storages of their own. */
-#ifndef HOLDALL_CORE_MESSAGE_COPY_H
-#define HOLDALL_CORE_MESSAGE_COPY_H
+#ifndef HOLDALL_CORE_MESSAGE_MESSAGE_COPY_H
+#define HOLDALL_CORE_MESSAGE_MESSAGE_COPY_H
 
 #include "holdall.h"
 

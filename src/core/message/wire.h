@@ -1,6 +1,6 @@
 /* The vocabulary of the graph bytes. docs/format.md gives the grammar. These numbers are kept for good. */
-#ifndef HOLDALL_CORE_WIRE_H
-#define HOLDALL_CORE_WIRE_H
+#ifndef HOLDALL_CORE_MESSAGE_WIRE_H
+#define HOLDALL_CORE_MESSAGE_WIRE_H
 
 #include <stdint.h>
 

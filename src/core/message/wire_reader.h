@@ -1,7 +1,7 @@
 /* Reads MessagePack tokens from bytes that nobody vouches for. It never reads past the end, and never returns a count
  * that the bytes cannot hold beside what the open containers have already claimed. */
-#ifndef HOLDALL_CORE_WIRE_READER_H
-#define HOLDALL_CORE_WIRE_READER_H
+#ifndef HOLDALL_CORE_MESSAGE_WIRE_READER_H
+#define HOLDALL_CORE_MESSAGE_WIRE_READER_H
 
 #include <stddef.h>
 #include <string.h>

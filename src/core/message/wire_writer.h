@@ -1,7 +1,7 @@
 /* Writes MessagePack through a plain cursor: msgpack-c's packer, inlined, as pack_nil(&cursor), pack_array(&cursor, n)
  * and so on. Nothing here checks for room or for a length of 2^32 or more: the caller does both first. */
-#ifndef HOLDALL_CORE_WIRE_WRITER_H
-#define HOLDALL_CORE_WIRE_WRITER_H
+#ifndef HOLDALL_CORE_MESSAGE_WIRE_WRITER_H
+#define HOLDALL_CORE_MESSAGE_WIRE_WRITER_H
 
 #include <msgpack/pack_define.h>
 #include <msgpack/timestamp.h>

@@ -1,6 +1,6 @@
 /* Element types by name and number. holdall.h has their sizes and names. */
-#ifndef HOLDALL_CORE_DTYPE_H
-#define HOLDALL_CORE_DTYPE_H
+#ifndef HOLDALL_CORE_TENSOR_DTYPE_H
+#define HOLDALL_CORE_TENSOR_DTYPE_H
 
 #include "holdall.h"
 

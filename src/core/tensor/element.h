@@ -1,6 +1,6 @@
 /* One element of any dtype, held exactly, and its conversion to any other. */
-#ifndef HOLDALL_CORE_ELEMENT_H
-#define HOLDALL_CORE_ELEMENT_H
+#ifndef HOLDALL_CORE_TENSOR_ELEMENT_H
+#define HOLDALL_CORE_TENSOR_ELEMENT_H
 
 #include "holdall.h"
 

@@ -1,6 +1,6 @@
 /* Reads strided memory as one stream of bytes, in parts of any size. */
-#ifndef HOLDALL_CORE_GATHER_H
-#define HOLDALL_CORE_GATHER_H
+#ifndef HOLDALL_CORE_TENSOR_GATHER_H
+#define HOLDALL_CORE_TENSOR_GATHER_H
 
 #include "holdall.h"
 

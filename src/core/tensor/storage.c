@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "core/error.h"
-#include "core/pages.h"
-#include "core/tensor/headroom.h"
+#include "core/os/available_memory.h"
+#include "core/os/pages.h"
 #include "core/tensor/storage_record.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The kinds of storage, and what the library's own modules may ask of one. Safe to use from any thread.
  * The caller releases every `*storage`. storage_registry.h lists the live ones. */
-#ifndef HOLDALL_CORE_STORAGE_H
-#define HOLDALL_CORE_STORAGE_H
+#ifndef HOLDALL_CORE_TENSOR_STORAGE_H
+#define HOLDALL_CORE_TENSOR_STORAGE_H
 
 #include "holdall.h"
 

@@ -1,6 +1,6 @@
 /* The kinds of storage that another process can map: shared memory and files. */
 #include "core/error.h"
-#include "core/tensor/region.h"
+#include "core/os/region.h"
 #include "core/tensor/storage_record.h"
 
 /* Takes over a reference to the region, even on failure. */

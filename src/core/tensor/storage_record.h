@@ -1,6 +1,6 @@
 /* The inside of a storage, for the files that implement storages and no others. */
-#ifndef HOLDALL_CORE_STORAGE_RECORD_H
-#define HOLDALL_CORE_STORAGE_RECORD_H
+#ifndef HOLDALL_CORE_TENSOR_STORAGE_RECORD_H
+#define HOLDALL_CORE_TENSOR_STORAGE_RECORD_H
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 /* The list of the process's live storages, and where each came from. Safe to use from any thread. */
-#ifndef HOLDALL_CORE_STORAGE_REGISTRY_H
-#define HOLDALL_CORE_STORAGE_REGISTRY_H
+#ifndef HOLDALL_CORE_TENSOR_STORAGE_REGISTRY_H
+#define HOLDALL_CORE_TENSOR_STORAGE_REGISTRY_H
 
 #include "core/tensor/storage.h"
 

@@ -1,6 +1,6 @@
 /* What the library's own modules may ask of a tensor, beyond holdall.h. The caller releases every `*tensor`. */
-#ifndef HOLDALL_CORE_TENSOR_H
-#define HOLDALL_CORE_TENSOR_H
+#ifndef HOLDALL_CORE_TENSOR_TENSOR_H
+#define HOLDALL_CORE_TENSOR_TENSOR_H
 
 #include "core/tensor/element.h"
 #include "holdall.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "core/pages.h"
+#include "core/os/pages.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"

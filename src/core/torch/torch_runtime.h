@@ -1,7 +1,7 @@
 /* What holdall knows of TH, Torch7's C library: the layout of three structs, and a few functions that are found at run
  * time, as Torch7 is never linked. The structs are the same for every element type. */
-#ifndef HOLDALL_CORE_TORCH_RUNTIME_H
-#define HOLDALL_CORE_TORCH_RUNTIME_H
+#ifndef HOLDALL_CORE_TORCH_TORCH_RUNTIME_H
+#define HOLDALL_CORE_TORCH_TORCH_RUNTIME_H
 
 #include <stdatomic.h>
 

@@ -6,8 +6,8 @@
  * and the message keeps the old block. So nothing of ours ever points at freed memory.
  *
  * All functions may be called from any thread, but not while another thread resizes the same storage. */
-#ifndef HOLDALL_CORE_TORCH_STORAGE_H
-#define HOLDALL_CORE_TORCH_STORAGE_H
+#ifndef HOLDALL_CORE_TORCH_TORCH_STORAGE_H
+#define HOLDALL_CORE_TORCH_TORCH_STORAGE_H
 
 #include "core/torch/torch_runtime.h"
 

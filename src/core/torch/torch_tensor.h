@@ -1,6 +1,6 @@
 /* Converts the headers of tensors between Torch7 and holdall. No element is copied. */
-#ifndef HOLDALL_CORE_TORCH_TENSOR_H
-#define HOLDALL_CORE_TORCH_TENSOR_H
+#ifndef HOLDALL_CORE_TORCH_TORCH_TENSOR_H
+#define HOLDALL_CORE_TORCH_TORCH_TENSOR_H
 
 #include "core/torch/torch_storage.h"
 

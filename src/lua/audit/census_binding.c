@@ -2,16 +2,16 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "core/handle/handle_table.h"
 #include "core/tensor/storage_registry.h"
 #include "core/tensor/tensor.h"
-#include "core/threads/handle_table.h"
-#include "lua/audit/holders.h"
 #include "lua/bindings.h"
-#include "lua/codec/message_object.h"
-#include "lua/codec/vm.h"
+#include "lua/message/message_object.h"
+#include "lua/pool/pool_tickets.h"
 #include "lua/raise.h"
+#include "lua/state/holders.h"
 #include "lua/tensor/tensor_object.h"
-#include "lua/threads/pool_tickets.h"
+#include "lua/vm/layout.h"
 
 #define SNAPSHOT_METATABLE "holdall.snapshot"
 

@@ -1,9 +1,9 @@
 /* The methods of a graph that concern its shape: sizes, rankings and searches. */
-#include "core/audit/cycles.h"
 #include "core/audit/field_totals.h"
+#include "core/graph/cycles.h"
 #include "lua/audit/graph_object.h"
 #include "lua/bindings.h"
-#include "lua/codec/message_object.h"
+#include "lua/message/message_object.h"
 #include "lua/raise.h"
 #include "lua/tensor/pressure.h"
 

@@ -1,8 +1,8 @@
 /* The methods of a graph that look into single nodes. */
 #include "lua/audit/graph_object.h"
 
-#include "core/audit/graph_content.h"
 #include "core/audit/variable_uses.h"
+#include "core/graph/graph_content.h"
 #include "lua/raise.h"
 
 #define SCAN_METATABLE "holdall.bytecode_scan"

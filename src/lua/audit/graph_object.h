@@ -1,6 +1,6 @@
-/* A survey as a Lua value, private to holdall.audit. lua/holdall/audit/graph.lua describes its methods. */
-#ifndef HOLDALL_LUA_GRAPH_OBJECT_H
-#define HOLDALL_LUA_GRAPH_OBJECT_H
+/* A survey as a Lua value, private to holdall.audit. lua/holdall/graph/reader.lua describes its methods. */
+#ifndef HOLDALL_LUA_AUDIT_GRAPH_OBJECT_H
+#define HOLDALL_LUA_AUDIT_GRAPH_OBJECT_H
 
 #include <lauxlib.h>
 

@@ -1,11 +1,11 @@
 /* What the bindings of files share. Their callers in Lua check the user's arguments. */
-#ifndef HOLDALL_LUA_FILE_BINDING_H
-#define HOLDALL_LUA_FILE_BINDING_H
+#ifndef HOLDALL_LUA_FILE_FILE_BINDING_H
+#define HOLDALL_LUA_FILE_FILE_BINDING_H
 
 #include <lauxlib.h>
 
 #include "core/file/progress.h"
-#include "core/message/layout.h"
+#include "core/message/copy_plan.h"
 
 /* Registers a type of userdata under a name. */
 void file_object_define(lua_State *L, const char *type, const luaL_Reg *methods, lua_CFunction finalizer);

@@ -1,7 +1,7 @@
 #include "core/file/container.h"
-#include "lua/codec/encoder.h"
-#include "lua/codec/message_object.h"
+#include "lua/encode/encode.h"
 #include "lua/file/file_binding.h"
+#include "lua/message/message_object.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 

@@ -1,13 +1,13 @@
 /* Plain MessagePack, as other languages read and write it. lua/holdall/msgpack.lua is its public face.
  *
  * Both functions are C closures over the same upvalues, which that file supplies. Null is the light userdata NULL. */
-#ifndef HOLDALL_LUA_MSGPACK_CODEC_H
-#define HOLDALL_LUA_MSGPACK_CODEC_H
+#ifndef HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
+#define HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
 
 #include <lua.h>
 
-#include "core/buffer.h"
-#include "lua/codec/collisions.h"
+#include "core/collections/buffer.h"
+#include "lua/vm/collisions.h"
 
 enum {
     MSGPACK_EXTENSION = lua_upvalueindex(1),    /* the metatable of { type, bytes } */

@@ -1,6 +1,6 @@
 /* Tells the registry of storages which line of the user's code made each one. */
-#ifndef HOLDALL_LUA_ORIGIN_H
-#define HOLDALL_LUA_ORIGIN_H
+#ifndef HOLDALL_LUA_TENSOR_ORIGIN_H
+#define HOLDALL_LUA_TENSOR_ORIGIN_H
 
 #include <lua.h>
 

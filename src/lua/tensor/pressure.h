@@ -1,7 +1,7 @@
 /* Makes storage bytes, which the collector cannot see, count towards its next cycle. Each function may run finalizers,
  * and may raise. */
-#ifndef HOLDALL_LUA_PRESSURE_H
-#define HOLDALL_LUA_PRESSURE_H
+#ifndef HOLDALL_LUA_TENSOR_PRESSURE_H
+#define HOLDALL_LUA_TENSOR_PRESSURE_H
 
 #include <lua.h>
 

@@ -1,6 +1,6 @@
 /* The methods and operators of tensor objects and storage objects. */
-#ifndef HOLDALL_LUA_TENSOR_METHODS_H
-#define HOLDALL_LUA_TENSOR_METHODS_H
+#ifndef HOLDALL_LUA_TENSOR_TENSOR_METHODS_H
+#define HOLDALL_LUA_TENSOR_TENSOR_METHODS_H
 
 #include <lua.h>
 

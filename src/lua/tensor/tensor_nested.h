@@ -1,6 +1,6 @@
 /* Tensors to and from nested Lua tables. Access is raw. Both functions raise on failure. */
-#ifndef HOLDALL_LUA_TENSOR_NESTED_H
-#define HOLDALL_LUA_TENSOR_NESTED_H
+#ifndef HOLDALL_LUA_TENSOR_TENSOR_NESTED_H
+#define HOLDALL_LUA_TENSOR_TENSOR_NESTED_H
 
 #include <lua.h>
 

@@ -4,8 +4,8 @@
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/storage.h"
-#include "lua/audit/holders.h"
 #include "lua/raise.h"
+#include "lua/state/holders.h"
 #include "lua/tensor/origin.h"
 #include "lua/tensor/pressure.h"
 

@@ -1,6 +1,6 @@
 /* Tensors and storages as Lua values. A storage object is a tensor of rank 1 that covers its storage. */
-#ifndef HOLDALL_LUA_TENSOR_OBJECT_H
-#define HOLDALL_LUA_TENSOR_OBJECT_H
+#ifndef HOLDALL_LUA_TENSOR_TENSOR_OBJECT_H
+#define HOLDALL_LUA_TENSOR_TENSOR_OBJECT_H
 
 #include <lua.h>
 

@@ -10,7 +10,7 @@
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 
-#define BOXES "holdall.boxes" /* the module that makes and reads cdata, and its name in the registry */
+#define BOXES "holdall.tensor_cdata" /* the module that makes and reads cdata, and its name in the registry */
 
 enum {
     TYPE_CDATA = 10

@@ -1,6 +1,6 @@
 /* The Lua values that a tensor's methods take and give: elements, indices, shapes and FFI pointers. */
-#ifndef HOLDALL_LUA_TENSOR_VALUES_H
-#define HOLDALL_LUA_TENSOR_VALUES_H
+#ifndef HOLDALL_LUA_TENSOR_TENSOR_VALUES_H
+#define HOLDALL_LUA_TENSOR_TENSOR_VALUES_H
 
 #include <lua.h>
 

@@ -10,8 +10,8 @@
 #include "lua/tensor/origin.h"
 #include "lua/tensor/pressure.h"
 #include "lua/tensor/tensor_object.h"
+#include "lua/torch/torch_carrier.h"
 #include "lua/torch/torch_object.h"
-#include "lua/torch/torch_parcel.h"
 
 static holdall_status lend_storage(const torch_runtime *runtime, const torch_object *source, torch_purpose purpose,
                                    holdall_tensor **tensor, holdall_error *error)

@@ -1,7 +1,7 @@
 /* Torch7's tensors and storages as Lua values: userdata that hold one pointer, and one reference to what it points at.
  */
-#ifndef HOLDALL_LUA_TORCH_OBJECT_H
-#define HOLDALL_LUA_TORCH_OBJECT_H
+#ifndef HOLDALL_LUA_TORCH_TORCH_OBJECT_H
+#define HOLDALL_LUA_TORCH_TORCH_OBJECT_H
 
 #include <lua.h>
 

@@ -1,0 +1,211 @@
+-- What grew and what shrank between two reports or two censuses, by path.
+
+local errors = require "holdall.errors"
+local folding = require "holdall.audit.folding"
+local live = require "holdall.live"
+local live_text = require "holdall.live.text"
+local report_changes = require "holdall.audit.changes"
+local reports = require "holdall.audit.report"
+local wording = require "holdall.wording"
+
+local diff = {}
+
+local MOST_ROWS = 15
+local IN_LUA = "Lua's own memory, estimated"
+local STORAGE = " -> storage"
+local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
+
+---@param before holdall.Report
+---@param after holdall.Report
+---@return holdall.Change[]
+local function compare_reports(before, after)
+  return report_changes.between(assert(reports.tree(before)), assert(reports.tree(after)))
+end
+
+---A local's path names the line at which its function stands, and that moves between two censuses.
+---@param path string
+---@return string
+local function without_lines(path) return (path:gsub("( in .-):%d+", "%1")) end
+
+---@param census holdall.Census
+---@return table<string, integer> bytes by path
+---@return table<string, string> descriptions by path
+local function weigh_census(census)
+  local bytes, descriptions = {}, {}
+  local function add(path, description, size)
+    bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
+  end
+  for _, storage in ipairs(census.storages) do
+    local origin = live_text.source(storage)
+    if storage.path then
+      add(without_lines(storage.path), origin, storage.bytes)
+    else
+      add(("(%s, %s)"):format(live_text.STATES[storage.state], origin), "", storage.bytes)
+    end
+  end
+  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), IN_LUA, entry.bytes) end
+  return bytes, descriptions
+end
+
+---@param before holdall.Census
+---@param after holdall.Census
+---@return holdall.Change[]
+local function compare_censuses(before, after)
+  local old, old_descriptions = weigh_census(before)
+  local new, descriptions = weigh_census(after)
+  for path, description in pairs(old_descriptions) do descriptions[path] = descriptions[path] or description end
+  local found = {}
+  for path, description in pairs(descriptions) do
+    local change = report_changes.new(path, description, old[path] or 0, new[path] or 0)
+    if change.change ~= 0 then found[#found + 1] = change end
+  end
+  return found
+end
+
+---@param left holdall.Change
+---@param right holdall.Change
+---@return boolean
+local function grew_more(left, right)
+  if left.change ~= right.change then return left.change > right.change end
+  return left.path < right.path
+end
+
+---@param bytes integer
+---@return string
+local function signed(bytes) return (bytes > 0 and "+" or "") .. wording.size(bytes) end
+
+---@param change holdall.Change
+---@return "new"|"gone"|"grew"|"shrank"
+local function verdict(change)
+  return change.before == 0 and "new" or change.after == 0 and "gone" or change.change > 0 and "grew" or "shrank"
+end
+
+---Whether a report's path ends on a link far down a list. Each of those retains the next, so they cannot be summed.
+---@param path string
+---@return boolean
+local function is_inner_link(path)
+  local link = path:find "^value" and path:match "%.[%a_][%w_]*$"
+  return link and path:sub(-3 * #link) == link:rep(3) or false
+end
+
+---Without the root, which the headline covers, and the storages and links that the rows of their holders cover.
+---@param changes holdall.Change[]
+---@return holdall.Change[]
+local function worth_showing(changes)
+  local by_tensor, is_covered, kept = {}, {}, {}
+  for _, change in ipairs(changes) do
+    if change.path:sub(-#STORAGE) == STORAGE then by_tensor[change.path:sub(1, -#STORAGE - 1)] = change end
+  end
+  for _, change in ipairs(changes) do
+    local storage = by_tensor[change.path]
+    if storage and change.change / storage.change >= EXPLAINED then is_covered[storage] = true end
+  end
+  for _, change in ipairs(changes) do
+    if not is_covered[change] and change.path ~= "value" and not is_inner_link(change.path) then
+      kept[#kept + 1] = change
+    end
+  end
+  return #kept > 0 and kept or changes
+end
+
+---The folds whose paths lead to that of another.
+---@param by_path table<string, holdall.Fold<holdall.Change>>
+---@param fold holdall.Fold<holdall.Change>
+---@return holdall.Fold<holdall.Change>[]
+local function folds_above(by_path, fold)
+  local above = {}
+  for step in fold.path:gmatch "()[.%[ ]" do above[#above + 1] = by_path[fold.path:sub(1, step - 1)] end
+  return above
+end
+
+---Without the folds that have nearly all of their change in one below them, and those that only came or went with one
+---above them.
+---@param folds holdall.Fold<holdall.Change>[]
+---@return holdall.Fold<holdall.Change>[]
+local function causes(folds)
+  local by_path, is_explained, kept = {}, {}, {}
+  for _, fold in ipairs(folds) do by_path[fold.path] = by_path[fold.path] or fold end
+  for _, fold in ipairs(folds) do
+    for _, above in ipairs(folds_above(by_path, fold)) do
+      if fold.weight / above.weight >= EXPLAINED then is_explained[above] = true end
+    end
+  end
+  for _, fold in ipairs(folds) do
+    local fate, is_cause = verdict(fold.members[1]), not is_explained[fold]
+    for _, above in ipairs((fate == "new" or fate == "gone") and folds_above(by_path, fold) or {}) do
+      local is_part = verdict(above.members[1]) == fate and fold.weight / above.weight <= 1
+      if is_part and not is_explained[above] then is_cause = false end
+    end
+    kept[#kept + 1] = is_cause and fold or nil
+  end
+  return kept
+end
+
+---@param fold holdall.Fold<holdall.Change>
+---@return string
+local function word_row(fold)
+  local first, count = fold.members[1], #fold.members
+  local note = verdict(first)
+  if count > 1 then
+    note = wording.count(count) .. " " .. note
+  elseif first.before > 0 and first.after > 0 then
+    note = wording.size(first.before) .. " -> " .. wording.size(first.after)
+  end
+  local are_alike = true
+  for _, member in ipairs(fold.members) do are_alike = are_alike and member.description == first.description end
+  local description = first.description == "" and "" or (are_alike and "; " or "; such as ") .. first.description
+  return ("%12s  %s  (%s%s)"):format(signed(fold.weight), fold.path, note, description)
+end
+
+---@param changes holdall.Change[]
+---@return boolean
+local function has_lua_memory(changes)
+  for _, change in ipairs(changes) do
+    if change.description == IN_LUA then return true end
+  end
+  return false
+end
+
+---@param result holdall.Diff
+---@param rows? integer
+---@return string
+function diff.render(result, rows)
+  local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
+    result.change == 0 and "no change" or signed(result.change)) }
+  if has_lua_memory(result.changes) then lines[1] = "Storages: " .. lines[1] end
+  local folds = causes(folding.fold(worth_showing(result.changes), "change", verdict))
+  local shown = math.min(#folds, rows or MOST_ROWS)
+  if shown > 0 then lines[2] = "\n      change  path" end
+  for index = 1, shown do lines[#lines + 1] = word_row(folds[index]) end
+  if #folds > shown then lines[#lines + 1] = "  and " .. wording.count(#folds - shown, "smaller change") end
+  return table.concat(lines, "\n")
+end
+
+local Diff = { __tostring = function(result) return diff.render(result) end }
+
+---@param value any
+---@return string
+local function kind_of(value)
+  return reports.tree(value) and "report" or live.is_census(value) and "census" or type(value)
+end
+
+---@param before holdall.Report|holdall.Census
+---@param after holdall.Report|holdall.Census
+---@return holdall.Diff
+function diff.diff(before, after)
+  local kind = kind_of(before)
+  local compare = kind == "report" and compare_reports or kind == "census" and compare_censuses
+  if not compare then errors.argument(1, "diff", "report or census expected, got %s", kind) end
+  if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
+  ---@cast compare function
+  local changes = compare(before, after)
+  table.sort(changes, grew_more)
+  return setmetatable({
+    before = before.bytes,
+    after = after.bytes,
+    change = after.bytes - before.bytes,
+    changes = changes,
+  }, Diff)
+end
+
+return diff

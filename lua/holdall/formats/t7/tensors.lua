@@ -1,0 +1,62 @@
+-- Reads the tensors and storages of a .t7 file.
+
+local vocabulary = require "holdall.formats.t7.vocabulary"
+
+local TAG = vocabulary.TAG
+
+local t7_tensors = {}
+
+---@param reader holdall.T7Reader
+---@param slot integer|string
+---@param dtype string
+---@return any
+function t7_tensors.read_storage(reader, slot, dtype)
+  local storage = reader.cursor:storage(dtype, reader:count("int64", "a storage"))
+  local value = reader.file:deliver(storage, true)
+  reader.storages[value] = storage
+  return reader:remember(slot, value)
+end
+
+---@param reader holdall.T7Reader
+---@param count integer
+---@return integer[]
+local function read_longs(reader, count)
+  local longs = {}
+  for i = 1, count do
+    longs[i] = reader.cursor:number "int64"
+    if math.abs(longs[i]) >= 2 ^ 53 then reader:fail("corrupt", "a tensor has a size or stride beyond any storage") end
+  end
+  return longs
+end
+
+---Only a storage or nil may stand here, so this reads no further than one.
+---@param reader holdall.T7Reader
+---@param dtype string
+---@return holdall.Tensor
+local function read_storage_of_tensor(reader, dtype)
+  local tag = reader.cursor:number "int32"
+  if tag == TAG.NIL then return reader.file:new_storage(reader.offset, dtype, 0) end
+  local slot = tag == TAG.OBJECT and reader:slot()
+  if slot and not reader.objects[slot] and vocabulary.STORAGES[reader:class()] == dtype then
+    t7_tensors.read_storage(reader, slot, dtype)
+  end
+  local storage = reader.storages[reader.objects[slot]]
+  if not storage or storage:dtype() ~= dtype then reader:fail("corrupt", "a tensor lacks a storage of its type") end
+  return storage
+end
+
+---@param reader holdall.T7Reader
+---@param slot integer|string
+---@param dtype string
+---@return any
+function t7_tensors.read_tensor(reader, slot, dtype)
+  local rank = reader:count("int32", "a tensor")
+  reader.file:check_rank(reader.offset, rank)
+  local shape, strides, first = read_longs(reader, rank), read_longs(reader, rank), read_longs(reader, 1)[1] - 1
+  local storage = read_storage_of_tensor(reader, dtype)
+  -- A Torch7 tensor without dimensions has no element, and may keep the offset of what it once was.
+  if rank == 0 then shape, strides, first = { 0 }, { 1 }, 0 end
+  return reader:remember(slot, reader.file:deliver(reader.file:view(reader.offset, storage, first, shape, strides)))
+end
+
+return t7_tensors

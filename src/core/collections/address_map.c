@@ -1,0 +1,27 @@
+#include "core/collections/address_map.h"
+
+#include <string.h>
+
+bool address_map_turn(address_map *map, uint64_t page)
+{
+    size_t array_size = ADDRESS_SLOTS * sizeof(uint32_t);
+    uint64_t key = page << ADDRESS_PAGE_BITS;
+    if (!identity_map_reserve(&map->pages)) return false;
+    identity_entry *entry = identity_map_find(&map->pages, key);
+    if (!identity_map_holds(&map->pages, entry)) {
+        void *slots = buffer_extend(&map->slots, array_size);
+        if (!slots) return false;
+        memset(slots, 0, array_size);
+        identity_map_fill(&map->pages, entry, key, (uint32_t)(map->slots.size / array_size - 1));
+    }
+    map->latest_page = page;
+    map->latest_slots = BUFFER_ITEMS(uint32_t, &map->slots) + (size_t)entry->number * ADDRESS_SLOTS;
+    return true;
+}
+
+void address_map_free(address_map *map)
+{
+    identity_map_free(&map->pages);
+    buffer_free(&map->slots);
+    map->latest_page = 0;
+}

@@ -1,0 +1,139 @@
+#include "core/handle/handle_table.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "core/collections/buffer.h"
+#include "core/error.h"
+#include "core/handle/shared_message.h"
+
+typedef struct entry {
+    holdall_message *message; /* null in a free slot */
+    holdall_storage *parcel;
+    handle named;
+    bool once;
+    size_t next_free;
+} entry;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static buffer entries;
+static size_t used, first_free; /* the last free slot leads to the one past the end */
+
+static void lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    (void)pthread_atfork(lock, unlock, unlock);
+}
+
+/* These three are called under the lock. */
+
+static entry *look_up(handle_key key)
+{
+    if (key.slot >= BUFFER_COUNT(entry, &entries)) return NULL;
+    entry *found = &BUFFER_ITEMS(entry, &entries)[key.slot];
+    return found->message && found->named.key.token == key.token ? found : NULL;
+}
+
+static bool put_in(entry *added)
+{
+    bool is_full = first_free == BUFFER_COUNT(entry, &entries);
+    if (is_full && !buffer_extend(&entries, sizeof(entry))) return false;
+    entry *slot = &BUFFER_ITEMS(entry, &entries)[first_free];
+    added->named.key.slot = first_free;
+    first_free = is_full ? first_free + 1 : slot->next_free;
+    *slot = *added;
+    used++;
+    return true;
+}
+
+static entry take_out(entry *found)
+{
+    entry taken = *found;
+    *found = (entry){.next_free = first_free};
+    first_free = taken.named.key.slot;
+    if (--used == 0) {
+        buffer_free(&entries);
+        first_free = 0;
+    }
+    return taken;
+}
+
+static holdall_status name_entry(entry *added, holdall_error *error)
+{
+    handle *named = &added->named;
+    named->process = (uint64_t)getpid();
+    while (named->key.token == 0)
+        if (getentropy(&named->key.token, sizeof named->key.token) != 0)
+            return error_set(error, HOLDALL_IO, "cannot get random bytes for a handle: %s", strerror(errno));
+    named->has_parcel = added->parcel != NULL;
+    return added->parcel ? storage_find_backing(added->parcel, &named->parcel, error) : HOLDALL_OK;
+}
+
+holdall_status handle_table_add(holdall_message *message, holdall_storage *parcel, bool once, handle_key *key,
+                                holdall_error *error)
+{
+    entry added = {.message = message, .parcel = parcel, .once = once};
+    holdall_status status = name_entry(&added, error);
+    if (status != HOLDALL_OK) return status;
+    lock();
+    bool is_in = put_in(&added);
+    unlock();
+    if (!is_in) return error_no_memory(error);
+    /* Nobody knows the token yet, so nobody can have taken the entry out. */
+    if (once) holdall_message_retain(message);
+    if (parcel) parcel_address(holdall_storage_retain(parcel), &added.named);
+    *key = added.named.key;
+    return HOLDALL_OK;
+}
+
+void handle_table_remove(handle_key key)
+{
+    lock();
+    entry *found = look_up(key), taken = found ? take_out(found) : (entry){0};
+    unlock();
+    /* A forked child shares the parcel's memory, and has no say over its parent's handle. */
+    if (taken.parcel && taken.named.process == (uint64_t)getpid()) parcel_address(taken.parcel, NULL);
+    holdall_storage_release(taken.parcel);
+    if (taken.once) holdall_message_release(taken.message);
+}
+
+bool handle_table_describe(handle_key key, handle *named)
+{
+    lock();
+    const entry *found = look_up(key);
+    if (found) *named = found->named;
+    unlock();
+    return found != NULL;
+}
+
+uint64_t handle_table_parcel_serial(handle_key key)
+{
+    lock();
+    const entry *found = look_up(key);
+    uint64_t serial = found && found->parcel ? storage_serial(found->parcel) : 0;
+    unlock();
+    return serial;
+}
+
+holdall_message *handle_table_find(const handle *named)
+{
+    holdall_message *message = NULL;
+    lock();
+    entry *found = look_up(named->key);
+    if (found && handle_equals(&found->named, named))
+        message = found->once ? take_out(found).message : holdall_message_retain(found->message);
+    unlock();
+    return message;
+}

@@ -1,0 +1,24 @@
+/* The process's table of the messages that have a handle. Safe to use from any thread. */
+#ifndef HOLDALL_CORE_HANDLE_HANDLE_TABLE_H
+#define HOLDALL_CORE_HANDLE_HANDLE_TABLE_H
+
+#include "core/handle/handle.h"
+
+/* Borrows the message, and retains its parcel, which may be null, until the caller removes the key. With `once` there
+ * is no parcel, and the table retains the message until it is first found. */
+holdall_status handle_table_add(holdall_message *message, holdall_storage *parcel, bool once, handle_key *key,
+                                holdall_error *error);
+
+/* Makes the handle expire, in other processes too. Does nothing for a key that is not there. */
+void handle_table_remove(handle_key key);
+
+/* Returns false for a key that is not there. */
+bool handle_table_describe(handle_key key, handle *named);
+
+/* The storage_serial of the key's parcel; 0 if it has none, or is not there. */
+uint64_t handle_table_parcel_serial(handle_key key);
+
+/* The message of exactly this handle, which the caller releases; or null. */
+holdall_message *handle_table_find(const handle *named);
+
+#endif

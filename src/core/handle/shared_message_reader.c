@@ -1,0 +1,83 @@
+/* The sender can still write to a parcel, so nothing in it is read twice. */
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/handle/shared_message.h"
+#include "core/message/directory.h"
+
+typedef struct unpacking {
+    holdall_storage *parcel;
+    const uint8_t *places;
+    parcel_mapper map;
+    void *context;
+} unpacking;
+
+static holdall_status damaged(const char *what, holdall_error *error)
+{
+    return error_set(error, HOLDALL_CORRUPT, "the shared message is damaged: %s", what);
+}
+
+static bool sections_fit(const parcel_header *header, uint64_t room)
+{
+    if (header->place_count > room / sizeof(parcel_place)) return false;
+    room -= header->place_count * sizeof(parcel_place);
+    return header->directory_size <= room && header->graph_size <= room - header->directory_size &&
+           header->graph_size > 0;
+}
+
+static holdall_status read_header(const holdall_storage *parcel, const handle *named, parcel_header *header,
+                                  holdall_error *error)
+{
+    size_t size = holdall_storage_size(parcel);
+    if (size < sizeof *header) return handle_expired(error);
+    memcpy(header, holdall_storage_data(parcel), sizeof *header);
+    char text[HANDLE_TEXT_SIZE];
+    handle_format(named, text);
+    if (memcmp(text, header->addressee, sizeof text) != 0) return handle_expired(error);
+    if (header->version != PARCEL_VERSION)
+        return error_set(error, HOLDALL_INCOMPATIBLE,
+                         "the sender shares messages in version %" PRIu64 ", and this holdall in %d; use the same one",
+                         header->version, PARCEL_VERSION);
+    return sections_fit(header, size - sizeof *header) ? HOLDALL_OK : damaged("its parts do not fit in it", error);
+}
+
+static holdall_status find_storage(void *context, size_t index, uint64_t size, holdall_storage **storage,
+                                   holdall_error *error)
+{
+    const unpacking *state = context;
+    parcel_place place;
+    memcpy(&place, state->places + index * sizeof place, sizeof place);
+    if (place.kind == STORAGE_PRIVATE) {
+        size_t room = holdall_storage_size(state->parcel);
+        if (place.offset > room || size > room - place.offset) return damaged("a snapshot lies outside it", error);
+        return storage_new_slice(state->parcel, place.offset, size, true, storage, error);
+    }
+    if ((place.kind != STORAGE_SHARED && place.kind != STORAGE_MAPPED) || place.descriptor > INT_MAX)
+        return damaged("a storage has an impossible place", error);
+    storage_backing backing = {(storage_kind)place.kind, (int)place.descriptor, place.device, place.inode,
+                               place.file_size,          place.offset,          size,         place.read_only != 0};
+    return state->map(state->context, &backing, storage, error);
+}
+
+holdall_status parcel_unpack(holdall_storage *parcel, const handle *named, parcel_mapper map, void *context,
+                             holdall_message **message, holdall_error *error)
+{
+    parcel_header header = {0};
+    holdall_status status = read_header(parcel, named, &header, error);
+    if (status != HOLDALL_OK) return status;
+    const uint8_t *bytes = holdall_storage_data(parcel);
+    unpacking state = {parcel, bytes + sizeof header, map, context};
+    size_t directory_at = sizeof header + header.place_count * sizeof(parcel_place);
+
+    directory contents = {0};
+    status = directory_read(bytes + directory_at, header.directory_size, directory_at, &contents, error);
+    if (status == HOLDALL_OK && directory_storage_count(&contents) != header.place_count)
+        status = damaged("its directory and its places disagree", error);
+    if (status == HOLDALL_OK)
+        status = directory_make_message(&contents, find_storage, &state, bytes + directory_at + header.directory_size,
+                                        header.graph_size, message, error);
+    directory_free(&contents);
+    return status;
+}

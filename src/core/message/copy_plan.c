@@ -1,0 +1,220 @@
+#include "core/message/copy_plan.h"
+
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/message/compaction.h"
+
+typedef struct planned_storage {
+    holdall_storage *source;
+    size_t first_piece, end_piece;
+} planned_storage;
+
+struct layout {
+    directory contents;
+    compaction parts;
+    buffer storages; /* planned_storage */
+    uint64_t storage_bytes;
+};
+
+/* A tensor's index, with a key that it shares with the other views of its storage. */
+typedef struct member {
+    uintptr_t key;
+    size_t index;
+} member;
+
+typedef struct planner {
+    layout *plan;
+    holdall_tensor *const *tensors;
+    bool compact;
+    buffer views; /* compaction_view, for the storage in hand */
+} planner;
+
+static int by_key_then_index(const void *a, const void *b)
+{
+    const member *first = a, *second = b;
+    if (first->key != second->key) return first->key < second->key ? -1 : 1;
+    return (first->index > second->index) - (first->index < second->index);
+}
+
+static size_t count_alike(const member *members, size_t count)
+{
+    size_t alike = 1;
+    while (alike < count && members[alike].key == members[0].key)
+        alike++;
+    return alike;
+}
+
+/* Brings each storage's views together, in the order of its first view: addresses must not show in the result. */
+static void group_by_storage(member *members, holdall_tensor *const *tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        members[i] = (member){(uintptr_t)holdall_tensor_storage(tensors[i]), i};
+    qsort(members, count, sizeof *members, by_key_then_index);
+    for (size_t first = 0, alike; first < count; first += alike) {
+        alike = count_alike(members + first, count - first);
+        for (size_t i = first; i < first + alike; i++)
+            members[i].key = members[first].index;
+    }
+    qsort(members, count, sizeof *members, by_key_then_index);
+}
+
+static bool list_views(directory *contents, const message_parts *parts)
+{
+    for (size_t i = 0; i < parts->tensor_count; i++) {
+        const holdall_tensor *tensor = parts->tensors[i];
+        directory_view view = {
+            .offset = holdall_tensor_offset(tensor),
+            .dtype = holdall_tensor_dtype(tensor),
+            .rank = holdall_tensor_rank(tensor),
+        };
+        if (!directory_add_view(contents, view, holdall_tensor_shape(tensor), holdall_tensor_strides(tensor)))
+            return false;
+    }
+    return true;
+}
+
+static directory_view *entry_of(const layout *plan, const member *view)
+{
+    return &BUFFER_ITEMS(directory_view, &plan->contents.views)[view->index];
+}
+
+static bool compact_storage(planner *state, const member *members, size_t count, uint64_t *size)
+{
+    directory *contents = &state->plan->contents;
+    state->views.size = 0;
+    for (size_t i = 0; i < count; i++) {
+        directory_view *entry = entry_of(state->plan, &members[i]);
+        compaction_view view = {.tensor = state->tensors[members[i].index], .offset = &entry->offset};
+        entry->offset = 0;
+        if (holdall_tensor_count(view.tensor) == 0) continue;
+        if (entry->rank > 0) view.strides = directory_dimensions(contents, entry) + entry->rank;
+        if (!buffer_append(&state->views, &view, sizeof view)) return false;
+    }
+    *size = 0;
+    return state->views.size == 0 || compaction_add(&state->plan->parts, BUFFER_ITEMS(compaction_view, &state->views),
+                                                    BUFFER_COUNT(compaction_view, &state->views), size);
+}
+
+static bool plan_storage(planner *state, const member *members, size_t count)
+{
+    layout *plan = state->plan;
+    planned_storage storage = {
+        .source = holdall_tensor_storage(state->tensors[members->index]),
+        .first_piece = BUFFER_COUNT(compaction_piece, &plan->parts.pieces),
+    };
+    for (size_t i = 0; i < count; i++)
+        entry_of(plan, &members[i])->storage = directory_storage_count(&plan->contents);
+    uint64_t size = holdall_storage_size(storage.source);
+    if (!(state->compact ? compact_storage(state, members, count, &size) : compaction_add_whole(&plan->parts, size)))
+        return false;
+    storage.end_piece = BUFFER_COUNT(compaction_piece, &plan->parts.pieces);
+    plan->storage_bytes += size;
+    return buffer_append(&plan->storages, &storage, sizeof storage) &&
+           buffer_append(&plan->contents.storage_sizes, &size, sizeof size);
+}
+
+static bool plan_storages(layout *plan, const message_parts *parts, bool compact)
+{
+    size_t count = parts->tensor_count;
+    if (count == 0) return true;
+    member *members = malloc(count * sizeof *members);
+    if (!members) return false;
+    group_by_storage(members, parts->tensors, count);
+    planner state = {.plan = plan, .tensors = parts->tensors, .compact = compact};
+    bool planned = true;
+    for (size_t first = 0, alike; first < count && planned; first += alike) {
+        alike = count_alike(members + first, count - first);
+        planned = plan_storage(&state, members + first, alike);
+    }
+    buffer_free(&state.views);
+    free(members);
+    return planned;
+}
+
+holdall_status layout_new(const message_parts *parts, bool compact, layout **plan, holdall_error *error)
+{
+    layout *made = calloc(1, sizeof *made);
+    if (!made || !list_views(&made->contents, parts) || !plan_storages(made, parts, compact)) {
+        layout_free(made);
+        return error_no_memory(error);
+    }
+    directory_measure(&made->contents);
+    *plan = made;
+    return HOLDALL_OK;
+}
+
+void layout_free(layout *plan)
+{
+    if (!plan) return;
+    directory_free(&plan->contents);
+    buffer_free(&plan->parts.pieces);
+    buffer_free(&plan->parts.axes);
+    buffer_free(&plan->storages);
+    free(plan);
+}
+
+const directory *layout_directory(const layout *plan)
+{
+    return &plan->contents;
+}
+
+static const planned_storage *storage_at(const layout *plan, size_t index)
+{
+    return &BUFFER_ITEMS(const planned_storage, &plan->storages)[index];
+}
+
+holdall_storage *layout_source(const layout *plan, size_t storage)
+{
+    return storage_at(plan, storage)->source;
+}
+
+uint64_t layout_storage_bytes(const layout *plan)
+{
+    return plan->storage_bytes;
+}
+
+/* Copying */
+
+void layout_stream_start(layout_stream *stream, const layout *plan, size_t storage)
+{
+    stream->plan = plan;
+    stream->storage = storage;
+    stream->next_piece = storage_at(plan, storage)->first_piece;
+    stream->padding = 0;
+    gather_start(&stream->piece, NULL, 0, NULL, 0);
+}
+
+static bool start_next_piece(layout_stream *stream)
+{
+    const compaction *parts = &stream->plan->parts;
+    const planned_storage *storage = storage_at(stream->plan, stream->storage);
+    if (stream->next_piece == storage->end_piece) return false;
+    const compaction_piece *piece = &BUFFER_ITEMS(const compaction_piece, &parts->pieces)[stream->next_piece++];
+    if (piece->run_size == 0) return true; /* an empty storage may have no address */
+    const gather_axis *axes = piece->rank ? BUFFER_ITEMS(const gather_axis, &parts->axes) + piece->first_axis : NULL;
+    const uint8_t *source = holdall_storage_data(storage->source);
+    gather_start(&stream->piece, source + piece->source, piece->run_size, axes, piece->rank);
+    stream->padding = piece->padding;
+    return true;
+}
+
+size_t layout_stream_read(layout_stream *stream, uint8_t *out, size_t room)
+{
+    size_t done = 0;
+    do {
+        for (; stream->padding > 0 && done < room; stream->padding--)
+            out[done++] = 0;
+        done += gather_read(&stream->piece, out + done, room - done);
+    } while (done < room && start_next_piece(stream));
+    return done;
+}
+
+void layout_copy(const layout *plan, size_t storage, uint8_t *out)
+{
+    size_t size = directory_storage_size(&plan->contents, storage);
+    if (size == 0) return;
+    layout_stream stream;
+    layout_stream_start(&stream, plan, storage);
+    layout_stream_read(&stream, out, size);
+}

@@ -1,0 +1,20 @@
+/* Large blocks of memory, and advice to the kernel about them. */
+#ifndef HOLDALL_CORE_OS_PAGES_H
+#define HOLDALL_CORE_OS_PAGES_H
+
+#include <stddef.h>
+
+enum {
+    PAGES_WORTH_HUGE = 4 << 20
+};
+
+/* Asks for huge pages under a block that is about to be filled: the first touch of small pages costs several times
+ * the copy itself. Does nothing for a small block, or where the system has no such pages. */
+void pages_prefer_huge(void *data, size_t size);
+
+/* Like realloc to a larger size, and free, for a caller that knows the block's size. A large block is a mapping of its
+ * own with huge pages: it grows without a copy, and goes straight back to the system. */
+void *pages_grow(void *block, size_t size, size_t new_size);
+void pages_free(void *block, size_t size);
+
+#endif

@@ -1,0 +1,139 @@
+/* encode, decode and share as Lua functions, and what holdall.codec.policy needs of the codec. */
+#include <lauxlib.h>
+
+#include "core/message/wire.h"
+#include "lua/bindings.h"
+#include "lua/decode/decode.h"
+#include "lua/encode/encode.h"
+#include "lua/encode/flat.h"
+#include "lua/handle/handle_binding.h"
+#include "lua/message/message_object.h"
+#include "lua/raise.h"
+#include "lua/state/codec_state.h"
+#include "lua/tensor/pressure.h"
+
+/* For a function of a value and its options. */
+static encode_options check_encode_arguments(lua_State *L, const char *also)
+{
+    encode_options options = ENCODE_DEFAULTS;
+    if (lua_gettop(L) != 1) {
+        luaL_checkany(L, 1);
+        encode_options_read(L, 2, also, &options);
+    }
+    return options;
+}
+
+static int encode(lua_State *L)
+{
+    if (lua_gettop(L) == 1 && flat_push_string(L, lua_touserdata(L, lua_upvalueindex(1)), 1)) return 1;
+    encode_options options = check_encode_arguments(L, NULL);
+    encoder_push_string(L, 1, &options);
+    return 1;
+}
+
+static int survey(lua_State *L)
+{
+    encode_options options = check_encode_arguments(L, NULL);
+    encoder_push_survey(L, 1, &options);
+    return 2;
+}
+
+static int share(lua_State *L)
+{
+    encode_options options = check_encode_arguments(L, "processes");
+    if (lua_istable(L, 2)) {
+        lua_pushliteral(L, "processes");
+        lua_rawget(L, 2);
+        if (!lua_isnil(L, -1) && !lua_isboolean(L, -1)) raise_argument(L, 2, "option 'processes' must be a boolean");
+        options.processes = lua_toboolean(L, -1);
+    }
+    holdall_message **slot = message_object_push(L);
+    *slot = encoder_share(L, 1, &options);
+    pressure_add(L, message_contents(*slot)->graph_size);
+    if (options.processes) handle_binding_export(L, &options);
+    return 1;
+}
+
+static int decode_message(lua_State *L)
+{
+    decode_options options = DECODE_DEFAULTS;
+    options.trusted = true;
+    decode_options_read(L, 2, NULL, &options);
+    holdall_message *message = message_object_test(L, 1);
+    if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
+    decoder_push_message(L, codec_state_get(L), message, &options);
+    return 1;
+}
+
+static int decode(lua_State *L)
+{
+    if (lua_type(L, 1) != LUA_TSTRING) return decode_message(L);
+    decode_options options = DECODE_DEFAULTS;
+    if (lua_gettop(L) > 1) decode_options_read(L, 2, NULL, &options);
+    size_t size;
+    const char *bytes = lua_tolstring(L, 1, &size);
+    bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;
+    if (!has_limits && flat_push_value(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
+        return 1;
+    if (handle_binding_matches(bytes, size))
+        handle_binding_decode(L, bytes, size, &options);
+    else
+        decoder_push_string(L, (const uint8_t *)bytes, size, &options);
+    return 1;
+}
+
+/* Takes the table whose keys are the registered values, each time that it has changed. */
+static int note_registrations(lua_State *L)
+{
+    codec_state *state = codec_state_get(L);
+    luaL_checktype(L, 1, LUA_TTABLE);
+    state->has_registrations = false;
+    memset(state->registered_tables, 0, sizeof state->registered_tables);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+        size_t bit = codec_state_filter_bit((uintptr_t)lua_topointer(L, -2));
+        state->registered_tables[bit / 64] |= (uint64_t)lua_istable(L, -2) << bit % 64;
+        state->has_registrations = true;
+    }
+    if (!state->has_policy) codec_state_load_policy(L, state);
+    return 0;
+}
+
+static void push_tags(lua_State *L)
+{
+#define TAG(name)                                                                                                      \
+    {                                                                                                                  \
+#name, WIRE_##name                                                                                             \
+    }
+    static const struct {
+        const char *name;
+        wire_tag tag;
+    } tags[] = {TAG(TENSOR),          TAG(STORAGE),          TAG(TORCH_TENSOR), TAG(TORCH_STORAGE),
+                TAG(ASSIGNED_GLOBAL), TAG(RECEIVERS_GLOBAL), TAG(REGISTERED),   TAG(MODULE),
+                TAG(FFI_SCALAR),      TAG(FFI_ARRAY),        TAG(FFI_STRUCT),   TAG(TORCH_CLASS),
+                TAG(BLOCKER),         TAG(RESTORED),         TAG(FILLED),       TAG(TORCH_OBJECT),
+                TAG(TORCH_DEFINITION)};
+    lua_newtable(L);
+    for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
+        lua_pushinteger(L, tags[i].tag);
+        lua_setfield(L, -2, tags[i].name);
+    }
+}
+
+void codec_binding_open(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"encode", encode},
+        {"decode", decode},
+        {"share", share},
+        {"survey", survey},
+        {"note_registrations", note_registrations},
+        {NULL, NULL},
+    };
+    codec_state *state = codec_state_get(L);
+    lua_pushlightuserdata(L, state);
+    luaL_setfuncs(L, functions, 1);
+    lua_pushboolean(L, state->tuned);
+    lua_setfield(L, -2, "tuned");
+    push_tags(L);
+    lua_setfield(L, -2, "tags");
+}

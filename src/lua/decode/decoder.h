@@ -1,0 +1,191 @@
+/* The inside of the decoder: one loop that reads graph bytes and builds their values. assembly.c has the loop and
+ * tables, assembly_functions.c has closures, and assembly_policy.c all else that needs Lua.
+ *
+ * On the tuned path the collector is held back while only tables and closures are built: all of it is live, so marking
+ * it would be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that.
+ * Everything here runs in a protected call, and may raise. */
+#ifndef HOLDALL_LUA_DECODE_DECODER_H
+#define HOLDALL_LUA_DECODE_DECODER_H
+
+#include "core/message/wire_reader.h"
+#include "lua/options.h"
+#include "lua/state/codec_state.h"
+#include "lua/vm/collisions.h"
+#include "lua/vm/heap.h"
+
+/* The stack of the protected call. */
+enum assembly_slot {
+    ASSEMBLY_SESSION = 1 /* a table for holdall.codec.policy, made when first needed */
+};
+
+/* What stands among the objects where there is no value to refer to. */
+typedef enum assembly_note {
+    NOTE_UNBORN,    /* an object that its hook has yet to make */
+    NOTE_PROTOTYPE, /* with its index among the prototypes */
+    NOTE_GLOBALS    /* with its overlay's number */
+} assembly_note;
+
+#define ASSEMBLY_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
+
+/* In place of a value that is not complete: a frame was opened for it. */
+#define VALUE_PENDING ASSEMBLY_NOTE(NOTE_UNBORN, 1)
+
+/* What an open object waits for, and what its frame's `extra` then holds. */
+typedef enum frame_kind {
+    FRAME_ROOT,
+    FRAME_ITEM,        /* the next index; in the upper half, the pairs that follow the items */
+    FRAME_FIELD,       /* the index of the next key among the shapes' keys */
+    FRAME_KEY,         /* nothing */
+    FRAME_VALUE,       /* the key */
+    FRAME_WRAPPED,     /* nothing: it waits for the table that a metatable belongs to */
+    FRAME_METATABLE,   /* nothing */
+    FRAME_FUNCTION,    /* nothing: its environment, which may be no ordinary value, has yet to be looked at */
+    FRAME_ENVIRONMENT, /* nothing */
+    FRAME_UPVALUE,     /* the upvalue's slot */
+    FRAME_GLOBAL,      /* the global's name */
+    FRAME_CLASS,       /* the object's number */
+    FRAME_STATE        /* the object's number */
+} frame_kind;
+
+typedef struct frame {
+    word target; /* the object that is being filled; for one that a hook restores, its class */
+    uint64_t extra;
+    uint32_t remaining;
+    uint8_t kind;
+    uint8_t detail; /* a hooked form's tag; or log2 of a hash part whose keys are watched, else 0 */
+} frame;
+
+typedef struct assembly_prototype {
+    word maker; /* on the tuned path a closure to copy, else a function that returns one */
+    uint32_t upvalue_count;
+} assembly_prototype;
+
+typedef struct assembly {
+    heap heap;
+    codec_state *state;
+    const decode_options *options;
+    wire_reader reader;
+    const uint8_t *origin; /* where offsets in errors count from */
+    size_t graph_size;
+    uint64_t budget, allowance; /* the bytes that may still be allocated, and that might at the start */
+    bool is_anchoring;
+    size_t wrappers; /* frames that add nothing to the depth */
+    holdall_tensor *const *tensors;
+    size_t tensor_count, tensors_used;
+    collision_guard collisions;
+    buffer frames;
+    buffer objects; /* words, by object number */
+    buffer shapes, shape_keys;
+    buffer shape_places; /* a vm_place for each key, which is a guess until its shape has had a record */
+    buffer prototypes, cells;
+    buffer overlays; /* words */
+} assembly;
+
+/* Reads the whole graph. */
+word assembly_run(assembly *a);
+
+/* The `open` and `read` functions follow their token. They return a value, or else open a frame and return
+ * VALUE_PENDING. The `start` and `continue` ones work on the top frame, and return what the then top frame waits for,
+ * or VALUE_PENDING. */
+word assembly_open_function(assembly *a, const wire_token *form);
+word assembly_start_function(assembly *a);
+word assembly_continue_function(assembly *a, word value);
+word assembly_continue_globals(assembly *a, word value);
+word assembly_open_hooked(assembly *a, const wire_token *form);
+word assembly_continue_hooked(assembly *a, word value);
+word assembly_read_leaf(assembly *a, const wire_token *form);
+word assembly_read_tensor(assembly *a, const wire_token *mark);
+
+/* Raises `missing` for a global that the receiver was to have. Only at the end is it known that no function assigns it.
+ */
+void assembly_check_overlays(assembly *a);
+
+/* Reads a string, or a reference to one, and keeps it alive. */
+word assembly_read_name(assembly *a);
+
+wire_token assembly_read_label(assembly *a);
+
+/* Makes it safe to run Lua code, from now on. `current` is anchored too. */
+void assembly_prepare_call(assembly *a, word current);
+
+void assembly_require_trust(assembly *a, const char *what);
+COLD _Noreturn void assembly_corrupt(const assembly *a, const char *what);
+COLD _Noreturn void assembly_over_budget(const assembly *a);
+COLD _Noreturn void assembly_too_deep(const assembly *a);
+COLD void assembly_grow(assembly *a, buffer *items, size_t item_size);
+
+static inline void assembly_charge(assembly *a, uint64_t bytes)
+{
+    if (UNLIKELY(bytes > a->budget)) assembly_over_budget(a);
+    a->budget -= bytes;
+}
+
+static inline void *assembly_extend(assembly *a, buffer *items, size_t item_size)
+{
+    if (UNLIKELY(items->capacity - items->size < item_size)) assembly_grow(a, items, item_size);
+    items->size += item_size;
+    return items->data + items->size - item_size;
+}
+
+static inline word assembly_keep(assembly *a, word value)
+{
+    if (UNLIKELY(a->is_anchoring) && word_is_object(value)) heap_anchor(&a->heap, &value, 1);
+    return value;
+}
+
+/* Returns its number. */
+static inline size_t assembly_add_object(assembly *a, word object)
+{
+    *(word *)assembly_extend(a, &a->objects, sizeof object) = assembly_keep(a, object);
+    return BUFFER_COUNT(word, &a->objects) - 1;
+}
+
+/* Returns false for a token that is no number of the format's. */
+static ALWAYS_INLINE bool assembly_number_of(wire_kind kind, const wire_token *token, word *number)
+{
+    if (kind == WIRE_DOUBLE)
+        *number = word_from_double(token->number);
+    else if (kind == WIRE_INTEGER && WIRE_IS_GRAPH_INTEGER(token->integer))
+        *number = word_from_integer(token->integer);
+    else
+        return false;
+    return true;
+}
+
+/* The object, or the note in its place. */
+static inline word assembly_object(const assembly *a, uint32_t number)
+{
+    if (UNLIKELY(number >= BUFFER_COUNT(word, &a->objects))) assembly_corrupt(a, "a reference to no object");
+    return BUFFER_ITEMS(word, &a->objects)[number];
+}
+
+static inline frame *assembly_top(const assembly *a)
+{
+    return (frame *)(void *)(a->frames.data + a->frames.size) - 1;
+}
+
+/* Checks that one more level may open; the root's frame stands for it in the count. */
+static inline void assembly_check_depth(const assembly *a)
+{
+    if (UNLIKELY(BUFFER_COUNT(frame, &a->frames) - a->wrappers > a->options->max_depth)) assembly_too_deep(a);
+}
+
+static inline word assembly_open(assembly *a, frame_kind kind, word target, uint32_t remaining, uint64_t extra)
+{
+    frame *opened = assembly_extend(a, &a->frames, sizeof(frame));
+    opened->target = target;
+    opened->extra = extra;
+    opened->remaining = remaining;
+    opened->kind = (uint8_t)kind;
+    return VALUE_PENDING;
+}
+
+/* Returns the frame's target. */
+static inline word assembly_close(assembly *a)
+{
+    word target = assembly_top(a)->target;
+    a->frames.size -= sizeof(frame);
+    return target;
+}
+
+#endif

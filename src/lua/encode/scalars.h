@@ -1,0 +1,62 @@
+/* Writes the values that have no identity: nil, booleans, numbers and short strings. */
+#ifndef HOLDALL_LUA_ENCODE_SCALARS_H
+#define HOLDALL_LUA_ENCODE_SCALARS_H
+
+#include "core/message/wire_writer.h"
+#include "lua/vm/heap.h"
+
+enum {
+    SCALAR_ROOM = WIRE_LONG_STRING /* the most bytes that one takes */
+};
+
+/* Copies a short string of the VM's in fixed sizes that overlap, as a call to memcpy would cost more than the copy.
+ * What it reads before the first byte is the string's own header. */
+static ALWAYS_INLINE void scalar_copy(uint8_t *to, const char *from, size_t size)
+{
+    if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+        return;
+    }
+    size_t head_size = size < 8 ? size : 8;
+    uint64_t head;
+    memcpy(&head, from + head_size - 8, 8);
+    head >>= (0 - 8 * head_size) % 64;
+    memcpy(to + size - head_size, from + size - 8, 8);
+    memcpy(to, &head, 8);
+}
+
+/* Needs SCALAR_ROOM. Returns false, and writes nothing, for an object, a note or nil. */
+static ALWAYS_INLINE bool scalar_write_present(const heap *values, uint8_t **cursor, word value)
+{
+    if (word_is_double(value)) {
+        wire_write_number(cursor, word_to_double(value));
+    } else if (word_is(value, KIND_STRING)) {
+        heap_string string = heap_string_of(values, value);
+        if (string.length >= WIRE_LONG_STRING) return false;
+        pack_str(cursor, string.length);
+        if (LIKELY(values->tuned))
+            scalar_copy(*cursor, string.bytes, string.length);
+        else
+            memcpy(*cursor, string.bytes, string.length);
+        *cursor += string.length;
+    } else if (value == WORD_TRUE || value == WORD_FALSE) {
+        pack_false(cursor);
+        (*cursor)[-1] += value == WORD_TRUE; /* without a branch, which data would defeat */
+    } else if (word_is(value, KIND_INTEGER)) {
+        pack_int32(cursor, (int32_t)value);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* The same, but it writes nil. */
+static ALWAYS_INLINE bool scalar_write(const heap *values, uint8_t **cursor, word value)
+{
+    if (scalar_write_present(values, cursor, value)) return true;
+    if (value == WORD_NIL) pack_nil(cursor);
+    return value == WORD_NIL;
+}
+
+#endif

@@ -1,0 +1,145 @@
+#include "lua/handle/handle_binding.h"
+
+#include <inttypes.h>
+#include <lauxlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/handle/handle_table.h"
+#include "core/handle/peer.h"
+#include "core/handle/shared_message.h"
+#include "lua/bindings.h"
+#include "lua/decode/decode.h"
+#include "lua/message/message_object.h"
+#include "lua/raise.h"
+#include "lua/tensor/pressure.h"
+
+bool handle_binding_matches(const char *bytes, size_t size)
+{
+    return handle_is_start(bytes, size);
+}
+
+static holdall_status find_message(const handle *named, holdall_message **message, holdall_error *error)
+{
+    *message = handle_table_find(named);
+    if (*message) return HOLDALL_OK;
+    if (named->process == (uint64_t)getpid()) return handle_expired(error);
+    if (named->has_parcel) return peer_fetch(named, message, error);
+    return error_set(error, HOLDALL_EXPIRED,
+                     "the handle is good only inside process %" PRIu64 "; share the value with processes = true",
+                     named->process);
+}
+
+void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const decode_options *options)
+{
+    if (!options->trusted)
+        raise_status(L, HOLDALL_UNTRUSTED,
+                     "the input is a handle, which opens the sender's memory; pass trusted = true if you trust it");
+    holdall_error error;
+    handle named;
+    if (handle_parse(bytes, size, &named, &error) != HOLDALL_OK) raise_error(L, &error);
+    holdall_message **slot = message_object_push_brief(L);
+    holdall_status status = find_message(&named, slot, &error);
+    if (pressure_relieve(L, status)) status = find_message(&named, slot, &error);
+    if (status != HOLDALL_OK) raise_error(L, &error);
+    decoder_push_message(L, codec_state_get(L), *slot, options);
+    message_object_release(L, -2);
+    lua_remove(L, -2);
+}
+
+static holdall_status add_parcel(lua_State *L, const encode_options *options, size_t *size, holdall_error *error)
+{
+    holdall_storage *parcel;
+    holdall_message *message = message_object_check(L, -1);
+    holdall_status status = parcel_pack(message, options->compact, options->max_bytes, &parcel, error);
+    if (status != HOLDALL_OK) return status;
+    status = handle_table_add(message, parcel, false, message_object_key(L, -1), error);
+    *size = holdall_storage_size(parcel);
+    holdall_storage_release(parcel);
+    return status;
+}
+
+/* Raises `too_large` with the heaviest paths among what would be copied. */
+static COLD void refuse_copies(lua_State *L, const encode_options *options)
+{
+    int original = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    lua_getfield(L, -1, "holdall.lazy");
+    lua_pushliteral(L, "holdall.codec.refusal");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "refuse_snapshots");
+    holdall_error error;
+    holdall_message **copied = message_object_push(L);
+    if (parcel_list_copies(message_object_check(L, original), copied, &error) != HOLDALL_OK) raise_error(L, &error);
+    message_object_release(L, original);
+    lua_pushnumber(L, (double)options->max_bytes);
+    lua_pushboolean(L, options->compact);
+    lua_call(L, 3, 0);
+}
+
+void handle_binding_export(lua_State *L, const encode_options *options)
+{
+    holdall_error error;
+    size_t size = 0;
+    holdall_status status = add_parcel(L, options, &size, &error);
+    if (pressure_relieve(L, status)) status = add_parcel(L, options, &size, &error);
+    if (status == HOLDALL_TOO_LARGE) refuse_copies(L, options);
+    if (status != HOLDALL_OK) {
+        message_object_release(L, -1);
+        raise_error(L, &error);
+    }
+    pressure_add(L, size);
+}
+
+/* Reads the options of `handle`. */
+static bool check_once(lua_State *L)
+{
+    if (lua_isnoneornil(L, 2)) return false;
+    luaL_checktype(L, 2, LUA_TTABLE);
+    bool once = false;
+    for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1)) {
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : luaL_typename(L, -2);
+        if (strcmp(key, "once") != 0) raise_argument(L, 2, "unknown option '%s'", key);
+        if (!lua_isboolean(L, -1)) raise_argument(L, 2, "option 'once' must be a boolean");
+        once = lua_toboolean(L, -1);
+    }
+    return once;
+}
+
+static int push_text(lua_State *L)
+{
+    lua_pushstring(L, lua_touserdata(L, 1));
+    return 1;
+}
+
+/* message:handle([options]). A `once` handle is the table's alone, and any other is its message object's. */
+static int get_handle(lua_State *L)
+{
+    bool once = check_once(L);
+    char text[HANDLE_TEXT_SIZE];
+    lua_pushcfunction(L, push_text);
+    lua_pushlightuserdata(L, text);
+
+    holdall_message *message = message_object_check(L, 1);
+    handle_key once_key = {0}, *own_key = message_object_key(L, 1), *key = once ? &once_key : own_key;
+    handle named;
+    if (once && handle_table_describe(*own_key, &named) && named.has_parcel)
+        raise_argument(L, 2, "option 'once' does not work between processes; release the message when it has arrived");
+    holdall_error error;
+    if (key->token == 0 && handle_table_add(message, NULL, once, key, &error) != HOLDALL_OK) raise_error(L, &error);
+    handle_table_describe(*key, &named);
+    handle_format(&named, text);
+
+    if (lua_pcall(L, 1, 1, 0) == 0) return 1;
+    handle_table_remove(once_key); /* nobody could ever decode it */
+    raise_top(L);
+}
+
+void handle_binding_open(lua_State *L)
+{
+    luaL_getmetatable(L, MESSAGE_METATABLE);
+    lua_getfield(L, -1, "__index");
+    lua_pushcfunction(L, get_handle);
+    lua_setfield(L, -2, "handle");
+    lua_pop(L, 2);
+}

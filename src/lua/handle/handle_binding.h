@@ -1,0 +1,18 @@
+/* What `share` and `decode` need of handles. */
+#ifndef HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
+#define HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
+
+#include <lua.h>
+
+#include "lua/options.h"
+
+/* Whether these bytes are meant as a handle, right or wrong. No encoded string is. */
+bool handle_binding_matches(const char *bytes, size_t size);
+
+/* Pushes the value that a handle stands for, or raises. */
+void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const decode_options *options);
+
+/* Makes the message object at the top of the stack one that other processes can open, or raises. */
+void handle_binding_export(lua_State *L, const encode_options *options);
+
+#endif

@@ -1,0 +1,161 @@
+/* The owner's side of a pool, for lua/holdall/pool.lua: crews, and the module's part that has them and tickets. */
+#include <sched.h>
+#include <unistd.h>
+
+#include "core/os/clock.h"
+#include "lua/bindings.h"
+#include "lua/pool/pool_objects.h"
+#include "lua/pool/pool_packer.h"
+#include "lua/pool/pool_worker.h"
+#include "lua/state/holders.h"
+
+enum {
+    DEFAULT_BACKLOG_JOBS = 4096,
+    DEFAULT_BACKLOG_BYTES = 64 << 20,
+    LIGHT_JOBS_PER_WORKER = 2,
+    BYTES_PER_WORKER = 1 << 20 /* roughly, for the collector */
+};
+
+static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
+
+/* Crews */
+
+/* crew.hire(crew, ticket, request, path, cpath) starts a worker, whose first job is labelled with its number. */
+static int hire(lua_State *L)
+{
+    crew *team = check_crew(L);
+    luaL_argcheck(L, team->thread_count < team->capacity, 1, "the crew is complete");
+    worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), team->copies_storages};
+    job *setup = pool_ticket_start(L, 2, 3, team->thread_count + 1);
+    holdall_error error;
+    if (pool_worker_start(setup, &settings, &team->threads[team->thread_count], &error) != HOLDALL_OK)
+        raise_error(L, &error);
+    team->thread_count++;
+    return 0;
+}
+
+static int descriptor(lua_State *L)
+{
+    int number;
+    holdall_error error;
+    if (queue_descriptor(check_crew(L)->queue, &number, &error) != HOLDALL_OK) raise_error(L, &error);
+    lua_pushinteger(L, number);
+    return 1;
+}
+
+static int poll_ended(lua_State *L)
+{
+    queue *jobs = check_crew(L)->queue;
+    weigh_outcomes(L, jobs);
+    lua_pushnumber(L, (double)queue_poll(jobs));
+    return 1;
+}
+
+static void dismiss(crew *team, bool are_idle)
+{
+    while (team->thread_count > 0) {
+        pthread_t thread = team->threads[--team->thread_count];
+        if (are_idle)
+            pthread_join(thread, NULL);
+        else
+            pthread_detach(thread);
+    }
+}
+
+static int close_crew(lua_State *L)
+{
+    crew *team = check_object(L, 1, CREWS);
+    if (!is_usable(team->queue)) return 0;
+    queue_close(team->queue);
+    while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
+        pause_wait(L, team->queue);
+    dismiss(team, true);
+    return 0;
+}
+
+/* A job that never ends must not hang the collector or the end of the script, so its worker is left to itself. */
+static int collect_crew(lua_State *L)
+{
+    crew *team = check_object(L, 1, CREWS);
+    if (!is_usable(team->queue)) return 0;
+    queue_close(team->queue);
+    dismiss(team, queue_wait_until_idle(team->queue, SECONDS_FOR_ABANDONED_JOBS));
+    queue_release(team->queue);
+    team->queue = NULL;
+    return 0;
+}
+
+static queue_limits check_limits(lua_State *L, int index, int workers)
+{
+    if (lua_isnoneornil(L, index))
+        return (queue_limits){DEFAULT_BACKLOG_JOBS, (size_t)workers * LIGHT_JOBS_PER_WORKER, DEFAULT_BACKLOG_BYTES};
+    double jobs = luaL_checknumber(L, index);
+    return (queue_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
+}
+
+/* crew.new(workers, copies_storages [, backlog]) has no thread yet. */
+static int new_crew(lua_State *L)
+{
+    int workers = luaL_checkint(L, 1);
+    luaL_argcheck(L, workers > 0, 1, "a crew needs a worker");
+    bool copies_storages = lua_toboolean(L, 2);
+    queue_limits limits = check_limits(L, 3, workers);
+    pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
+    codec_state *codec = codec_state_get(L);
+    crew *team = lua_newuserdata(L, sizeof *team + (size_t)workers * sizeof(pthread_t));
+    *team = (crew){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
+    set_class(L, CREWS);
+    holdall_error error;
+    if (queue_new(&limits, &team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    return 1;
+}
+
+/* The system */
+
+static int now(lua_State *L)
+{
+    lua_pushnumber(L, clock_now());
+    return 1;
+}
+
+static int processors(lua_State *L)
+{
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+#endif
+    lua_pushinteger(L, count > 0 ? count : 1);
+    return 1;
+}
+
+static void set_functions(lua_State *L, const luaL_Reg *functions)
+{
+    luaL_newmetatable(L, CREW_METATABLE);
+    luaL_newmetatable(L, TICKET_METATABLE);
+    holders_push(L);
+    luaL_setfuncs(L, functions, 3);
+}
+
+/* Adds a table of the functions, and of the `metatable` in which Lua puts the public methods. */
+static void add_class(lua_State *L, const char *name, const luaL_Reg *functions, const char *metatable,
+                      lua_CFunction finalizer)
+{
+    lua_newtable(L);
+    set_functions(L, functions);
+    luaL_getmetatable(L, metatable);
+    set_functions(L, (luaL_Reg[]){{"__gc", finalizer}, {NULL, NULL}});
+    lua_setfield(L, -2, "metatable");
+    lua_setfield(L, -2, name);
+}
+
+void pool_binding_open(lua_State *L)
+{
+    static const luaL_Reg of_crews[] = {{"new", new_crew},    {"hire", hire},        {"fd", descriptor},
+                                        {"poll", poll_ended}, {"close", close_crew}, {NULL, NULL}};
+    static const luaL_Reg others[] = {
+        {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
+    add_class(L, "crew", of_crews, CREW_METATABLE, collect_crew);
+    add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
+    luaL_setfuncs(L, others, 0);
+}

@@ -1,0 +1,96 @@
+/* What the two classes on the owner's side of a pool share. A pool is a crew, which is a queue with its threads, and a
+ * future is a ticket. Lua keeps the rest of their state in their environments. */
+#ifndef HOLDALL_LUA_POOL_POOL_OBJECTS_H
+#define HOLDALL_LUA_POOL_POOL_OBJECTS_H
+
+#include <lauxlib.h>
+#include <pthread.h>
+
+#include "core/pool/queue.h"
+#include "lua/raise.h"
+#include "lua/state/codec_state.h"
+#include "lua/tensor/pressure.h"
+
+#define CREW_METATABLE "holdall.pool"
+#define TICKET_METATABLE "holdall.future"
+
+/* The functions of both classes have the metatables and the list of holders as upvalues, which spares lookups. */
+#define CREWS lua_upvalueindex(1)
+#define TICKETS lua_upvalueindex(2)
+#define HOLDERS lua_upvalueindex(3)
+
+#define SECONDS_BETWEEN_HOOKS 0.1
+
+typedef struct crew {
+    queue *queue;
+    codec_state *codec;
+    bool copies_storages;
+    int thread_count, capacity;
+    pthread_t threads[];
+} crew;
+
+static inline void *check_object(lua_State *L, int index, int metatable)
+{
+    void *object = lua_touserdata(L, index);
+    if (!object || !lua_getmetatable(L, index) || !lua_rawequal(L, -1, metatable))
+        raise_argument(L, index, "%s expected", metatable == CREWS ? "pool" : "future");
+    lua_pop(L, 1);
+    return object;
+}
+
+static inline void set_class(lua_State *L, int metatable)
+{
+    lua_pushvalue(L, metatable);
+    lua_setmetatable(L, -2);
+}
+
+static inline bool is_usable(const queue *jobs)
+{
+    return jobs && !queue_was_forked(jobs);
+}
+
+static inline void check_usable(lua_State *L, const queue *jobs)
+{
+    if (is_usable(jobs)) return;
+    raise_status(L, HOLDALL_CLOSED, "the pool %s; make a new one",
+                 jobs ? "belongs to the process that this one was forked from" : "was collected");
+}
+
+static inline crew *check_crew(lua_State *L)
+{
+    crew *team = check_object(L, 1, CREWS);
+    check_usable(L, team->queue);
+    return team;
+}
+
+static inline int do_nothing(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
+/* Outcomes that nobody reads go only when their futures are collected. */
+static inline void weigh_outcomes(lua_State *L, queue *jobs)
+{
+    size_t bytes = queue_take_flood(jobs);
+    if (bytes > 0) pressure_add(L, bytes);
+}
+
+/* What a long wait does now and then. Ctrl-C sets a hook, which runs only at the next call. */
+static inline void pause_wait(lua_State *L, queue *jobs)
+{
+    weigh_outcomes(L, jobs);
+    lua_pushcfunction(L, do_nothing);
+    lua_call(L, 0, 0);
+}
+
+/* The rest is in pool_tickets.c. */
+
+extern const luaL_Reg pool_ticket_functions[];
+int pool_ticket_collect(lua_State *L);
+
+/* Empties the message object at `request`, and returns a job for it on the ticket at `index`, which counts as started.
+ */
+job *pool_ticket_start(lua_State *L, int index, int request, double label);
+
+#endif

@@ -1,0 +1,116 @@
+#include "lua/pool/pool_packer.h"
+
+#include "core/message/message_copy.h"
+#include "lua/decode/decode.h"
+#include "lua/encode/encode.h"
+#include "lua/encode/flat.h"
+#include "lua/message/message_object.h"
+#include "lua/raise.h"
+
+/* The upvalues of a `pack` function. */
+enum {
+    PACKER = 1,
+    REPLACE,
+    RECEIVER_GLOBALS,
+    LAST_OBJECT
+};
+
+typedef struct packer {
+    codec_state *state;
+    encode_options options;
+} packer;
+
+/* A C function has 8,000 stack slots, and the encoder takes a second one for each value. */
+enum {
+    MOST_VALUES = 3900
+};
+
+static holdall_message *exchange_for_copy(lua_State *L, holdall_message *original, bool compact)
+{
+    holdall_error error;
+    holdall_message *copy;
+    holdall_status status = message_copy(original, compact, &copy, &error);
+    holdall_message_release(original);
+    if (status != HOLDALL_OK) raise_error(L, &error);
+    return copy;
+}
+
+static int index_if_set(lua_State *L, int index)
+{
+    return lua_isnil(L, index) ? 0 : index;
+}
+
+/* The values follow their names. `replace` and `globals` are the indices of the packer's upvalues, or of copies. */
+static holdall_message *pack_list(lua_State *L, const packer *self, int names, int count, int replace, int globals)
+{
+    holdall_message *message = flat_share_list(L, self->state, names + 1, count, self->options.max_bytes);
+    if (message) return message;
+    if (count > MOST_VALUES)
+        raise_status(L, HOLDALL_TOO_LARGE, "a job has too many arguments or results; put them in a table");
+    encode_options options = self->options;
+    options.roots = index_if_set(L, names);
+    options.replace = index_if_set(L, replace);
+    options.receiver_globals = index_if_set(L, globals);
+    message = encoder_share_list(L, self->state, names + 1, count, &options);
+    return options.copies_storages ? exchange_for_copy(L, message, options.compact) : message;
+}
+
+holdall_message *pool_packer_pack(lua_State *L, int function, int names, int count)
+{
+    int top = lua_gettop(L);
+    for (int upvalue = PACKER; upvalue <= RECEIVER_GLOBALS; upvalue++)
+        lua_getupvalue(L, function, upvalue);
+    holdall_message *message =
+        pack_list(L, lua_touserdata(L, top + PACKER), names, count, top + REPLACE, top + RECEIVER_GLOBALS);
+    lua_settop(L, top);
+    return message;
+}
+
+/* The object of the last call serves again once it has been emptied. A hook may call the packer too, so the object is
+ * not the last one while it is being filled. */
+static holdall_message **push_empty_object(lua_State *L)
+{
+    holdall_message **slot = lua_touserdata(L, lua_upvalueindex(LAST_OBJECT));
+    if (!slot || *slot) return message_object_push_brief(L);
+    lua_pushvalue(L, lua_upvalueindex(LAST_OBJECT));
+    lua_pushnil(L);
+    lua_replace(L, lua_upvalueindex(LAST_OBJECT));
+    return slot;
+}
+
+static int pack(lua_State *L)
+{
+    int count = lua_gettop(L) - 1;
+    holdall_message **slot = push_empty_object(L);
+    *slot = pack_list(L, lua_touserdata(L, lua_upvalueindex(PACKER)), 1, count, lua_upvalueindex(REPLACE),
+                      lua_upvalueindex(RECEIVER_GLOBALS));
+    lua_copy(L, -1, lua_upvalueindex(LAST_OBJECT));
+    lua_pushnumber(L, (double)message_contents(*slot)->graph_size);
+    return 2;
+}
+
+int pool_packer_new(lua_State *L)
+{
+    lua_settop(L, 3);
+    encode_options options = ENCODE_DEFAULTS;
+    encode_options_read(L, 1, NULL, &options);
+    options.copies_storages = lua_toboolean(L, 2);
+    packer made = {codec_state_get(L), options};
+    *(packer *)lua_newuserdata(L, sizeof made) = made;
+    if (options.replace)
+        lua_pushvalue(L, options.replace);
+    else
+        lua_pushnil(L);
+    lua_pushvalue(L, 3);
+    lua_pushnil(L);
+    lua_pushcclosure(L, pack, LAST_OBJECT);
+    return 1;
+}
+
+void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message)
+{
+    if (flat_push_message(L, state, message)) return;
+    decode_options options = DECODE_DEFAULTS;
+    options.trusted = true;
+    decoder_push_message(L, state, message, &options);
+}

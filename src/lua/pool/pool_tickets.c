@@ -1,0 +1,243 @@
+/* Tickets as Lua objects: those of `map` and `imap`, which have many jobs, and futures, which have one. */
+#include <math.h>
+
+#include "core/os/clock.h"
+#include "lua/message/message_object.h"
+#include "lua/pool/pool_objects.h"
+#include "lua/pool/pool_packer.h"
+#include "lua/pool/pool_tickets.h"
+
+typedef struct ticket_object {
+    ticket *ticket;
+    codec_state *codec;
+    bool has_routine, is_listed;
+    unsigned readers; /* calls that use the ticket, which finalizers can nest; one that raised still counts */
+    bool has_outcome; /* a future's, in its environment */
+} ticket_object;
+
+static queue *queue_of(const ticket_object *object)
+{
+    return object->ticket ? ticket_queue(object->ticket) : NULL;
+}
+
+static ticket *ticket_of(lua_State *L, const ticket_object *object)
+{
+    check_usable(L, queue_of(object));
+    return object->ticket;
+}
+
+static ticket *check_ticket(lua_State *L, int index)
+{
+    return ticket_of(L, check_object(L, index, TICKETS));
+}
+
+/* Does what holders_add and holders_remove do, at half their cost. */
+static void set_listed(lua_State *L, ticket_object *object, int index, bool is_listed)
+{
+    if (object->is_listed == is_listed) return;
+    lua_pushvalue(L, index);
+    is_listed ? lua_pushboolean(L, true) : lua_pushnil(L);
+    lua_rawset(L, HOLDERS);
+    object->is_listed = is_listed;
+}
+
+static ticket_object *push_ticket(lua_State *L, const crew *team, holdall_message *routine)
+{
+    ticket_object *object = lua_newuserdata(L, sizeof *object);
+    *object = (ticket_object){.codec = team->codec, .has_routine = routine != NULL};
+    set_class(L, TICKETS);
+    set_listed(L, object, -1, true);
+    holdall_error error;
+    if (ticket_new(team->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
+    return object;
+}
+
+static void wait_for_room(lua_State *L, queue *jobs)
+{
+    while (!queue_wait_for_room(jobs, SECONDS_BETWEEN_HOOKS))
+        pause_wait(L, jobs);
+    weigh_outcomes(L, jobs);
+}
+
+/* Empties the message object at `request`. */
+static void submit_request(lua_State *L, ticket *held, int request, double label, job **started)
+{
+    holdall_error error;
+    holdall_status status = ticket_submit(held, message_object_check(L, request), label, started, &error);
+    message_object_release(L, request);
+    if (status != HOLDALL_OK) raise_error(L, &error);
+}
+
+/* ticket.new(crew [, routine]) empties the message object `routine`. */
+static int new_ticket(lua_State *L)
+{
+    const crew *team = check_crew(L);
+    bool has_routine = !lua_isnoneornil(L, 2);
+    push_ticket(L, team, has_routine ? message_object_check(L, 2) : NULL);
+    if (has_routine) message_object_release(L, 2);
+    return 1;
+}
+
+job *pool_ticket_start(lua_State *L, int index, int request, double label)
+{
+    job *started;
+    submit_request(L, check_ticket(L, index), request, label, &started);
+    return started;
+}
+
+/* ticket.submit(ticket, request [, label]) waits for room in the queue. */
+static int submit(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    double label = luaL_optnumber(L, 3, 0);
+    wait_for_room(L, ticket_queue(held));
+    submit_request(L, held, 2, label, NULL);
+    return 0;
+}
+
+/* For as many seconds as the second argument says. */
+static bool wait_until_settled(lua_State *L, ticket *held)
+{
+    double seconds = luaL_optnumber(L, 2, INFINITY), deadline = isinf(seconds) ? seconds : clock_now() + seconds;
+    while (!ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) {
+        pause_wait(L, ticket_queue(held));
+        seconds = deadline - clock_now();
+        if (!(seconds > 0)) return false;
+    }
+    return true;
+}
+
+/* ticket.wait(ticket [, seconds]) says whether `receive` or `outcome` would now return at once. */
+static int wait_for_job(lua_State *L)
+{
+    ticket_object *object = check_object(L, 1, TICKETS);
+    object->readers++;
+    lua_pushboolean(L, object->has_outcome || wait_until_settled(L, ticket_of(L, object)));
+    object->readers--;
+    return 1;
+}
+
+/* Pushes the decoded outcome of the job that ends first, and returns its label. Otherwise it pushes false if the time
+ * is up, or nil if no job is left. When it raises, the job stays, and will raise again. */
+static double push_outcome(lua_State *L, const ticket_object *object)
+{
+    ticket *held = ticket_of(L, object);
+    bool is_settled = wait_until_settled(L, held);
+    const job *ended = is_settled ? ticket_peek(held) : NULL;
+    if (!ended) {
+        is_settled ? lua_pushnil(L) : lua_pushboolean(L, false);
+        return 0;
+    }
+    if (ended->fault) raise_error(L, ended->fault);
+    if (!ended->outcome) raise_status(L, HOLDALL_NO_MEMORY, "not enough memory in the worker");
+    double label = ended->label;
+    pool_packer_push_list(L, object->codec, ended->outcome);
+    ticket_pop(held);
+    return label;
+}
+
+/* ticket.receive(ticket [, seconds]) returns an outcome and its label. */
+static int receive(lua_State *L)
+{
+    lua_pushnumber(L, push_outcome(L, check_object(L, 1, TICKETS)));
+    return 2;
+}
+
+static int cancel(lua_State *L)
+{
+    const ticket_object *object = check_object(L, 1, TICKETS);
+    lua_pushboolean(L, !object->has_outcome && ticket_cancel(ticket_of(L, object)));
+    return 1;
+}
+
+/* A future's job runs whether or not anyone waits for it. Those of a `map` are of no use without it. */
+static void close_object(lua_State *L, ticket_object *object)
+{
+    set_listed(L, object, 1, false);
+    if (!is_usable(queue_of(object))) return;
+    if (object->has_routine) ticket_cancel(object->ticket);
+    ticket_close(object->ticket);
+}
+
+static int close_ticket(lua_State *L)
+{
+    close_object(L, check_object(L, 1, TICKETS));
+    return 0;
+}
+
+static void release_object(lua_State *L, ticket_object *object)
+{
+    close_object(L, object);
+    if (is_usable(queue_of(object))) ticket_release(object->ticket);
+    object->ticket = NULL;
+}
+
+int pool_ticket_collect(lua_State *L)
+{
+    release_object(L, check_object(L, 1, TICKETS));
+    return 0;
+}
+
+/* Futures */
+
+/* ticket.new_future(crew, names, ...) submits the list as a job, with the `pack` that is the first item of the
+ * crew's environment. That is the future's environment too, which keeps the workers alive. */
+static int new_future(lua_State *L)
+{
+    const crew *team = check_crew(L);
+    holdall_error error;
+    if (queue_check_open(team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    int count = lua_gettop(L) - 2, future = count + 3, pack = future + 1;
+    ticket *held = push_ticket(L, team, NULL)->ticket;
+    lua_getfenv(L, 1);
+    lua_rawgeti(L, -1, 1);
+    lua_insert(L, pack);
+    lua_setfenv(L, future);
+    if (queue_may_be_full(team->queue)) {
+        holdall_message **slot = message_object_push_brief(L); /* as the wait may raise */
+        *slot = pool_packer_pack(L, pack, 2, count);
+        wait_for_room(L, team->queue);
+        submit_request(L, held, pack + 1, 0, NULL);
+    } else {
+        weigh_outcomes(L, team->queue);
+        holdall_message *request = pool_packer_pack(L, pack, 2, count);
+        holdall_status status = ticket_submit(held, request, 0, NULL, &error);
+        holdall_message_release(request);
+        if (status != HOLDALL_OK) raise_error(L, &error);
+    }
+    lua_settop(L, future);
+    return 1;
+}
+
+/* ticket.outcome(future [, seconds]) is like `receive`, but keeps the outcome as the environment, for later calls,
+ * and lets the ticket go. */
+static int outcome(lua_State *L)
+{
+    ticket_object *object = check_object(L, 1, TICKETS);
+    if (!object->has_outcome) {
+        object->readers++;
+        push_outcome(L, object);
+        object->readers--;
+        if (lua_istable(L, -1) && !object->has_outcome) {
+            lua_setfenv(L, 1);
+            object->has_outcome = true;
+        }
+        if (!object->has_outcome) return 1;
+        if (object->readers == 0) release_object(L, object);
+    }
+    lua_getfenv(L, 1);
+    return 1;
+}
+
+holdall_message *future_object_result(lua_State *L, int index)
+{
+    const ticket_object *object = luaL_testudata(L, index, TICKET_METATABLE);
+    const job *ended = object && is_usable(queue_of(object)) ? ticket_peek(object->ticket) : NULL;
+    return ended ? ended->outcome : NULL;
+}
+
+const luaL_Reg pool_ticket_functions[] = {
+    {"new", new_ticket},        {"submit", submit},   {"wait", wait_for_job},
+    {"receive", receive},       {"cancel", cancel},   {"close", close_ticket},
+    {"new_future", new_future}, {"outcome", outcome}, {NULL, NULL},
+};

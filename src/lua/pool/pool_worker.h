@@ -1,0 +1,19 @@
+/* A pool's worker: a thread with a Lua state of its own, which takes jobs from a queue until that is closed.
+ * lua/holdall/pool/worker.lua says what a request means and what an outcome holds. */
+#ifndef HOLDALL_LUA_POOL_POOL_WORKER_H
+#define HOLDALL_LUA_POOL_POOL_WORKER_H
+
+#include <pthread.h>
+
+#include "core/pool/queue.h"
+
+typedef struct worker_settings {
+    const char *path, *cpath; /* for `package` */
+    bool copies_storages;     /* whether the worker makes its own copy of a routine's storages */
+} worker_settings;
+
+/* Starts a worker on `setup`, a job that counts as started. That job ends even if this fails. The caller joins or
+ * detaches `*thread`. */
+holdall_status pool_worker_start(job *setup, const worker_settings *settings, pthread_t *thread, holdall_error *error);
+
+#endif

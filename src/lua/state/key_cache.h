@@ -1,0 +1,61 @@
+/* The short keys that the decoder met last, as strings. Messages of one program repeat their keys, and interning them
+ * again would be a third of the work for a small one. For the tuned path only. */
+#ifndef HOLDALL_LUA_STATE_KEY_CACHE_H
+#define HOLDALL_LUA_STATE_KEY_CACHE_H
+
+#include "lua/vm/layout.h"
+
+enum {
+    KEY_CACHE_LONGEST = 16,
+    KEY_CACHE_BITS = 8
+};
+
+/* With the size, these two hold every byte of a key. */
+typedef struct key_text {
+    uint64_t head, tail;
+} key_text;
+
+typedef struct key_cache {
+    int anchors; /* a registry reference to a list that keeps each entry's string alive */
+    struct key_entry {
+        key_text text;
+        word string;
+        uint32_t size_plus_one; /* 0 while the entry is empty */
+    } entries[1 << KEY_CACHE_BITS];
+} key_cache;
+
+/* `cache` is zeroed. May raise for lack of memory. */
+void key_cache_open(key_cache *cache, lua_State *L);
+
+word key_cache_add(key_cache *cache, lua_State *L, const uint8_t *bytes, uint32_t size);
+
+static ALWAYS_INLINE key_text key_text_of(const uint8_t *bytes, uint32_t size)
+{
+    key_text text = {0, 0};
+    if (size >= 8) {
+        memcpy(&text.head, bytes, 8);
+        memcpy(&text.tail, bytes + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(&text.head, bytes, 4);
+        memcpy(&text.tail, bytes + size - 4, 4);
+    } else if (size > 0) {
+        text.head = bytes[0] | (unsigned)bytes[size / 2] << 8 | (unsigned)bytes[size - 1] << 16;
+    }
+    return text;
+}
+
+static ALWAYS_INLINE size_t key_cache_index(key_text text)
+{
+    return (size_t)((text.head + 31 * text.tail) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KEY_CACHE_BITS));
+}
+
+/* The string of at most KEY_CACHE_LONGEST bytes, alive until the next call. It may run the collector, and may raise. */
+static ALWAYS_INLINE word key_cache_get(key_cache *cache, lua_State *L, const uint8_t *bytes, uint32_t size)
+{
+    key_text text = key_text_of(bytes, size);
+    const struct key_entry *entry = &cache->entries[key_cache_index(text)];
+    bool is_hit = entry->text.head == text.head && entry->text.tail == text.tail && entry->size_plus_one == size + 1;
+    return LIKELY(is_hit) ? entry->string : key_cache_add(cache, L, bytes, size);
+}
+
+#endif

@@ -1,0 +1,15 @@
+/* Carries references through channels that cannot count them: a message of ours through a queue of Torch7's `threads`
+ * package, in a parcel, and an object of its `tds` package through a message of ours, in a token. */
+#ifndef HOLDALL_LUA_TORCH_TORCH_CARRIER_H
+#define HOLDALL_LUA_TORCH_TORCH_CARRIER_H
+
+#include <lua.h>
+
+#include "holdall.h"
+
+/* Adds the functions for both to the table at the top of the stack. */
+void torch_parcel_open(lua_State *L);
+
+bool torch_parcel_is_token(const holdall_tensor *tensor);
+
+#endif

@@ -1,0 +1,216 @@
+#include "lua/vm/heap.h"
+
+#include "lua/raise.h"
+
+enum {
+    FIRST_ANCHORS = 15
+};
+
+static void *extend(heap *values, buffer *items, size_t size)
+{
+    void *space = buffer_extend(items, size);
+    if (!space) raise_no_memory(values->L);
+    return space;
+}
+
+void heap_open_portable(heap *values, bool is_reader)
+{
+    heap_start_anchoring(values);
+    if (!is_reader) return;
+    values->strings.size = 0;
+    lua_newtable(values->L);
+    values->indices = lua_gettop(values->L);
+}
+
+void heap_start_anchoring(heap *values)
+{
+    if (values->anchors) return;
+    bool was_paused = values->is_paused;
+    heap_pause(values);
+    lua_createtable(values->L, FIRST_ANCHORS, 0);
+    if (!was_paused) heap_resume(values);
+    values->anchors = lua_gettop(values->L);
+}
+
+void heap_anchor(heap *values, const word *words, size_t count)
+{
+    if (!values->tuned) return;
+    word anchors = heap_word_at(values, values->anchors);
+    for (size_t i = 0; i < count; i++)
+        if (word_is_object(words[i])) heap_set_item(values, anchors, (uint32_t)++values->anchor_count, words[i]);
+}
+
+void heap_free(heap *values)
+{
+    buffer_free(&values->strings);
+    buffer_free(&values->items);
+    buffer_free(&values->nodes);
+}
+
+void heap_push_portable(heap *values, word value)
+{
+    switch (word_kind_of(value)) {
+    case KIND_NIL: lua_pushnil(values->L); break;
+    case KIND_FALSE:
+    case KIND_TRUE: lua_pushboolean(values->L, value == WORD_TRUE); break;
+    case KIND_DOUBLE: lua_pushnumber(values->L, word_to_double(value)); break;
+    default: lua_rawgeti(values->L, values->anchors, (int)((value & WORD_PAYLOAD) >> HEAP_INDEX_SHIFT));
+    }
+}
+
+/* The place among the anchors of the object at the top of the stack, which is added if it is new. */
+static int place_of_top(heap *values)
+{
+    lua_State *L = values->L;
+    if (values->indices) {
+        lua_pushvalue(L, -1);
+        lua_rawget(L, values->indices);
+        int known = (int)lua_tointeger(L, -1);
+        lua_pop(L, 1);
+        if (known) return known;
+        heap_string string = {0};
+        if (lua_type(L, -1) == LUA_TSTRING) string.bytes = lua_tolstring(L, -1, &string.length);
+        *(heap_string *)extend(values, &values->strings, sizeof string) = string;
+        lua_pushvalue(L, -1);
+        lua_pushinteger(L, values->anchor_count + 1);
+        lua_rawset(L, values->indices);
+    }
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, values->anchors, ++values->anchor_count);
+    return values->anchor_count;
+}
+
+static word_kind kind_of_object(int type)
+{
+    switch (type) {
+    case LUA_TLIGHTUSERDATA: return KIND_LIGHT_USERDATA;
+    case LUA_TSTRING: return KIND_STRING;
+    case LUA_TTABLE: return KIND_TABLE;
+    case LUA_TFUNCTION: return KIND_FUNCTION;
+    case LUA_TUSERDATA: return KIND_USERDATA;
+    case LUA_TTHREAD: return KIND_THREAD;
+    default: return KIND_CDATA;
+    }
+}
+
+word heap_pop_portable(heap *values)
+{
+    lua_State *L = values->L;
+    int type = lua_type(L, -1);
+    word value;
+    switch (type) {
+    case LUA_TNIL: value = WORD_NIL; break;
+    case LUA_TBOOLEAN: value = lua_toboolean(L, -1) ? WORD_TRUE : WORD_FALSE; break;
+    case LUA_TNUMBER: value = word_from_double(lua_tonumber(L, -1)); break;
+    default: value = WORD(kind_of_object(type), (uint64_t)place_of_top(values) << HEAP_INDEX_SHIFT);
+    }
+    lua_pop(L, 1);
+    return value;
+}
+
+/* The API does not show where the array part ends. It comes first, so take rising keys while they are fairly dense. */
+static bool add_item(heap *values, word key, word value, size_t present)
+{
+    size_t count = BUFFER_COUNT(word, &values->items);
+    double index = word_is_double(key) ? word_to_double(key) : 0;
+    if (values->nodes.size > 0 || !(index > (double)count && index <= 4.0 * (double)present + 8)) return false;
+    if (index != (double)(size_t)index) return false;
+    while (++count < (size_t)index)
+        *(word *)extend(values, &values->items, sizeof(word)) = WORD_NIL;
+    *(word *)extend(values, &values->items, sizeof(word)) = value;
+    return true;
+}
+
+void heap_view_portable(heap *values, word table, heap_table *view)
+{
+    lua_State *L = values->L;
+    values->items.size = values->nodes.size = 0;
+    view->item_zero = WORD_NIL;
+    heap_push_portable(values, table);
+    lua_pushnil(L);
+    for (size_t present = 0; lua_next(L, -2); present++) {
+        word value = heap_pop_portable(values), key = heap_word_at(values, -1);
+        if (key == word_from_double(0))
+            view->item_zero = value;
+        else if (!add_item(values, key, value, present))
+            *(vm_node *)extend(values, &values->nodes, sizeof(vm_node)) = (vm_node){.value = value, .key = key};
+    }
+    view->metatable = lua_getmetatable(L, -1) ? heap_pop_portable(values) : WORD_NIL;
+    lua_pop(L, 1);
+    view->items = BUFFER_ITEMS(word, &values->items);
+    view->item_count = BUFFER_COUNT(word, &values->items);
+    view->nodes = BUFFER_ITEMS(vm_node, &values->nodes);
+    view->node_count = BUFFER_COUNT(vm_node, &values->nodes);
+}
+
+/* Takes the value at the top of the stack, and drops the one below it. */
+static word pop_result(heap *values)
+{
+    word value = heap_pop_portable(values);
+    lua_pop(values->L, 1);
+    return value;
+}
+
+word heap_get_portable(heap *values, word table, word key)
+{
+    heap_push_portable(values, table);
+    heap_push_portable(values, key);
+    lua_rawget(values->L, -2);
+    return pop_result(values);
+}
+
+bool heap_is_lua_function_portable(heap *values, word function)
+{
+    heap_push_portable(values, function);
+    bool is_lua_function = !lua_iscfunction(values->L, -1);
+    lua_pop(values->L, 1);
+    return is_lua_function;
+}
+
+word heap_environment_portable(heap *values, word function)
+{
+    heap_push_portable(values, function);
+    lua_getfenv(values->L, -1);
+    return pop_result(values);
+}
+
+word heap_cell_portable(heap *values, word function, int slot)
+{
+    heap_push_portable(values, function);
+    uintptr_t address = (uintptr_t)lua_upvalueid(values->L, -1, slot);
+    lua_pop(values->L, 1);
+    return WORD(KIND_CELL, address & WORD_PAYLOAD);
+}
+
+word heap_upvalue_portable(heap *values, word function, int slot)
+{
+    heap_push_portable(values, function);
+    lua_getupvalue(values->L, -1, slot);
+    return pop_result(values);
+}
+
+void heap_set_portable(heap *values, word table, word key, word value)
+{
+    heap_push_portable(values, table);
+    heap_push_portable(values, key);
+    heap_push_portable(values, value);
+    lua_rawset(values->L, -3);
+    lua_pop(values->L, 1);
+}
+
+uint64_t heap_fingerprint(heap *values, word table)
+{
+    uint64_t sum = 0;
+    if (values->tuned) {
+        heap_table view = heap_view_tuned(table);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < view.node_count; i++)
+            sum += view.nodes[i].value;
+        return sum - view.node_count * WORD_NIL;
+    }
+    heap_push_portable(values, table);
+    for (lua_pushnil(values->L); lua_next(values->L, -2); lua_pop(values->L, 1))
+        sum += (uintptr_t)lua_topointer(values->L, -1) + 1;
+    lua_pop(values->L, 1);
+    return sum;
+}
