@@ -10,8 +10,8 @@ void observer_open(lua_State *L);
 /* repair_envelope, repair_container, use_tuned_path, scan_bytecode */
 void internals_open(lua_State *L);
 
-/* pack_parcel, unpack_parcel */
-void parcels_open(lua_State *L);
+/* pack_shared, unpack_shared */
+void shared_messages_open(lua_State *L);
 
 /* unpack_with_msgpack_c */
 void oracle_open(lua_State *L);

@@ -54,7 +54,7 @@ static int open_host(lua_State *L)
     lua_newtable(L);
     observer_open(L);
     internals_open(L);
-    parcels_open(L);
+    shared_messages_open(L);
     oracle_open(L);
     return 1;
 }

@@ -17,7 +17,7 @@ holdall_status __wrap_peer_fetch(const handle *named, holdall_message **message,
     return handle_expired(error);
 }
 
-/* Whichever file the parcel names, it gets the harness's own. The kind and the range are as it says. */
+/* Whichever file the shared message names, it gets the harness's own. The kind and the range are as it says. */
 static holdall_status map_own_memory(void *own, const storage_backing *backing, holdall_storage **storage,
                                      holdall_error *error)
 {
@@ -31,40 +31,40 @@ static holdall_status map_own_memory(void *own, const storage_backing *backing, 
     return storage_map_backing(&here, storage, error);
 }
 
-/* pack_parcel(message) -> its parcel's bytes, less the addressee */
-static int pack_parcel(lua_State *L)
+/* pack_shared(message) -> its shared message's bytes, less the addressee */
+static int pack_shared(lua_State *L)
 {
-    holdall_storage *parcel;
+    holdall_storage *shared;
     holdall_error error;
-    if (parcel_pack(message_object_check(L, 1), true, UINT64_MAX, &parcel, &error) != HOLDALL_OK)
+    if (shared_message_write(message_object_check(L, 1), true, UINT64_MAX, &shared, &error) != HOLDALL_OK)
         raise_error(L, &error);
-    const char *bytes = holdall_storage_data(parcel);
-    lua_pushlstring(L, bytes + HANDLE_TEXT_SIZE, holdall_storage_size(parcel) - HANDLE_TEXT_SIZE);
-    holdall_storage_release(parcel);
+    const char *bytes = holdall_storage_data(shared);
+    lua_pushlstring(L, bytes + HANDLE_TEXT_SIZE, holdall_storage_size(shared) - HANDLE_TEXT_SIZE);
+    holdall_storage_release(shared);
     return 1;
 }
 
-/* unpack_parcel(bytes, shared_tensor) -> a message. The addressee is put in front, as a checksum would be repaired. */
-static int unpack_parcel(lua_State *L)
+/* unpack_shared(bytes, shared_tensor) -> a message. The addressee is put in front, as a checksum would be repaired. */
+static int unpack_shared(lua_State *L)
 {
     static const handle named = {.process = 1, .key = {1, 1}};
     size_t size;
     const char *bytes = luaL_checklstring(L, 1, &size);
-    holdall_storage *own = holdall_tensor_storage(tensor_object_check(L, 2, ROLE_TENSOR)), *parcel;
+    holdall_storage *own = holdall_tensor_storage(tensor_object_check(L, 2, ROLE_TENSOR)), *shared;
     holdall_message **message = message_object_push(L);
     holdall_error error;
-    if (holdall_storage_new(HANDLE_TEXT_SIZE + size, &parcel, &error) != HOLDALL_OK) raise_error(L, &error);
-    char *text = holdall_storage_data(parcel);
+    if (holdall_storage_new(HANDLE_TEXT_SIZE + size, &shared, &error) != HOLDALL_OK) raise_error(L, &error);
+    char *text = holdall_storage_data(shared);
     handle_format(&named, text);
     memcpy(text + HANDLE_TEXT_SIZE, bytes, size);
-    holdall_status status = parcel_unpack(parcel, &named, map_own_memory, own, message, &error);
-    holdall_storage_release(parcel);
+    holdall_status status = shared_message_read(shared, &named, map_own_memory, own, message, &error);
+    holdall_storage_release(shared);
     if (status != HOLDALL_OK) raise_error(L, &error);
     return 1;
 }
 
-void parcels_open(lua_State *L)
+void shared_messages_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"pack_parcel", pack_parcel}, {"unpack_parcel", unpack_parcel}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"pack_shared", pack_shared}, {"unpack_shared", unpack_shared}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

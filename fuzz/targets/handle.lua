@@ -1,5 +1,5 @@
--- The text of a handle, and the parcel that one opens in another process. Both reach only what is made here:
--- fuzz/host/parcels.c takes the place of all that would open a file.
+-- The text of a handle, and the shared message that one opens in another process. Both reach only what is made here:
+-- fuzz/host/shared_messages.c takes the place of all that would open a file.
 
 local harness = require "harness"
 local holdall = require "holdall"
@@ -34,7 +34,7 @@ target.words = { "holdall@", ".$a1", ".$a2", ".$a3", ".$b3", ".7fffffff", ".ffff
 function target.seeds()
   local list = values.data()
   list[#list + 1] = { shared, shared:select(2, 2), values.matrix "int16" }
-  local seeds = values.map(list, function(value) return host.pack_parcel(holdall.share(value)) end)
+  local seeds = values.map(list, function(value) return host.pack_shared(holdall.share(value)) end)
   for _, template in ipairs(templates) do seeds[#seeds + 1] = template end
   return seeds
 end
@@ -46,8 +46,8 @@ local function test_text(text)
   harness.equal(ok and value or nil, value_of[text], "what the handle opens")
 end
 
-local function open_parcel(bytes)
-  local message = host.unpack_parcel(bytes, shared)
+local function open_shared(bytes)
+  local message = host.unpack_shared(bytes, shared)
   local value = holdall.decode(message, { trusted = false })
   message:release()
   return value
@@ -55,7 +55,7 @@ end
 
 function target.test(bytes)
   if bytes:find "^holdall@" then return test_text((bytes:gsub("%$%l%d", fields))) end
-  local ok, value = properties.parse(open_parcel, bytes)
+  local ok, value = properties.parse(open_shared, bytes)
   if ok then properties.check_round_trip(value) end
   receiver.check_untouched()
 end

@@ -11,7 +11,7 @@ local wording = require "holdall.wording"
 
 require "holdall.pool.future"
 
-local crew, ticket = core.crew, core.ticket
+local native, ticket = core.pool, core.ticket
 
 local pool = {}
 
@@ -65,7 +65,7 @@ end
 ---@param name string
 ---@return holdall.PoolState
 local function state_of(self, name)
-  if getmetatable(self) ~= crew.metatable then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
+  if getmetatable(self) ~= native.metatable then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
   return debug.getfenv(self)
 end
 
@@ -91,7 +91,7 @@ end
 ---@param ... any
 ---@return holdall.Future
 function Pool:submit(fn, ...)
-  if getmetatable(self) ~= crew.metatable or type(fn) ~= "function" then check_job(self, fn, "submit") end
+  if getmetatable(self) ~= native.metatable or type(fn) ~= "function" then check_job(self, fn, "submit") end
   return ticket.new_future(self, JOB_NAMES, select("#", ...), fn, ...)
 end
 
@@ -129,27 +129,27 @@ end
 ---@return integer
 function Pool:fd()
   state_of(self, "fd")
-  return crew.fd(self)
+  return native.fd(self)
 end
 
 ---Clears the descriptor, and returns how many jobs have ended since the last call. It never waits.
 ---@return integer
 function Pool:poll()
   state_of(self, "poll")
-  return crew.poll(self)
+  return native.poll(self)
 end
 
 ---Cancels the jobs that have not started, waits for the others, and ends the workers.
 function Pool:close()
   state_of(self, "close").closed = true
-  crew.close(self)
+  native.close(self)
 end
 
-crew.metatable.__index = Pool
+native.metatable.__index = Pool
 
 ---@param self holdall.Pool
 ---@return string
-function crew.metatable.__tostring(self)
+function native.metatable.__tostring(self)
   local state = state_of(self, "tostring")
   return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), state.closed and ", closed" or "")
 end
@@ -181,14 +181,14 @@ local function start_workers(self, workers, options)
   local setup, pack, path, defined = ticket.new(self), packer(options), worker_path(), {}
   for _ = 1, workers do
     local request = pack(SETUP_NAMES, options.init, options.storages, options.globals, options.compact, options.strip)
-    crew.hire(self, setup, request, path, package.cpath)
+    native.start_worker(self, setup, request, path, package.cpath)
   end
   for _ = 1, workers do
     local list = ticket.receive(setup)
     if not list[1] then error(outcome.error(list, "init"), 0) end
     for name in pairs(list[2]) do defined[name] = true end
   end
-  crew.poll(self) -- these were not the user's jobs
+  native.poll(self) -- these were not the user's jobs
   return defined
 end
 
@@ -197,10 +197,10 @@ end
 function pool.new(options)
   options = errors.check_options(options, POOL_RULES, 1, "pool")
   local workers = whole_option(options, "workers", MAX_WORKERS, 1, "pool") or math.min(core.processors(), MAX_WORKERS)
-  local self = crew.new(workers, options.storages == "copy", whole_option(options, "backlog", math.huge, 1, "pool"))
+  local self = native.new(workers, options.storages == "copy", whole_option(options, "backlog", math.huge, 1, "pool"))
   local ok, defined = pcall(start_workers, self, workers, options)
   if not ok then
-    crew.close(self)
+    native.close(self)
     error(defined, 0)
   end
   local pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined)

@@ -2,7 +2,7 @@
 
 local ffi = require "ffi"
 
-local boxes = {}
+local tensor_cdata = {}
 
 ---A table that parses the type `format` with each name in it, once.
 ---@param format string
@@ -22,18 +22,18 @@ local pointer_to, pointer_to_pointer, pointer_to_const_pointer = types "%s *", t
 ---@param c_type string
 ---@param address lightuserdata
 ---@return ffi.cdata*
-function boxes.box(c_type, address) return ffi.cast(pointer_to[c_type], address)[0] end
+function tensor_cdata.box(c_type, address) return ffi.cast(pointer_to[c_type], address)[0] end
 
 ---The pointer that lies at an address.
 ---@param c_type string
 ---@param address lightuserdata
 ---@return ffi.cdata*
-function boxes.pointer(c_type, address) return ffi.cast(pointer_to_pointer[c_type], address)[0] end
+function tensor_cdata.pointer(c_type, address) return ffi.cast(pointer_to_pointer[c_type], address)[0] end
 
 ---@param c_type string
 ---@param address lightuserdata
 ---@return ffi.cdata*
-function boxes.const_pointer(c_type, address) return ffi.cast(pointer_to_const_pointer[c_type], address)[0] end
+function tensor_cdata.const_pointer(c_type, address) return ffi.cast(pointer_to_const_pointer[c_type], address)[0] end
 
 local int64, uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
 local complex64, complex128 = ffi.typeof "float _Complex", ffi.typeof "double _Complex"
@@ -42,7 +42,7 @@ local complex64, complex128 = ffi.typeof "float _Complex", ffi.typeof "double _C
 ---@param value ffi.cdata*
 ---@param address lightuserdata
 ---@return string?
-function boxes.unbox(value, address)
+function tensor_cdata.unbox(value, address)
   -- A ctype converts to a number too, and passes for a value of its type.
   if not tonumber(value) or tostring(value):find "^ctype" then return nil end
   local dtype, c_type = "float64", "double"
@@ -57,4 +57,4 @@ function boxes.unbox(value, address)
   return dtype
 end
 
-return boxes
+return tensor_cdata

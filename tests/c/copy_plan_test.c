@@ -138,12 +138,12 @@ static holdall_status stream_storage(void *plan, size_t index, uint64_t size, ho
 {
     assert_int_equal(holdall_storage_new(size, storage, error), HOLDALL_OK);
     uint8_t part[100], *out = holdall_storage_data(*storage);
-    layout_stream stream;
-    layout_stream_start(&stream, plan, index);
+    copy_plan_stream stream;
+    copy_plan_stream_start(&stream, plan, index);
     size_t done = 0, room, got;
     do {
         room = (size_t)pick(1, sizeof part);
-        got = layout_stream_read(&stream, part, room);
+        got = copy_plan_stream_read(&stream, part, room);
         assert_true(done + got <= size);
         memcpy(out + done, part, got);
         done += got;
@@ -184,15 +184,16 @@ static size_t check_and_clear(scene *views)
     static moves seen;
     memset(&seen, UNREACHED, sizeof seen);
     seen.reached = 0;
-    layout *plan;
+    copy_plan *plan;
     buffer copies = {0};
     assert_int_equal(
-        layout_new(&(message_parts){.tensors = views->tensors, .tensor_count = views->count}, true, &plan, NULL),
+        copy_plan_new(&(message_parts){.tensors = views->tensors, .tensor_count = views->count}, true, &plan, NULL),
         HOLDALL_OK);
-    size_t written = layout_storage_bytes(plan);
+    size_t written = copy_plan_storage_bytes(plan);
     assert_true(written <= STORAGE_SIZE);
-    assert_int_equal(directory_storage_count(layout_directory(plan)), views->count > 0);
-    assert_int_equal(directory_make_tensors(layout_directory(plan), stream_storage, plan, &copies, NULL), HOLDALL_OK);
+    assert_int_equal(directory_storage_count(copy_plan_directory(plan)), views->count > 0);
+    assert_int_equal(directory_make_tensors(copy_plan_directory(plan), stream_storage, plan, &copies, NULL),
+                     HOLDALL_OK);
     for (size_t i = 0; i < views->count; i++) {
         holdall_tensor *copy = BUFFER_ITEMS(holdall_tensor *, &copies)[i];
         follow_bytes(views->tensors[i], copy, &seen);
@@ -201,7 +202,7 @@ static size_t check_and_clear(scene *views)
     }
     views->count = 0;
     buffer_free(&copies);
-    layout_free(plan);
+    copy_plan_free(plan);
     return written - seen.reached;
 }
 
@@ -321,19 +322,19 @@ FAMILY(any_views_of_any_dtypes_keep_their_values_and_overlaps, SIZE_MAX)
 
 /* Particular cases */
 
-static layout *plan_of(const scene *views, bool compact)
+static copy_plan *plan_of(const scene *views, bool compact)
 {
-    layout *plan;
+    copy_plan *plan;
     message_parts parts = {.tensors = views->tensors, .tensor_count = views->count};
-    assert_int_equal(layout_new(&parts, compact, &plan, NULL), HOLDALL_OK);
+    assert_int_equal(copy_plan_new(&parts, compact, &plan, NULL), HOLDALL_OK);
     return plan;
 }
 
 static uint64_t planned_bytes(const scene *views, bool compact)
 {
-    layout *plan = plan_of(views, compact);
-    uint64_t size = layout_storage_bytes(plan);
-    layout_free(plan);
+    copy_plan *plan = plan_of(views, compact);
+    uint64_t size = copy_plan_storage_bytes(plan);
+    copy_plan_free(plan);
     return size;
 }
 
@@ -354,12 +355,12 @@ static void a_storage_is_whole_if_it_is_bare_or_compaction_is_off(void **state)
     assert_int_equal(planned_bytes(&views, false), 800);
 
     add(&views, (view){HOLDALL_FLOAT64, 1, 0, {100}, {1}});
-    layout *plan = plan_of(&views, true);
-    const directory_view *bare = &BUFFER_ITEMS(directory_view, &layout_directory(plan)->views)[1];
-    assert_int_equal(layout_storage_bytes(plan), 800);
+    copy_plan *plan = plan_of(&views, true);
+    const directory_view *bare = &BUFFER_ITEMS(directory_view, &copy_plan_directory(plan)->views)[1];
+    assert_int_equal(copy_plan_storage_bytes(plan), 800);
     assert_int_equal(bare->offset, 0);
-    assert_int_equal(directory_dimensions(layout_directory(plan), bare)[1], 1);
-    layout_free(plan);
+    assert_int_equal(directory_dimensions(copy_plan_directory(plan), bare)[1], 1);
+    copy_plan_free(plan);
     clear(&views);
 }
 
@@ -385,11 +386,11 @@ static void storages_are_numbered_by_their_first_views(void **state)
     holdall_tensor *made[3];
     for (int i = 0; i < 3; i++)
         assert_int_equal(holdall_tensor_new(HOLDALL_UINT8, 1, (int64_t[]){i + 1}, &made[i], NULL), HOLDALL_OK);
-    layout *plan = plan_of(&(scene){.tensors = {made[1], made[2], made[1], made[0]}, .count = 4}, true);
+    copy_plan *plan = plan_of(&(scene){.tensors = {made[1], made[2], made[1], made[0]}, .count = 4}, true);
     static const uint64_t sizes[] = {2, 3, 1};
-    assert_int_equal(directory_storage_count(layout_directory(plan)), 3);
-    assert_memory_equal(layout_directory(plan)->storage_sizes.data, sizes, sizeof sizes);
-    layout_free(plan);
+    assert_int_equal(directory_storage_count(copy_plan_directory(plan)), 3);
+    assert_memory_equal(copy_plan_directory(plan)->storage_sizes.data, sizes, sizeof sizes);
+    copy_plan_free(plan);
     for (int i = 0; i < 3; i++)
         holdall_tensor_release(made[i]);
 }

@@ -51,11 +51,11 @@ static buffer string_of_tensor(int64_t count)
     for (int64_t i = 0; i < count; i++)
         ((uint8_t *)holdall_tensor_data(tensor))[i] = (uint8_t)i;
     message_parts parts = {BYTES("\xd4\x02\x00"), &tensor, 1};
-    layout *plan;
+    copy_plan *plan;
     buffer string = {0};
-    assert_int_equal(layout_new(&parts, true, &plan, NULL), HOLDALL_OK);
+    assert_int_equal(copy_plan_new(&parts, true, &plan, NULL), HOLDALL_OK);
     envelope_write(&parts, plan, buffer_extend(&string, envelope_size(&parts, plan)));
-    layout_free(plan);
+    copy_plan_free(plan);
     holdall_tensor_release(tensor);
     return string;
 }

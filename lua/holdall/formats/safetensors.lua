@@ -158,17 +158,17 @@ function safetensors.read(input, options)
   return entries, metadata
 end
 
-local LAYOUT = "a .safetensors file holds one plain table from names to tensors"
+local WHAT_IT_HOLDS = "a .safetensors file holds one plain table from names to tensors"
 
 ---@param name any
 ---@param item any
 ---@return holdall.Tensor
 local function accept_entry(name, item)
   local function refuse(what, advice) destination.refuse(what, path.word { name }, advice) end
-  if type(name) ~= "string" then refuse("a key that is a " .. type(name), LAYOUT) end
+  if type(name) ~= "string" then refuse("a key that is a " .. type(name), WHAT_IT_HOLDS) end
   if name == METADATA then refuse("a reserved name", "pass metadata as the option `metadata`") end
   if not core.is_utf8(name) then refuse("a name that is not UTF-8", "rename it") end
-  local tensor = tensors.accept(item) or refuse("a " .. type(item), LAYOUT) --[[@as holdall.Tensor]]
+  local tensor = tensors.accept(item) or refuse("a " .. type(item), WHAT_IT_HOLDS) --[[@as holdall.Tensor]]
   if not CODES[tensor:dtype()] then refuse("a tensor of " .. tensor:dtype(), "the format lacks that type; use .npy") end
   return tensor
 end
@@ -180,7 +180,7 @@ local function list_entries(value)
   if type(value) ~= "table" or debug.getmetatable(value) then
     local what = tensors.accept(value) and "a tensor without a name"
       or type(value) == "table" and "a table with a metatable" or "a " .. type(value)
-    destination.refuse(what, "value", LAYOUT)
+    destination.refuse(what, "value", WHAT_IT_HOLDS)
   end
   local entries = {}
   for name, item in next, value do

@@ -13,7 +13,7 @@ local holdings = {}
 ---@field references integer
 ---@field storage? integer the id of a tensor's storage
 ---@field data? number the address of that storage's bytes
----@field parcel? integer the id of the storage in which a message object offers itself to other processes
+---@field shared? integer the id of the storage in which a message object offers itself to other processes
 ---@field [integer] holdall.Held
 
 ---@class holdall.Holdings
@@ -54,9 +54,9 @@ function holdings.survey()
       count(counts, references, held)
       for _, tensor in ipairs(tensors_of(held)) do add_holder(holders, tensor.storage, object) end
     end
-    if held and held.parcel then
-      add_holder(holders, held.parcel, object)
-      references[held.parcel] = 1
+    if held and held.shared then
+      add_holder(holders, held.shared, object)
+      references[held.shared] = 1
     end
   end
   return { holders = holders, references = references }

@@ -1,7 +1,7 @@
 -- Makes Torch7's `threads` package use holdall.
 --
 -- Its queues serialize under their lock, and end the process on any error there. So values are encoded before they
--- reach a queue and decoded after they have left it, and all that its serializer sees is a parcel: a torch.CharStorage
+-- reach a queue and decoded after they have left it, and all that its serializer sees is a carrier: a torch.CharStorage
 -- that holds a message, the ticket of the job, and for a result the thread that it comes from.
 
 local classes = require "holdall.torch.classes"
@@ -35,27 +35,27 @@ local unreported ---@type table? the results of the job that this worker has jus
 
 -- Through a queue
 
----Empties the parcel, so that the queue's slot keeps nothing alive, and makes the queue return what it held.
----@param parcel userdata
+---Empties the carrier, so that the queue's slot keeps nothing alive, and makes the queue return what it held.
+---@param carrier userdata
 ---@return function|table
-local function load_parcel(parcel)
-  local message, ticket, thread = core.torch_open_parcel(parcel, true)
+local function load_carrier(carrier)
+  local message, ticket, thread = core.torch_open_carrier(carrier, true)
   if not message then return {} end
   return function() return message, ticket, thread end
 end
 
----@param value userdata|table a parcel, or its empty list of arguments
+---@param value userdata|table a carrier, or its empty list of arguments
 ---@return userdata
-local function save_parcel(value) return type(value) == "table" and originals.nothing or value end
+local function save_carrier(value) return type(value) == "table" and originals.nothing or value end
 
 ---@param queue userdata
 ---@param message any
 ---@param ticket integer 0 for a plain call
 ---@param thread integer 0 for anything but a result
 local function send(queue, message, ticket, thread)
-  local parcel = core.torch_parcel(message, ticket, thread)
+  local carrier = core.torch_carrier(message, ticket, thread)
   message:release()
-  originals.queue_addjob(queue, parcel)
+  originals.queue_addjob(queue, carrier)
 end
 
 ---A queue from before the installer has workers that speak the old serializer's format.
@@ -188,12 +188,12 @@ end
 local shared_serialize = {
   save = function(value)
     local message = holdall.share(value, { globals = GLOBALS, max_bytes = settings.max_bytes })
-    local parcel = core.torch_parcel(message, 0, 0)
+    local carrier = core.torch_carrier(message, 0, 0)
     message:release()
-    return parcel
+    return carrier
   end,
-  load = function(parcel)
-    local message = core.torch_open_parcel(parcel, false)
+  load = function(carrier)
+    local message = core.torch_open_carrier(carrier, false)
     if not message then errors.argument(1, "load", "a storage from `save` expected") end
     local decoded, value = open(message)
     return not decoded and error(value, 0) or value
@@ -241,7 +241,7 @@ local function replace_parts()
   threads.Threads.addjob, Queue.addjob, Queue.dojob = pool_addjob, queue_addjob, queue_dojob
   replace_constructors(require "libthreads")
   package.loaded[SHARED_SERIALIZE] = shared_serialize
-  for _, name in pairs(SERIALIZERS) do package.loaded[name] = { save = save_parcel, load = load_parcel } end
+  for _, name in pairs(SERIALIZERS) do package.loaded[name] = { save = save_carrier, load = load_carrier } end
 end
 
 ---@param options holdall.InstallOptions

@@ -10,11 +10,11 @@ static bool copy_buffer(buffer *to, const buffer *from)
     return buffer_append(to, from->data, from->size);
 }
 
-static bool copy_plan(const layout *plan, survey *result)
+static bool keep_plan(const copy_plan *plan, survey *result)
 {
-    const directory *contents = layout_directory(plan);
+    const directory *contents = copy_plan_directory(plan);
     for (size_t i = 0; i < directory_storage_count(contents); i++) {
-        uint64_t size = holdall_storage_size(layout_source(plan, i));
+        uint64_t size = holdall_storage_size(copy_plan_source(plan, i));
         if (!buffer_append(&result->whole_sizes, &size, sizeof size)) return false;
     }
     return copy_buffer(&result->contents.storage_sizes, &contents->storage_sizes) &&
@@ -24,13 +24,13 @@ static bool copy_plan(const layout *plan, survey *result)
 
 holdall_status survey_take(const message_parts *parts, survey_options options, survey *result, holdall_error *error)
 {
-    layout *plan;
-    holdall_status status = layout_new(parts, options.compact, &plan, error);
+    copy_plan *plan;
+    holdall_status status = copy_plan_new(parts, options.compact, &plan, error);
     if (status != HOLDALL_OK) return status;
     result->bytes = envelope_size(parts, plan);
-    result->storage_bytes = layout_storage_bytes(plan);
-    bool is_copied = copy_plan(plan, result) && buffer_append(&result->graph_bytes, parts->graph, parts->graph_size);
-    layout_free(plan);
+    result->storage_bytes = copy_plan_storage_bytes(plan);
+    bool is_copied = keep_plan(plan, result) && buffer_append(&result->graph_bytes, parts->graph, parts->graph_size);
+    copy_plan_free(plan);
     if (!is_copied) return error_no_memory(error);
     for (size_t i = 0; !options.weighs_storages && i < directory_storage_count(&result->contents); i++)
         BUFFER_ITEMS(uint64_t, &result->contents.storage_sizes)[i] = 0;

@@ -24,7 +24,7 @@ typedef struct survey_options {
     bool weighs_storages; /* if not, their nodes have no bytes */
 } survey_options;
 
-/* Fills a zeroed survey, without reading any element. Fails as graph_read and layout_new do. The caller frees the
+/* Fills a zeroed survey, without reading any element. Fails as graph_read and copy_plan_new do. The caller frees the
  * survey, also after a failure. */
 holdall_status survey_take(const message_parts *parts, survey_options options, survey *result, holdall_error *error);
 

@@ -78,7 +78,7 @@ static bool scan(const bytecode *code, const bytecode_prototype *prototype, cons
     return true;
 }
 
-static void bequeath(const bytecode *code, size_t parent, inheritance *inheritances)
+static void pass_to_children(const bytecode *code, size_t parent, inheritance *inheritances)
 {
     const bytecode_prototype *prototypes = BUFFER_ITEMS(bytecode_prototype, &code->prototypes);
     for (uint32_t i = 0; i < prototypes[parent].constant_count; i++) {
@@ -101,7 +101,7 @@ bool variable_uses_find(const bytecode *code, buffer *uses)
         inheritances[count - 1].upvalues[i] = (uint8_t)i;
     bool has_memory = true;
     for (size_t i = count; has_memory && i-- > 0;) {
-        bequeath(code, i, inheritances);
+        pass_to_children(code, i, inheritances);
         has_memory = scan(code, BUFFER_ITEMS(bytecode_prototype, &code->prototypes) + i, &inheritances[i], uses);
     }
     free(inheritances);

@@ -72,12 +72,13 @@ holdall_status container_write_index(file_output *output, const container_index 
     return status;
 }
 
-static holdall_status write_storages(file_output *output, const layout *plan, uint64_t *checksums, holdall_error *error)
+static holdall_status write_storages(file_output *output, const copy_plan *plan, uint64_t *checksums,
+                                     holdall_error *error)
 {
     checksum *sum = checksum_new();
     if (!sum) return error_no_memory(error);
     holdall_status status = HOLDALL_OK;
-    for (size_t i = 0; i < directory_storage_count(layout_directory(plan)) && status == HOLDALL_OK; i++) {
+    for (size_t i = 0; i < directory_storage_count(copy_plan_directory(plan)) && status == HOLDALL_OK; i++) {
         status = file_output_write_planned(output, plan, i, sum, error);
         checksums[i] = checksum_finish(sum);
         if (status == HOLDALL_OK) status = container_pad(output, error);
@@ -86,10 +87,10 @@ static holdall_status write_storages(file_output *output, const layout *plan, ui
     return status;
 }
 
-static holdall_status write_planned(file_output *output, const message_parts *parts, const layout *plan,
+static holdall_status write_planned(file_output *output, const message_parts *parts, const copy_plan *plan,
                                     holdall_error *error)
 {
-    const directory *contents = layout_directory(plan);
+    const directory *contents = copy_plan_directory(plan);
     uint64_t *checksums = calloc(directory_storage_count(contents) + 1, sizeof *checksums); /* never 0 bytes */
     if (!checksums) return error_no_memory(error);
     container_index index = {contents, parts->graph, parts->graph_size, checksums};
@@ -105,9 +106,9 @@ static holdall_status write_planned(file_output *output, const message_parts *pa
 
 holdall_status container_write(file_output *output, const message_parts *parts, bool compact, holdall_error *error)
 {
-    layout *plan = NULL;
-    holdall_status status = layout_new(parts, compact, &plan, error);
+    copy_plan *plan = NULL;
+    holdall_status status = copy_plan_new(parts, compact, &plan, error);
     if (status == HOLDALL_OK) status = write_planned(output, parts, plan, error);
-    layout_free(plan);
+    copy_plan_free(plan);
     return status;
 }

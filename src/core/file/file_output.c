@@ -247,14 +247,14 @@ holdall_status file_output_write_tensor(file_output *output, const holdall_tenso
 
 static size_t read_planned(void *stream, uint8_t *out, size_t room)
 {
-    return layout_stream_read(stream, out, room);
+    return copy_plan_stream_read(stream, out, room);
 }
 
-holdall_status file_output_write_planned(file_output *output, const layout *plan, size_t storage, checksum *sum,
+holdall_status file_output_write_planned(file_output *output, const copy_plan *plan, size_t storage, checksum *sum,
                                          holdall_error *error)
 {
-    layout_stream stream;
-    layout_stream_start(&stream, plan, storage);
+    copy_plan_stream stream;
+    copy_plan_stream_start(&stream, plan, storage);
     return drain(output, read_planned, &stream, sum, error);
 }
 

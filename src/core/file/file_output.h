@@ -26,7 +26,7 @@ holdall_status file_output_write(file_output *output, const void *bytes, size_t 
 
 /* Appends one storage of a plan, and adds it to `sum` unless that is null. The sum is of the very bytes that are
  * written, whatever another thread does to their source. */
-holdall_status file_output_write_planned(file_output *output, const layout *plan, size_t storage, checksum *sum,
+holdall_status file_output_write_planned(file_output *output, const copy_plan *plan, size_t storage, checksum *sum,
                                          holdall_error *error);
 
 /* The same for a tensor's elements, in row-major order. */

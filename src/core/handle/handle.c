@@ -13,7 +13,7 @@ enum {
     PROCESS,
     SLOT,
     TOKEN,
-    DESCRIPTOR, /* from here on, the parcel */
+    DESCRIPTOR, /* from here on, the shared message */
     DEVICE,
     INODE,
     FILE_SIZE,
@@ -30,13 +30,13 @@ static size_t list_fields(const handle *named, uint64_t fields[FIELDS])
     fields[PROCESS] = named->process;
     fields[SLOT] = named->key.slot;
     fields[TOKEN] = named->key.token;
-    if (!named->has_parcel) return DESCRIPTOR;
-    fields[DESCRIPTOR] = (uint64_t)named->parcel.descriptor;
-    fields[DEVICE] = named->parcel.device;
-    fields[INODE] = named->parcel.inode;
-    fields[FILE_SIZE] = named->parcel.file_size;
-    fields[OFFSET] = named->parcel.offset;
-    fields[SIZE] = named->parcel.size;
+    if (!named->is_shared) return DESCRIPTOR;
+    fields[DESCRIPTOR] = (uint64_t)named->shared.descriptor;
+    fields[DEVICE] = named->shared.device;
+    fields[INODE] = named->shared.inode;
+    fields[FILE_SIZE] = named->shared.file_size;
+    fields[OFFSET] = named->shared.offset;
+    fields[SIZE] = named->shared.size;
     return FIELDS;
 }
 
@@ -75,8 +75,8 @@ static handle read_fields(const char *bytes, size_t size)
     return (handle){
         .process = fields[PROCESS] & INT_MAX,
         .key = {fields[SLOT], fields[TOKEN]},
-        .has_parcel = last > TOKEN,
-        .parcel = {STORAGE_SHARED, (int)(fields[DESCRIPTOR] & INT_MAX), fields[DEVICE], fields[INODE],
+        .is_shared = last > TOKEN,
+        .shared = {STORAGE_SHARED, (int)(fields[DESCRIPTOR] & INT_MAX), fields[DEVICE], fields[INODE],
                    fields[FILE_SIZE], fields[OFFSET], fields[SIZE], .read_only = true},
     };
 }

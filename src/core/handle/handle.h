@@ -17,8 +17,8 @@ typedef struct handle_key {
 typedef struct handle {
     uint64_t process;
     handle_key key;
-    bool has_parcel;
-    storage_backing parcel; /* its descriptor is one of that process */
+    bool is_shared;
+    storage_backing shared; /* its descriptor is one of that process */
 } handle;
 
 bool handle_equals(const handle *one, const handle *other);

@@ -12,7 +12,7 @@
 
 typedef struct entry {
     holdall_message *message; /* null in a free slot */
-    holdall_storage *parcel;
+    holdall_storage *shared;
     handle named;
     bool once;
     size_t next_free;
@@ -77,14 +77,14 @@ static holdall_status name_entry(entry *added, holdall_error *error)
     while (named->key.token == 0)
         if (getentropy(&named->key.token, sizeof named->key.token) != 0)
             return error_set(error, HOLDALL_IO, "cannot get random bytes for a handle: %s", strerror(errno));
-    named->has_parcel = added->parcel != NULL;
-    return added->parcel ? storage_find_backing(added->parcel, &named->parcel, error) : HOLDALL_OK;
+    named->is_shared = added->shared != NULL;
+    return added->shared ? storage_find_backing(added->shared, &named->shared, error) : HOLDALL_OK;
 }
 
-holdall_status handle_table_add(holdall_message *message, holdall_storage *parcel, bool once, handle_key *key,
+holdall_status handle_table_add(holdall_message *message, holdall_storage *shared, bool once, handle_key *key,
                                 holdall_error *error)
 {
-    entry added = {.message = message, .parcel = parcel, .once = once};
+    entry added = {.message = message, .shared = shared, .once = once};
     holdall_status status = name_entry(&added, error);
     if (status != HOLDALL_OK) return status;
     lock();
@@ -93,7 +93,7 @@ holdall_status handle_table_add(holdall_message *message, holdall_storage *parce
     if (!is_in) return error_no_memory(error);
     /* Nobody knows the token yet, so nobody can have taken the entry out. */
     if (once) holdall_message_retain(message);
-    if (parcel) parcel_address(holdall_storage_retain(parcel), &added.named);
+    if (shared) shared_message_address(holdall_storage_retain(shared), &added.named);
     *key = added.named.key;
     return HOLDALL_OK;
 }
@@ -103,9 +103,9 @@ void handle_table_remove(handle_key key)
     lock();
     entry *found = look_up(key), taken = found ? take_out(found) : (entry){0};
     unlock();
-    /* A forked child shares the parcel's memory, and has no say over its parent's handle. */
-    if (taken.parcel && taken.named.process == (uint64_t)getpid()) parcel_address(taken.parcel, NULL);
-    holdall_storage_release(taken.parcel);
+    /* A forked child has the same shared message, and has no say over its parent's handle. */
+    if (taken.shared && taken.named.process == (uint64_t)getpid()) shared_message_address(taken.shared, NULL);
+    holdall_storage_release(taken.shared);
     if (taken.once) holdall_message_release(taken.message);
 }
 
@@ -118,11 +118,11 @@ bool handle_table_describe(handle_key key, handle *named)
     return found != NULL;
 }
 
-uint64_t handle_table_parcel_serial(handle_key key)
+uint64_t handle_table_shared_serial(handle_key key)
 {
     lock();
     const entry *found = look_up(key);
-    uint64_t serial = found && found->parcel ? storage_serial(found->parcel) : 0;
+    uint64_t serial = found && found->shared ? storage_serial(found->shared) : 0;
     unlock();
     return serial;
 }

@@ -86,10 +86,10 @@ static holdall_status map_storage(void *context, const storage_backing *backing,
 holdall_status peer_fetch(const handle *named, holdall_message **message, holdall_error *error)
 {
     peer sender = {named->process, -1, -1};
-    holdall_storage *parcel = NULL;
-    holdall_status status = map_storage(&sender, &named->parcel, &parcel, error);
-    if (status == HOLDALL_OK) status = parcel_unpack(parcel, named, map_storage, &sender, message, error);
-    holdall_storage_release(parcel);
+    holdall_storage *shared = NULL;
+    holdall_status status = map_storage(&sender, &named->shared, &shared, error);
+    if (status == HOLDALL_OK) status = shared_message_read(shared, named, map_storage, &sender, message, error);
+    holdall_storage_release(shared);
     close_file(&sender);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A parcel is a message laid out in one shared storage, for other processes to open:
+/* A shared message is a message laid out in one shared storage, for other processes to open:
  *
  *     header, a place for each storage, directory, graph, snapshots
  *
@@ -10,41 +10,42 @@
 #include "core/handle/handle.h"
 
 enum {
-    PARCEL_VERSION = 1
+    SHARED_MESSAGE_VERSION = 1
 };
 
-typedef struct parcel_header {
+typedef struct shared_message_header {
     char addressee[HANDLE_TEXT_SIZE]; /* the text of the one handle that opens it; zeros once that has expired */
     uint64_t version;
     uint64_t place_count, directory_size, graph_size;
-} parcel_header;
+} shared_message_header;
 
-typedef struct parcel_place {
+typedef struct shared_message_place {
     uint64_t kind; /* a storage_kind: shared, mapped, or private for a snapshot, which has only an offset */
     uint64_t descriptor, device, inode, file_size;
     uint64_t offset;
     uint64_t read_only;
-} parcel_place;
+} shared_message_place;
 
 /* Copies the graph, and each storage that no other process can map: HOLDALL_TOO_LARGE if that is more than
- * `max_bytes`. The parcel is good while the message lives. The caller releases `*parcel`. */
-holdall_status parcel_pack(const holdall_message *message, bool compact, uint64_t max_bytes, holdall_storage **parcel,
-                           holdall_error *error);
+ * `max_bytes`. The result is good while the message lives. The caller releases `*shared`. */
+holdall_status shared_message_write(const holdall_message *message, bool compact, uint64_t max_bytes,
+                                    holdall_storage **shared, holdall_error *error);
 
-/* Makes a message for an audit of what parcel_pack copies: each tensor that a peer would map is an empty one there.
- * The caller releases `*copied`. */
-holdall_status parcel_list_copies(const holdall_message *message, holdall_message **copied, holdall_error *error);
+/* Makes a message for an audit of what shared_message_write copies: each tensor that a peer would map is an empty one
+ * there. The caller releases `*copied`. */
+holdall_status shared_message_list_copies(const holdall_message *message, holdall_message **copied,
+                                          holdall_error *error);
 
-/* Says which handle opens the parcel; with null, none does. */
-void parcel_address(holdall_storage *parcel, const handle *named);
+/* Says which handle opens the shared message; with null, none does. */
+void shared_message_address(holdall_storage *shared, const handle *named);
 
 /* Maps a storage of the sender's, for the caller to release. */
-typedef holdall_status (*parcel_mapper)(void *context, const storage_backing *backing, holdall_storage **storage,
-                                        holdall_error *error);
+typedef holdall_status (*shared_message_mapper)(void *context, const storage_backing *backing,
+                                                holdall_storage **storage, holdall_error *error);
 
 /* Reads bytes that nobody vouches for, and reaches outside them only through `map`. HOLDALL_EXPIRED unless they are
- * addressed to `named`. The snapshots are read-only slices of `parcel`. The caller releases `*message`. */
-holdall_status parcel_unpack(holdall_storage *parcel, const handle *named, parcel_mapper map, void *context,
-                             holdall_message **message, holdall_error *error);
+ * addressed to `named`. The snapshots are read-only slices of `shared`. The caller releases `*message`. */
+holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
+                                   void *context, holdall_message **message, holdall_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* The sender can still write to a parcel, so nothing in it is read twice. */
+/* The sender can still write to a shared message, so nothing in it is read twice. */
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include "core/message/directory.h"
 
 typedef struct unpacking {
-    holdall_storage *parcel;
+    holdall_storage *shared;
     const uint8_t *places;
-    parcel_mapper map;
+    shared_message_mapper map;
     void *context;
 } unpacking;
 
@@ -19,27 +19,27 @@ static holdall_status damaged(const char *what, holdall_error *error)
     return error_set(error, HOLDALL_CORRUPT, "the shared message is damaged: %s", what);
 }
 
-static bool sections_fit(const parcel_header *header, uint64_t room)
+static bool sections_fit(const shared_message_header *header, uint64_t room)
 {
-    if (header->place_count > room / sizeof(parcel_place)) return false;
-    room -= header->place_count * sizeof(parcel_place);
+    if (header->place_count > room / sizeof(shared_message_place)) return false;
+    room -= header->place_count * sizeof(shared_message_place);
     return header->directory_size <= room && header->graph_size <= room - header->directory_size &&
            header->graph_size > 0;
 }
 
-static holdall_status read_header(const holdall_storage *parcel, const handle *named, parcel_header *header,
+static holdall_status read_header(const holdall_storage *shared, const handle *named, shared_message_header *header,
                                   holdall_error *error)
 {
-    size_t size = holdall_storage_size(parcel);
+    size_t size = holdall_storage_size(shared);
     if (size < sizeof *header) return handle_expired(error);
-    memcpy(header, holdall_storage_data(parcel), sizeof *header);
+    memcpy(header, holdall_storage_data(shared), sizeof *header);
     char text[HANDLE_TEXT_SIZE];
     handle_format(named, text);
     if (memcmp(text, header->addressee, sizeof text) != 0) return handle_expired(error);
-    if (header->version != PARCEL_VERSION)
+    if (header->version != SHARED_MESSAGE_VERSION)
         return error_set(error, HOLDALL_INCOMPATIBLE,
                          "the sender shares messages in version %" PRIu64 ", and this holdall in %d; use the same one",
-                         header->version, PARCEL_VERSION);
+                         header->version, SHARED_MESSAGE_VERSION);
     return sections_fit(header, size - sizeof *header) ? HOLDALL_OK : damaged("its parts do not fit in it", error);
 }
 
@@ -47,12 +47,12 @@ static holdall_status find_storage(void *context, size_t index, uint64_t size, h
                                    holdall_error *error)
 {
     const unpacking *state = context;
-    parcel_place place;
+    shared_message_place place;
     memcpy(&place, state->places + index * sizeof place, sizeof place);
     if (place.kind == STORAGE_PRIVATE) {
-        size_t room = holdall_storage_size(state->parcel);
+        size_t room = holdall_storage_size(state->shared);
         if (place.offset > room || size > room - place.offset) return damaged("a snapshot lies outside it", error);
-        return storage_new_slice(state->parcel, place.offset, size, true, storage, error);
+        return storage_new_slice(state->shared, place.offset, size, true, storage, error);
     }
     if ((place.kind != STORAGE_SHARED && place.kind != STORAGE_MAPPED) || place.descriptor > INT_MAX)
         return damaged("a storage has an impossible place", error);
@@ -61,15 +61,15 @@ static holdall_status find_storage(void *context, size_t index, uint64_t size, h
     return state->map(state->context, &backing, storage, error);
 }
 
-holdall_status parcel_unpack(holdall_storage *parcel, const handle *named, parcel_mapper map, void *context,
-                             holdall_message **message, holdall_error *error)
+holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
+                                   void *context, holdall_message **message, holdall_error *error)
 {
-    parcel_header header = {0};
-    holdall_status status = read_header(parcel, named, &header, error);
+    shared_message_header header = {0};
+    holdall_status status = read_header(shared, named, &header, error);
     if (status != HOLDALL_OK) return status;
-    const uint8_t *bytes = holdall_storage_data(parcel);
-    unpacking state = {parcel, bytes + sizeof header, map, context};
-    size_t directory_at = sizeof header + header.place_count * sizeof(parcel_place);
+    const uint8_t *bytes = holdall_storage_data(shared);
+    unpacking state = {shared, bytes + sizeof header, map, context};
+    size_t directory_at = sizeof header + header.place_count * sizeof(shared_message_place);
 
     directory contents = {0};
     status = directory_read(bytes + directory_at, header.directory_size, directory_at, &contents, error);

@@ -5,7 +5,7 @@
 #include "core/handle/shared_message.h"
 #include "core/message/copy_plan.h"
 
-/* Storages that a peer maps stay whole, and the others may be compacted, so each group has a layout of its own. */
+/* Storages that a peer maps stay whole, and the others may be compacted, so each group has a plan of its own. */
 typedef enum group {
     MAPPED,
     COPIED,
@@ -16,7 +16,7 @@ typedef struct packing {
     const message_parts *parts;
     buffer groups;          /* a byte for each tensor */
     buffer tensors[GROUPS]; /* holdall_tensor pointers */
-    layout *plans[GROUPS];
+    copy_plan *plans[GROUPS];
     directory contents; /* the storages of one group, then of the other */
 } packing;
 
@@ -25,7 +25,7 @@ static void packing_free(packing *state)
     buffer_free(&state->groups);
     for (int i = 0; i < GROUPS; i++) {
         buffer_free(&state->tensors[i]);
-        layout_free(state->plans[i]);
+        copy_plan_free(state->plans[i]);
     }
     directory_free(&state->contents);
 }
@@ -52,24 +52,24 @@ static holdall_status plan_group(packing *state, group which, bool compact, hold
     const buffer *tensors = &state->tensors[which];
     message_parts parts = {.tensors = BUFFER_ITEMS(holdall_tensor *, tensors),
                            .tensor_count = BUFFER_COUNT(holdall_tensor *, tensors)};
-    return layout_new(&parts, compact, &state->plans[which], error);
+    return copy_plan_new(&parts, compact, &state->plans[which], error);
 }
 
 static size_t storage_count(const packing *state, group which)
 {
-    return directory_storage_count(layout_directory(state->plans[which]));
+    return directory_storage_count(copy_plan_directory(state->plans[which]));
 }
 
 static bool merge_directories(packing *state)
 {
     for (int i = 0; i < GROUPS; i++) {
-        const buffer *sizes = &layout_directory(state->plans[i])->storage_sizes;
+        const buffer *sizes = &copy_plan_directory(state->plans[i])->storage_sizes;
         if (sizes->size > 0 && !buffer_append(&state->contents.storage_sizes, sizes->data, sizes->size)) return false;
     }
     size_t next_view[GROUPS] = {0};
     for (size_t i = 0; i < state->groups.size; i++) {
         group which = state->groups.data[i];
-        const directory *source = layout_directory(state->plans[which]);
+        const directory *source = copy_plan_directory(state->plans[which]);
         directory_view view = BUFFER_ITEMS(directory_view, &source->views)[next_view[which]++];
         const int64_t *shape = directory_dimensions(source, &view);
         if (which == COPIED) view.storage += storage_count(state, MAPPED);
@@ -79,13 +79,13 @@ static bool merge_directories(packing *state)
     return true;
 }
 
-static holdall_status plan_parcel(packing *state, bool compact, uint64_t max_bytes, holdall_error *error)
+static holdall_status plan_shared_message(packing *state, bool compact, uint64_t max_bytes, holdall_error *error)
 {
     holdall_status status = sort_tensors(state, error);
     if (status == HOLDALL_OK) status = plan_group(state, MAPPED, false, error);
     if (status == HOLDALL_OK) status = plan_group(state, COPIED, compact, error);
     if (status != HOLDALL_OK) return status;
-    uint64_t copied = state->parts->graph_size + layout_storage_bytes(state->plans[COPIED]);
+    uint64_t copied = state->parts->graph_size + copy_plan_storage_bytes(state->plans[COPIED]);
     if (copied > max_bytes)
         return error_set(error, HOLDALL_TOO_LARGE, "%" PRIu64 " bytes to copy, and max_bytes is %" PRIu64, copied,
                          max_bytes);
@@ -99,7 +99,7 @@ static size_t aligned(size_t offset)
 
 static size_t directory_offset(const packing *state)
 {
-    return sizeof(parcel_header) + directory_storage_count(&state->contents) * sizeof(parcel_place);
+    return sizeof(shared_message_header) + directory_storage_count(&state->contents) * sizeof(shared_message_place);
 }
 
 static size_t graph_offset(const packing *state)
@@ -109,10 +109,10 @@ static size_t graph_offset(const packing *state)
 
 static size_t snapshot_size(const packing *state, size_t index)
 {
-    return directory_storage_size(layout_directory(state->plans[COPIED]), index);
+    return directory_storage_size(copy_plan_directory(state->plans[COPIED]), index);
 }
 
-static size_t parcel_size(const packing *state)
+static size_t total_size(const packing *state)
 {
     size_t size = graph_offset(state) + state->parts->graph_size;
     for (size_t i = 0; i < storage_count(state, COPIED); i++)
@@ -120,46 +120,48 @@ static size_t parcel_size(const packing *state)
     return size;
 }
 
-static parcel_place place_of(const holdall_storage *storage)
+static shared_message_place place_of(const holdall_storage *storage)
 {
     storage_backing at;
     storage_find_backing(storage, &at, NULL); /* it found one before, and that stays while the storage lives */
-    return (parcel_place){at.kind, (uint64_t)at.descriptor, at.device, at.inode, at.file_size, at.offset, at.read_only};
+    return (shared_message_place){at.kind,     (uint64_t)at.descriptor, at.device, at.inode, at.file_size, at.offset,
+                                  at.read_only};
 }
 
-static void write_parcel(const packing *state, uint8_t *bytes)
+static void write_shared_message(const packing *state, uint8_t *bytes)
 {
-    parcel_header *header = (void *)bytes;
-    header->version = PARCEL_VERSION;
+    shared_message_header *header = (void *)bytes;
+    header->version = SHARED_MESSAGE_VERSION;
     header->place_count = directory_storage_count(&state->contents);
     header->directory_size = state->contents.written_size;
     header->graph_size = state->parts->graph_size;
     directory_write(&state->contents, bytes + directory_offset(state));
     memcpy(bytes + graph_offset(state), state->parts->graph, state->parts->graph_size);
 
-    parcel_place *place = (void *)(header + 1);
+    shared_message_place *place = (void *)(header + 1);
     for (size_t i = 0; i < storage_count(state, MAPPED); i++)
-        *place++ = place_of(layout_source(state->plans[MAPPED], i));
+        *place++ = place_of(copy_plan_source(state->plans[MAPPED], i));
     size_t end = graph_offset(state) + state->parts->graph_size;
     for (size_t i = 0; i < storage_count(state, COPIED); i++) {
-        *place++ = (parcel_place){.kind = STORAGE_PRIVATE, .offset = aligned(end)};
-        layout_copy(state->plans[COPIED], i, bytes + aligned(end));
+        *place++ = (shared_message_place){.kind = STORAGE_PRIVATE, .offset = aligned(end)};
+        copy_plan_write(state->plans[COPIED], i, bytes + aligned(end));
         end = aligned(end) + snapshot_size(state, i);
     }
 }
 
-holdall_status parcel_pack(const holdall_message *message, bool compact, uint64_t max_bytes, holdall_storage **parcel,
-                           holdall_error *error)
+holdall_status shared_message_write(const holdall_message *message, bool compact, uint64_t max_bytes,
+                                    holdall_storage **shared, holdall_error *error)
 {
     packing state = {.parts = message_contents(message)};
-    holdall_status status = plan_parcel(&state, compact, max_bytes, error);
-    if (status == HOLDALL_OK) status = holdall_storage_new_shared(parcel_size(&state), parcel, error);
-    if (status == HOLDALL_OK) write_parcel(&state, holdall_storage_data(*parcel));
+    holdall_status status = plan_shared_message(&state, compact, max_bytes, error);
+    if (status == HOLDALL_OK) status = holdall_storage_new_shared(total_size(&state), shared, error);
+    if (status == HOLDALL_OK) write_shared_message(&state, holdall_storage_data(*shared));
     packing_free(&state);
     return status;
 }
 
-holdall_status parcel_list_copies(const holdall_message *message, holdall_message **copied, holdall_error *error)
+holdall_status shared_message_list_copies(const holdall_message *message, holdall_message **copied,
+                                          holdall_error *error)
 {
     message_parts parts = *message_contents(message);
     holdall_tensor *empty = NULL;
@@ -178,9 +180,9 @@ holdall_status parcel_list_copies(const holdall_message *message, holdall_messag
     return status;
 }
 
-void parcel_address(holdall_storage *parcel, const handle *named)
+void shared_message_address(holdall_storage *shared, const handle *named)
 {
-    parcel_header *header = holdall_storage_data(parcel);
+    shared_message_header *header = holdall_storage_data(shared);
     if (named)
         handle_format(named, header->addressee);
     else

@@ -10,7 +10,7 @@ typedef struct planned_storage {
     size_t first_piece, end_piece;
 } planned_storage;
 
-struct layout {
+struct copy_plan {
     directory contents;
     compaction parts;
     buffer storages; /* planned_storage */
@@ -24,7 +24,7 @@ typedef struct member {
 } member;
 
 typedef struct planner {
-    layout *plan;
+    copy_plan *plan;
     holdall_tensor *const *tensors;
     bool compact;
     buffer views; /* compaction_view, for the storage in hand */
@@ -74,7 +74,7 @@ static bool list_views(directory *contents, const message_parts *parts)
     return true;
 }
 
-static directory_view *entry_of(const layout *plan, const member *view)
+static directory_view *entry_of(const copy_plan *plan, const member *view)
 {
     return &BUFFER_ITEMS(directory_view, &plan->contents.views)[view->index];
 }
@@ -98,7 +98,7 @@ static bool compact_storage(planner *state, const member *members, size_t count,
 
 static bool plan_storage(planner *state, const member *members, size_t count)
 {
-    layout *plan = state->plan;
+    copy_plan *plan = state->plan;
     planned_storage storage = {
         .source = holdall_tensor_storage(state->tensors[members->index]),
         .first_piece = BUFFER_COUNT(compaction_piece, &plan->parts.pieces),
@@ -114,7 +114,7 @@ static bool plan_storage(planner *state, const member *members, size_t count)
            buffer_append(&plan->contents.storage_sizes, &size, sizeof size);
 }
 
-static bool plan_storages(layout *plan, const message_parts *parts, bool compact)
+static bool plan_storages(copy_plan *plan, const message_parts *parts, bool compact)
 {
     size_t count = parts->tensor_count;
     if (count == 0) return true;
@@ -132,11 +132,11 @@ static bool plan_storages(layout *plan, const message_parts *parts, bool compact
     return planned;
 }
 
-holdall_status layout_new(const message_parts *parts, bool compact, layout **plan, holdall_error *error)
+holdall_status copy_plan_new(const message_parts *parts, bool compact, copy_plan **plan, holdall_error *error)
 {
-    layout *made = calloc(1, sizeof *made);
+    copy_plan *made = calloc(1, sizeof *made);
     if (!made || !list_views(&made->contents, parts) || !plan_storages(made, parts, compact)) {
-        layout_free(made);
+        copy_plan_free(made);
         return error_no_memory(error);
     }
     directory_measure(&made->contents);
@@ -144,7 +144,7 @@ holdall_status layout_new(const message_parts *parts, bool compact, layout **pla
     return HOLDALL_OK;
 }
 
-void layout_free(layout *plan)
+void copy_plan_free(copy_plan *plan)
 {
     if (!plan) return;
     directory_free(&plan->contents);
@@ -154,29 +154,29 @@ void layout_free(layout *plan)
     free(plan);
 }
 
-const directory *layout_directory(const layout *plan)
+const directory *copy_plan_directory(const copy_plan *plan)
 {
     return &plan->contents;
 }
 
-static const planned_storage *storage_at(const layout *plan, size_t index)
+static const planned_storage *storage_at(const copy_plan *plan, size_t index)
 {
     return &BUFFER_ITEMS(const planned_storage, &plan->storages)[index];
 }
 
-holdall_storage *layout_source(const layout *plan, size_t storage)
+holdall_storage *copy_plan_source(const copy_plan *plan, size_t storage)
 {
     return storage_at(plan, storage)->source;
 }
 
-uint64_t layout_storage_bytes(const layout *plan)
+uint64_t copy_plan_storage_bytes(const copy_plan *plan)
 {
     return plan->storage_bytes;
 }
 
 /* Copying */
 
-void layout_stream_start(layout_stream *stream, const layout *plan, size_t storage)
+void copy_plan_stream_start(copy_plan_stream *stream, const copy_plan *plan, size_t storage)
 {
     stream->plan = plan;
     stream->storage = storage;
@@ -185,7 +185,7 @@ void layout_stream_start(layout_stream *stream, const layout *plan, size_t stora
     gather_start(&stream->piece, NULL, 0, NULL, 0);
 }
 
-static bool start_next_piece(layout_stream *stream)
+static bool start_next_piece(copy_plan_stream *stream)
 {
     const compaction *parts = &stream->plan->parts;
     const planned_storage *storage = storage_at(stream->plan, stream->storage);
@@ -199,7 +199,7 @@ static bool start_next_piece(layout_stream *stream)
     return true;
 }
 
-size_t layout_stream_read(layout_stream *stream, uint8_t *out, size_t room)
+size_t copy_plan_stream_read(copy_plan_stream *stream, uint8_t *out, size_t room)
 {
     size_t done = 0;
     do {
@@ -210,11 +210,11 @@ size_t layout_stream_read(layout_stream *stream, uint8_t *out, size_t room)
     return done;
 }
 
-void layout_copy(const layout *plan, size_t storage, uint8_t *out)
+void copy_plan_write(const copy_plan *plan, size_t storage, uint8_t *out)
 {
     size_t size = directory_storage_size(&plan->contents, storage);
     if (size == 0) return;
-    layout_stream stream;
-    layout_stream_start(&stream, plan, storage);
-    layout_stream_read(&stream, out, size);
+    copy_plan_stream stream;
+    copy_plan_stream_start(&stream, plan, storage);
+    copy_plan_stream_read(&stream, out, size);
 }

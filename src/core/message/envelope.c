@@ -53,28 +53,28 @@ static uint64_t size_as_bin(uint64_t size)
     return size + (size <= UINT8_MAX ? 2 : size <= UINT16_MAX ? 3 : 5);
 }
 
-uint64_t envelope_size(const message_parts *parts, const layout *plan)
+uint64_t envelope_size(const message_parts *parts, const copy_plan *plan)
 {
     uint64_t size = ENVELOPE_HEADER_SIZE + parts->graph_size;
     if (parts->tensor_count == 0) return size;
-    return size + size_as_bin(layout_directory(plan)->written_size) + size_as_bin(layout_storage_bytes(plan));
+    return size + size_as_bin(copy_plan_directory(plan)->written_size) + size_as_bin(copy_plan_storage_bytes(plan));
 }
 
-static uint8_t *write_tensors(const layout *plan, uint8_t *cursor)
+static uint8_t *write_tensors(const copy_plan *plan, uint8_t *cursor)
 {
-    const directory *contents = layout_directory(plan);
+    const directory *contents = copy_plan_directory(plan);
     pack_bin(&cursor, contents->written_size);
     directory_write(contents, cursor);
     cursor += contents->written_size;
-    pack_bin(&cursor, layout_storage_bytes(plan));
+    pack_bin(&cursor, copy_plan_storage_bytes(plan));
     for (size_t i = 0; i < directory_storage_count(contents); i++) {
-        layout_copy(plan, i, cursor);
+        copy_plan_write(plan, i, cursor);
         cursor += directory_storage_size(contents, i);
     }
     return cursor;
 }
 
-void envelope_write(const message_parts *parts, const layout *plan, uint8_t *bytes)
+void envelope_write(const message_parts *parts, const copy_plan *plan, uint8_t *bytes)
 {
     uint8_t *cursor = bytes + ENVELOPE_HEADER_SIZE;
     if (parts->tensor_count > 0) cursor = write_tensors(plan, cursor);

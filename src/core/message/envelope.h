@@ -14,10 +14,10 @@ enum {
 void envelope_seal_plain(uint8_t *bytes, size_t size);
 
 /* What envelope_write would write, however large. */
-uint64_t envelope_size(const message_parts *parts, const layout *plan);
+uint64_t envelope_size(const message_parts *parts, const copy_plan *plan);
 
 /* `bytes` has room for envelope_size, which is at most ENVELOPE_MAX_SIZE. */
-void envelope_write(const message_parts *parts, const layout *plan, uint8_t *bytes);
+void envelope_write(const message_parts *parts, const copy_plan *plan, uint8_t *bytes);
 
 /* Whether the bytes start as an envelope does, however they go on. */
 bool envelope_is_start(const uint8_t *bytes, size_t size);

@@ -7,7 +7,7 @@ static holdall_status copy_storage(void *plan, size_t index, uint64_t size, hold
                                    holdall_error *error)
 {
     holdall_status status = storage_new_uninitialised(size, storage, error);
-    if (status == HOLDALL_OK) layout_copy(plan, index, holdall_storage_data(*storage));
+    if (status == HOLDALL_OK) copy_plan_write(plan, index, holdall_storage_data(*storage));
     return status;
 }
 
@@ -18,11 +18,11 @@ holdall_status message_copy(holdall_message *original, bool compact, holdall_mes
         *copy = holdall_message_retain(original);
         return HOLDALL_OK;
     }
-    layout *plan;
-    holdall_status status = layout_new(parts, compact, &plan, error);
+    copy_plan *plan;
+    holdall_status status = copy_plan_new(parts, compact, &plan, error);
     if (status != HOLDALL_OK) return status;
-    status = directory_make_message(layout_directory(plan), copy_storage, plan, parts->graph, parts->graph_size, copy,
-                                    error);
-    layout_free(plan);
+    status = directory_make_message(copy_plan_directory(plan), copy_storage, plan, parts->graph, parts->graph_size,
+                                    copy, error);
+    copy_plan_free(plan);
     return status;
 }

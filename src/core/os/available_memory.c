@@ -40,14 +40,14 @@ static uint64_t number_after(const char *folder, const char *name, const char *l
     return end == start ? otherwise : number;
 }
 
-static uint64_t machine_headroom(void)
+static uint64_t available_on_machine(void)
 {
     uint64_t kibibytes = number_after("/proc", "meminfo", "MemAvailable:", UNKNOWN);
     return kibibytes == UNKNOWN ? UNKNOWN : (kibibytes + number_after("/proc", "meminfo", "SwapFree:", 0)) * 1024;
 }
 
 /* Cached files count as used, but make way. */
-static uint64_t group_headroom(const char *folder)
+static uint64_t available_in_group(const char *folder)
 {
     uint64_t limit = number_after(folder, "memory.max", "", UNKNOWN);
     if (limit == UNKNOWN) return UNKNOWN;
@@ -65,17 +65,17 @@ static bool groups_allow(uint64_t size)
     if (!group) return true;
     (void)snprintf(folder, sizeof folder, GROUPS "%.*s", (int)strcspn(group, "\n"), group);
     for (; strlen(folder) >= strlen(GROUPS); *strrchr(folder, '/') = '\0')
-        if (group_headroom(folder) < size) return false;
+        if (available_in_group(folder) < size) return false;
     return true;
 }
 
-bool headroom_allows(size_t size)
+bool available_memory_allows(size_t size)
 {
     static atomic_size_t unchecked;
     if (size > PTRDIFF_MAX) return false;
     if (size < CHECK_EVERY && atomic_fetch_add(&unchecked, size) + size < CHECK_EVERY) return true;
     uint64_t wanted = (uint64_t)size + CHECK_EVERY;
-    if (machine_headroom() < wanted || !groups_allow(wanted)) return false;
+    if (available_on_machine() < wanted || !groups_allow(wanted)) return false;
     atomic_store(&unchecked, 0);
     return true;
 }

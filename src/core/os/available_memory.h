@@ -7,6 +7,6 @@
 
 /* Whether the machine, and this process's control group, have `size` more bytes now. True where that is not known.
  * Small requests are added up, so that the system is asked only once in many megabytes. */
-bool headroom_allows(size_t size);
+bool available_memory_allows(size_t size);
 
 #endif

@@ -52,7 +52,7 @@ holdall_status memfd_new(size_t size, int *descriptor, holdall_error *error)
 
 holdall_status memfd_reserve(int descriptor, size_t offset, size_t size, holdall_error *error)
 {
-    if (!headroom_allows(size)) return failure(ENOMEM, size, error);
+    if (!available_memory_allows(size)) return failure(ENOMEM, size, error);
     for (size_t done = 0; done < size;) {
         size_t step = size - done < RESERVE_AT_ONCE ? size - done : RESERVE_AT_ONCE;
         if (fallocate(descriptor, 0, (off_t)(offset + done), (off_t)step) == 0)

@@ -8,46 +8,46 @@
 #include "core/error.h"
 
 /* The pipe holds at most this one byte, and both its ends are ours, so neither call can fail in a way that matters. */
-static bool put_byte(const doorbell *bell)
+static bool put_byte(const wakeup *self)
 {
-    return write(bell->pipe[1], "", 1) == 1;
+    return write(self->pipe[1], "", 1) == 1;
 }
 
-static bool take_byte(const doorbell *bell)
+static bool take_byte(const wakeup *self)
 {
     char byte;
-    return read(bell->pipe[0], &byte, 1) == 1;
+    return read(self->pipe[0], &byte, 1) == 1;
 }
 
-holdall_status doorbell_descriptor(doorbell *bell, int *descriptor, holdall_error *error)
+holdall_status wakeup_descriptor(wakeup *self, int *descriptor, holdall_error *error)
 {
-    if (!bell->is_open) {
-        if (pipe2(bell->pipe, O_CLOEXEC | O_NONBLOCK) != 0)
+    if (!self->is_open) {
+        if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK) != 0)
             return error_set(error, HOLDALL_IO, "cannot make a descriptor for the pool: %s", strerror(errno));
-        bell->is_open = true;
-        if (bell->rings > 0) put_byte(bell);
+        self->is_open = true;
+        if (self->signals > 0) put_byte(self);
     }
-    *descriptor = bell->pipe[0];
+    *descriptor = self->pipe[0];
     return HOLDALL_OK;
 }
 
-void doorbell_ring(doorbell *bell)
+void wakeup_signal(wakeup *self)
 {
-    if (bell->rings++ == 0 && bell->is_open) put_byte(bell);
+    if (self->signals++ == 0 && self->is_open) put_byte(self);
 }
 
-size_t doorbell_clear(doorbell *bell)
+size_t wakeup_clear(wakeup *self)
 {
-    size_t rings = bell->rings;
-    bell->rings = 0;
-    if (rings > 0 && bell->is_open) take_byte(bell);
-    return rings;
+    size_t signals = self->signals;
+    self->signals = 0;
+    if (signals > 0 && self->is_open) take_byte(self);
+    return signals;
 }
 
-void doorbell_close(doorbell *bell)
+void wakeup_close(wakeup *self)
 {
-    if (!bell->is_open) return;
-    bell->is_open = false;
-    close(bell->pipe[0]);
-    close(bell->pipe[1]);
+    if (!self->is_open) return;
+    self->is_open = false;
+    close(self->pipe[0]);
+    close(self->pipe[1]);
 }

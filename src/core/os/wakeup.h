@@ -1,25 +1,25 @@
-/* A descriptor that an event loop can watch. It costs no system call until someone asks for it, and then one for each
- * time that it is cleared. Its user does the locking. A zeroed doorbell is valid. */
+/* A wakeup descriptor, for an event loop to watch. It costs no system call until someone asks for it, and then one for
+ * each time that it is cleared. Its user does the locking. A zeroed one is valid. */
 #ifndef HOLDALL_CORE_OS_WAKEUP_H
 #define HOLDALL_CORE_OS_WAKEUP_H
 
 #include "holdall.h"
 
-typedef struct doorbell {
-    size_t rings;
+typedef struct wakeup {
+    size_t signals;
     bool is_open;
     int pipe[2];
-} doorbell;
+} wakeup;
 
-/* Lends the descriptor, which is readable from a ring, even an earlier one, until the next clear. */
-holdall_status doorbell_descriptor(doorbell *bell, int *descriptor, holdall_error *error);
+/* Lends the descriptor, which is readable from a signal, even an earlier one, until the next clear. */
+holdall_status wakeup_descriptor(wakeup *self, int *descriptor, holdall_error *error);
 
-void doorbell_ring(doorbell *bell);
+void wakeup_signal(wakeup *self);
 
-/* Returns the number of rings since the last call. */
-size_t doorbell_clear(doorbell *bell);
+/* Returns the number of signals since the last call. */
+size_t wakeup_clear(wakeup *self);
 
-/* Closes the descriptor. Rings are still counted. */
-void doorbell_close(doorbell *bell);
+/* Closes the descriptor. Signals are still counted. */
+void wakeup_close(wakeup *self);
 
 #endif

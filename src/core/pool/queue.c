@@ -22,7 +22,7 @@
 enum {
     YIELDS_BEFORE_SLEEP = 8,
     REMEMBERED_STORAGES = 256,
-    FLOOD_BYTES = 8 << 20,
+    BACKPRESSURE_BYTES = 8 << 20,
     LIGHT_REQUEST_BYTES = 512,
     MOST_SPENT_REQUESTS = 64
 };
@@ -40,20 +40,20 @@ struct queue {
     queue_limits limits;
     bool closed;
     bool may_be_full; /* only the owner fills it, and so knows when it is not */
-    atomic_bool is_flooded;
+    atomic_bool has_backpressure;
     uint64_t weighed[REMEMBERED_STORAGES];
     pthread_mutex_t lock;
     job *first, *last; /* those that wait */
     atomic_size_t waiting;
     size_t waiting_bytes, running, arrived_bytes;
     size_t routines_dropped;
-    condition wish; /* what the owner sleeps for, so that nothing less wakes it; or null */
-    const void *wish_subject;
-    doorbell bell;
+    condition awaited; /* what the owner sleeps for, so that nothing less wakes it; or null */
+    const void *awaited_subject;
+    wakeup finished;
     /* Light requests go back for the owner to free, or the threads would contend for the allocator's lock. */
     size_t spent_count;
     holdall_message *spent[MOST_SPENT_REQUESTS];
-    pthread_cond_t work_came, wish_granted;
+    pthread_cond_t work_came, awaited_came;
 };
 
 struct ticket {
@@ -121,7 +121,7 @@ bool queue_was_forked(const queue *jobs)
 static bool init_conditions(queue *jobs)
 {
     if (!clock_init_condition(&jobs->work_came)) return false;
-    if (clock_init_condition(&jobs->wish_granted)) return true;
+    if (clock_init_condition(&jobs->awaited_came)) return true;
     pthread_cond_destroy(&jobs->work_came);
     return false;
 }
@@ -149,8 +149,8 @@ void queue_release(queue *jobs)
     if (--jobs->references > 0) return;
     while (jobs->spent_count > 0)
         holdall_message_release(jobs->spent[--jobs->spent_count]);
-    doorbell_close(&jobs->bell);
-    pthread_cond_destroy(&jobs->wish_granted);
+    wakeup_close(&jobs->finished);
+    pthread_cond_destroy(&jobs->awaited_came);
     pthread_cond_destroy(&jobs->work_came);
     pthread_mutex_destroy(&jobs->lock);
     free(jobs);
@@ -183,7 +183,7 @@ queue *ticket_queue(const ticket *held)
     return held->queue;
 }
 
-/* The line of waiting jobs */
+/* The waiting jobs */
 
 /* The memory that a message adds. A storage that passed through lately, like the dataset that every job captures, adds
  * none. */
@@ -200,7 +200,7 @@ static size_t weigh(queue *jobs, const holdall_message *message)
     return bytes;
 }
 
-static void join_line(queue *jobs, job *added)
+static void enqueue(queue *jobs, job *added)
 {
     added->weight = weigh(jobs, added->request);
     added->earlier = jobs->last;
@@ -212,7 +212,7 @@ static void join_line(queue *jobs, job *added)
 }
 
 /* Takes out the first waiting job of a ticket. */
-static job *leave_line(queue *jobs, ticket *held)
+static job *dequeue(queue *jobs, ticket *held)
 {
     job *left = list_pop(&held->waiting);
     *(left->earlier ? &left->earlier->later : &jobs->first) = left->later;
@@ -230,9 +230,9 @@ static job *start(queue *jobs, job *started)
 
 static void cancel_first(queue *jobs, ticket *held, job_list *cancelled)
 {
-    list_append(cancelled, leave_line(jobs, held));
+    list_append(cancelled, dequeue(jobs, held));
     held->outstanding--;
-    doorbell_ring(&jobs->bell);
+    wakeup_signal(&jobs->finished);
 }
 
 /* The first job does not count as weight, however heavy: it is about to start. */
@@ -263,37 +263,37 @@ static bool is_settled(const void *subject)
     return held->ended || held->arrived || held->outstanding == 0 || held->closed;
 }
 
-static bool is_flooded(const queue *jobs)
+static bool has_backpressure(const queue *jobs)
 {
-    return !jobs->closed && jobs->is_flooded;
+    return !jobs->closed && jobs->has_backpressure;
 }
 
 static bool should_wake(const queue *jobs)
 {
-    return jobs->wish(jobs->wish_subject) || is_flooded(jobs);
+    return jobs->awaited(jobs->awaited_subject) || has_backpressure(jobs);
 }
 
-static bool wait_and_unlock(queue *jobs, condition wish, const void *subject, double seconds)
+static bool wait_and_unlock(queue *jobs, condition awaited, const void *subject, double seconds)
 {
-    if (!wish(subject) && seconds > 0) {
+    if (!awaited(subject) && seconds > 0) {
         double deadline = clock_now() + seconds;
-        jobs->wish = wish;
-        jobs->wish_subject = subject;
-        while (!should_wake(jobs) && clock_wait(&jobs->wish_granted, &jobs->lock, deadline))
+        jobs->awaited = awaited;
+        jobs->awaited_subject = subject;
+        while (!should_wake(jobs) && clock_wait(&jobs->awaited_came, &jobs->lock, deadline))
             continue;
-        jobs->wish = NULL;
+        jobs->awaited = NULL;
     }
-    bool granted = wish(subject);
+    bool is_met = awaited(subject);
     pthread_mutex_unlock(&jobs->lock);
-    return granted;
+    return is_met;
 }
 
 /* The signal comes last, so that the owner does not wake only to wait for the lock. */
 static void unlock_and_notify(queue *jobs)
 {
-    bool wakes = jobs->wish && should_wake(jobs);
+    bool wakes = jobs->awaited && should_wake(jobs);
     pthread_mutex_unlock(&jobs->lock);
-    if (wakes) pthread_cond_signal(&jobs->wish_granted);
+    if (wakes) pthread_cond_signal(&jobs->awaited_came);
 }
 
 bool queue_may_be_full(const queue *jobs)
@@ -337,7 +337,7 @@ void queue_close(queue *jobs)
     job_list cancelled = {0};
     pthread_mutex_lock(&jobs->lock);
     jobs->closed = true;
-    doorbell_close(&jobs->bell);
+    wakeup_close(&jobs->finished);
     while (jobs->first)
         cancel_first(jobs, jobs->first->ticket, &cancelled);
     pthread_mutex_unlock(&jobs->lock);
@@ -349,7 +349,7 @@ holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *err
 {
     if (queue_check_open(jobs, error) != HOLDALL_OK) return HOLDALL_CLOSED;
     pthread_mutex_lock(&jobs->lock);
-    holdall_status status = doorbell_descriptor(&jobs->bell, descriptor, error);
+    holdall_status status = wakeup_descriptor(&jobs->finished, descriptor, error);
     pthread_mutex_unlock(&jobs->lock);
     return status;
 }
@@ -357,18 +357,18 @@ holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *err
 size_t queue_poll(queue *jobs)
 {
     pthread_mutex_lock(&jobs->lock);
-    size_t ended = doorbell_clear(&jobs->bell);
+    size_t ended = wakeup_clear(&jobs->finished);
     pthread_mutex_unlock(&jobs->lock);
     return ended;
 }
 
-size_t queue_take_flood(queue *jobs)
+size_t queue_take_backpressure(queue *jobs)
 {
-    if (!is_flooded(jobs)) return 0;
+    if (!has_backpressure(jobs)) return 0;
     pthread_mutex_lock(&jobs->lock);
     size_t bytes = jobs->arrived_bytes;
     jobs->arrived_bytes = 0;
-    jobs->is_flooded = false;
+    jobs->has_backpressure = false;
     pthread_mutex_unlock(&jobs->lock);
     return bytes;
 }
@@ -387,7 +387,7 @@ holdall_status ticket_submit(ticket *held, holdall_message *request, double labe
     if (started)
         *started = start(jobs, added);
     else
-        join_line(jobs, added);
+        enqueue(jobs, added);
     jobs->may_be_full = !is_under(jobs, jobs->limits.jobs, jobs->limits.bytes);
     holdall_message *spent = jobs->spent_count > 0 ? jobs->spent[--jobs->spent_count] : NULL;
     pthread_mutex_unlock(&jobs->lock);
@@ -464,7 +464,7 @@ queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **t
         *drops_seen = jobs->routines_dropped;
         event = QUEUE_ROUTINE_DROPPED;
     } else if (jobs->first) {
-        *taken = start(jobs, leave_line(jobs, jobs->first->ticket));
+        *taken = start(jobs, dequeue(jobs, jobs->first->ticket));
         event = QUEUE_JOB;
     }
     unlock_and_notify(jobs);
@@ -481,7 +481,7 @@ static bool is_light(const holdall_message *request)
 static void hand_over(queue *jobs, job *ended)
 {
     if (ended->outcome) jobs->arrived_bytes += weigh(jobs, ended->outcome);
-    if (jobs->arrived_bytes >= FLOOD_BYTES) jobs->is_flooded = true;
+    if (jobs->arrived_bytes >= BACKPRESSURE_BYTES) jobs->has_backpressure = true;
     _Atomic(job *) *arrived = &ended->ticket->arrived;
     job *latest = *arrived;
     do
@@ -500,7 +500,7 @@ void queue_finish(queue *jobs, job *ended)
     bool is_returned = spent && jobs->spent_count < MOST_SPENT_REQUESTS;
     if (is_returned) jobs->spent[jobs->spent_count++] = spent;
     jobs->running--;
-    doorbell_ring(&jobs->bell);
+    wakeup_signal(&jobs->finished);
     bool wanted = !ended->ticket->closed;
     if (wanted) hand_over(jobs, ended);
     unlock_and_notify(jobs);

@@ -43,7 +43,7 @@ bool queue_was_forked(const queue *jobs);
 /* If not, queue_wait_for_room would return at once. */
 bool queue_may_be_full(const queue *jobs);
 
-/* Each returns false if the time ran out first, or a flood came. */
+/* Each returns false if the time ran out first, or backpressure began. */
 bool queue_wait_for_room(queue *jobs, double seconds);
 bool queue_wait_until_idle(queue *jobs, double seconds);
 
@@ -59,9 +59,9 @@ holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *err
 /* How many jobs have ended or were cancelled since the last call. */
 size_t queue_poll(queue *jobs);
 
-/* A flood is some mebibytes of outcomes. Until the queue is closed it ends any wait, so that the owner can drop those
- * that nobody will read. Returns its bytes and starts to count anew, or returns 0 if there is none. */
-size_t queue_take_flood(queue *jobs);
+/* Backpressure on results: once unread results pass 8 MiB, a wait on an open queue returns early, so that the owner can
+ * collect those that nobody will read. Returns their bytes and starts to count anew; or returns 0 below that size. */
+size_t queue_take_backpressure(queue *jobs);
 
 /* Retains the queue, and `routine`, which may be null. The caller closes `*made`, then releases it. */
 holdall_status ticket_new(queue *jobs, holdall_message *routine, ticket **made, holdall_error *error);
@@ -73,7 +73,8 @@ queue *ticket_queue(const ticket *held);
  * If `started` is not null, the job skips the queue and is returned there, as if by queue_take. */
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error);
 
-/* Waits until ticket_peek has a job to give, or never will. Returns false if the time ran out, or a flood came. */
+/* Waits until ticket_peek has a job to give, or never will. Returns false if the time ran out, or backpressure began.
+ */
 bool ticket_wait(ticket *held, double seconds);
 
 /* Lends the job that ended first, or returns null. */

@@ -74,7 +74,7 @@ holdall_status holdall_storage_new(size_t size, holdall_storage **storage, holda
 holdall_status storage_new_uninitialised(size_t size, holdall_storage **storage, holdall_error *error)
 {
     if (size < OWN_MAPPING_FROM) return new_small(size, false, storage, error);
-    if (!headroom_allows(size)) return no_memory_for(size, error);
+    if (!available_memory_allows(size)) return no_memory_for(size, error);
     holdall_status status = new_large(size, storage, error);
     if (status == HOLDALL_OK) pages_prefer_huge((*storage)->data, size);
     return status;

@@ -11,7 +11,7 @@
 typedef struct loan loan;
 
 /* The context of a Torch7 storage's allocator. It lives as long as that storage. */
-typedef struct steward {
+typedef struct proxy {
     const torch_runtime *runtime;
     th_storage *storage;
     holdall_dtype dtype;
@@ -23,11 +23,11 @@ typedef struct steward {
     holdall_storage *lender; /* the owner of the bytes, if they are borrowed */
     bool is_pinned_by_lender;
     loan *sent, *viewed; /* no references: a loan removes itself */
-} steward;
+} proxy;
 
 /* The context of a storage of ours. It holds a reference to the Torch7 storage. */
 struct loan {
-    steward *steward;
+    proxy *proxy;
     holdall_storage *storage;
     holdall_storage *whole; /* for a part, a loan of the storage that it is a part of */
     /* The block that the Torch7 storage left behind when it moved: */
@@ -36,7 +36,7 @@ struct loan {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *borrowers; /* a tree of the stewards that have a lender */
+static void *borrowers; /* a tree of the proxies that have a lender */
 
 static size_t size_of(const th_storage *storage, holdall_dtype dtype)
 {
@@ -45,25 +45,25 @@ static size_t size_of(const th_storage *storage, holdall_dtype dtype)
 
 static int compare_borrowers(const void *left, const void *right)
 {
-    const steward *a = left, *b = right;
+    const proxy *a = left, *b = right;
     if (a->lender != b->lender) return (uintptr_t)a->lender < (uintptr_t)b->lender ? -1 : 1;
     return (int)a->dtype - (int)b->dtype;
 }
 
-/* The steward as an allocator */
+/* The proxy as an allocator */
 
 /* Under the lock. Returns the reference to the lender, if there is one. */
-static holdall_storage *stop_borrowing(steward *self)
+static holdall_storage *stop_borrowing(proxy *self)
 {
     holdall_storage *lender = self->lender;
-    steward **entry = lender ? (steward **)tfind(self, &borrowers, compare_borrowers) : NULL;
+    proxy **entry = lender ? (proxy **)tfind(self, &borrowers, compare_borrowers) : NULL;
     if (entry && *entry == self) tdelete(self, &borrowers, compare_borrowers);
     self->lender = NULL;
     self->is_pinned_by_lender = false;
     return lender;
 }
 
-static void release_block(const steward *self, void *data, holdall_storage *lender)
+static void release_block(const proxy *self, void *data, holdall_storage *lender)
 {
     if (lender)
         holdall_storage_release(lender);
@@ -72,7 +72,7 @@ static void release_block(const steward *self, void *data, holdall_storage *lend
 }
 
 /* Gives up the current block: to the messages that have it, or else for good. */
-static void leave_block(steward *self, void *data)
+static void leave_block(proxy *self, void *data)
 {
     pthread_mutex_lock(&lock);
     holdall_storage *lender = stop_borrowing(self);
@@ -86,15 +86,15 @@ static void leave_block(steward *self, void *data)
     if (!heir) release_block(self, data, lender);
 }
 
-static void *steward_allocate(void *context, ptrdiff_t size)
+static void *proxy_allocate(void *context, ptrdiff_t size)
 {
-    const steward *self = context;
+    const proxy *self = context;
     return self->allocator->allocate(self->context, size);
 }
 
-static void *steward_reallocate(void *context, void *data, ptrdiff_t size)
+static void *proxy_reallocate(void *context, void *data, ptrdiff_t size)
 {
-    steward *self = context;
+    proxy *self = context;
     pthread_mutex_lock(&lock);
     bool is_pinned = self->viewed || (self->is_pinned_by_lender && storage_references(self->lender) > 1);
     bool is_alone = !self->sent && !self->lender;
@@ -105,34 +105,34 @@ static void *steward_reallocate(void *context, void *data, ptrdiff_t size)
     atomic_store(&self->arrivals, 0);
     if (is_alone && self->allocator->reallocate) return self->allocator->reallocate(self->context, data, size);
 
-    void *moved = size ? steward_allocate(self, size) : NULL;
+    void *moved = size ? proxy_allocate(self, size) : NULL;
     size_t old_size = size_of(self->storage, self->dtype);
     if (moved && old_size) memcpy(moved, data, old_size < (size_t)size ? old_size : (size_t)size);
     leave_block(self, data);
     return moved;
 }
 
-static void steward_release(void *context, void *data)
+static void proxy_release(void *context, void *data)
 {
     leave_block(context, data);
     free(context);
 }
 
-static const th_allocator STEWARD_ALLOCATOR = {steward_allocate, steward_reallocate, steward_release};
+static const th_allocator STEWARD_ALLOCATOR = {proxy_allocate, proxy_reallocate, proxy_release};
 
-/* Under the lock. A steward stays: to put the allocator back, from the thread that happens to drop the last message,
+/* Under the lock. A proxy stays: to put the allocator back, from the thread that happens to drop the last message,
  * would race with a resize by the storage's owner. Returns null without memory. */
-static steward *steward_of(const torch_runtime *runtime, th_storage *storage, holdall_dtype dtype)
+static proxy *proxy_of(const torch_runtime *runtime, th_storage *storage, holdall_dtype dtype)
 {
     if (storage->allocator == &STEWARD_ALLOCATOR) return storage->context;
-    steward *self = malloc(sizeof *self);
+    proxy *self = malloc(sizeof *self);
     if (!self) return NULL;
-    *self = (steward){.runtime = runtime,
-                      .storage = storage,
-                      .dtype = dtype,
-                      .allocator = storage->allocator,
-                      .context = storage->context,
-                      .releases_data = storage->flags & TH_RELEASES_DATA};
+    *self = (proxy){.runtime = runtime,
+                    .storage = storage,
+                    .dtype = dtype,
+                    .allocator = storage->allocator,
+                    .context = storage->context,
+                    .releases_data = storage->flags & TH_RELEASES_DATA};
     storage->allocator = &STEWARD_ALLOCATOR;
     storage->context = self;
     if (!self->releases_data) storage->flags |= TH_RELEASES_DATA;
@@ -144,7 +144,7 @@ static steward *steward_of(const torch_runtime *runtime, th_storage *storage, ho
 static void end_loan(void *context)
 {
     loan *self = context;
-    steward *owner = self->steward;
+    proxy *owner = self->proxy;
     pthread_mutex_lock(&lock);
     if (owner->sent == self) owner->sent = NULL;
     if (owner->viewed == self) owner->viewed = NULL;
@@ -162,7 +162,7 @@ static holdall_storage *retain_loan(const loan *self)
 }
 
 /* Under the lock. Retains a storage of ours that has the bytes already and suits the purpose, or returns null. */
-static holdall_storage *retain_existing(const steward *self, torch_purpose purpose)
+static holdall_storage *retain_existing(const proxy *self, torch_purpose purpose)
 {
     if (purpose == TORCH_TO_SHARE) return retain_loan(self->sent);
     if (self->is_pinned_by_lender) return holdall_storage_retain(self->lender);
@@ -172,8 +172,8 @@ static holdall_storage *retain_existing(const steward *self, torch_purpose purpo
 }
 
 /* Under the lock. */
-static holdall_status start_loan(steward *owner, torch_purpose purpose, holdall_storage *whole,
-                                 holdall_storage **storage, holdall_error *error)
+static holdall_status start_loan(proxy *owner, torch_purpose purpose, holdall_storage *whole, holdall_storage **storage,
+                                 holdall_error *error)
 {
     loan *self = calloc(1, sizeof *self);
     if (!self) return error_no_memory(error);
@@ -184,7 +184,7 @@ static holdall_status start_loan(steward *owner, torch_purpose purpose, holdall_
         free(self);
         return status;
     }
-    *self = (loan){.steward = owner, .storage = *storage, .whole = whole ? holdall_storage_retain(whole) : NULL};
+    *self = (loan){.proxy = owner, .storage = *storage, .whole = whole ? holdall_storage_retain(whole) : NULL};
     atomic_fetch_add(&source->references, 1);
     *(purpose == TORCH_TO_VIEW ? &owner->viewed : &owner->sent) = self;
     return HOLDALL_OK;
@@ -208,7 +208,7 @@ holdall_status torch_storage_lend(const torch_runtime *runtime, th_storage *sour
         if (status != HOLDALL_OK) return status;
     }
     pthread_mutex_lock(&lock);
-    steward *owner = steward_of(runtime, source, dtype);
+    proxy *owner = proxy_of(runtime, source, dtype);
     *storage = owner ? retain_existing(owner, purpose) : NULL;
     if (!*storage) status = owner ? start_loan(owner, purpose, whole, storage, error) : error_no_memory(error);
     pthread_mutex_unlock(&lock);
@@ -219,12 +219,12 @@ holdall_status torch_storage_lend(const torch_runtime *runtime, th_storage *sour
 th_storage *torch_storage_origin(const holdall_storage *storage, holdall_dtype dtype)
 {
     const loan *self = storage_foreign_context(storage, end_loan);
-    return self && self->steward->dtype == dtype ? self->steward->storage : NULL;
+    return self && self->proxy->dtype == dtype ? self->proxy->storage : NULL;
 }
 
 holdall_status torch_storage_pin(th_storage *origin, holdall_storage **storage, holdall_error *error)
 {
-    const steward *owner = origin->context;
+    const proxy *owner = origin->context;
     return torch_storage_lend(owner->runtime, origin, owner->dtype, TORCH_TO_VIEW, storage, error);
 }
 
@@ -233,7 +233,7 @@ size_t torch_storage_count_arrival(th_storage *origin)
     static atomic_uint threads_seen;
     static _Thread_local uint64_t this_thread;
     if (!this_thread) this_thread = UINT64_C(1) << atomic_fetch_add(&threads_seen, 1) % 64;
-    steward *owner = origin->context;
+    proxy *owner = origin->context;
     return atomic_fetch_or(&owner->arrivals, this_thread) & this_thread ? 0 : size_of(origin, owner->dtype);
 }
 
@@ -247,14 +247,14 @@ static bool retain_if_alive(th_storage *storage)
     return false;
 }
 
-/* Under the lock. Returns the steward of the borrower, with a new reference to its storage if that is not `empty`. */
-static steward *find_or_start_borrower(const torch_runtime *runtime, th_storage *empty, holdall_storage *source,
-                                       holdall_dtype dtype)
+/* Under the lock. Returns the proxy of the borrower, with a new reference to its storage if that is not `empty`. */
+static proxy *find_or_start_borrower(const torch_runtime *runtime, th_storage *empty, holdall_storage *source,
+                                     holdall_dtype dtype)
 {
-    steward *self = steward_of(runtime, empty, dtype);
+    proxy *self = proxy_of(runtime, empty, dtype);
     if (!self) return NULL;
     self->lender = source;
-    steward **entry = (steward **)tsearch(self, &borrowers, compare_borrowers);
+    proxy **entry = (proxy **)tsearch(self, &borrowers, compare_borrowers);
     if (!entry || (*entry != self && retain_if_alive((*entry)->storage))) {
         self->lender = NULL;
         return entry ? *entry : NULL;
@@ -277,7 +277,7 @@ holdall_status torch_storage_borrow(const torch_runtime *runtime, holdall_storag
     }
     th_storage *empty = runtime->new_storage();
     pthread_mutex_lock(&lock);
-    steward *borrower = find_or_start_borrower(runtime, empty, source, dtype);
+    proxy *borrower = find_or_start_borrower(runtime, empty, source, dtype);
     if (borrower && purpose == TORCH_TO_VIEW) borrower->is_pinned_by_lender = true;
     pthread_mutex_unlock(&lock);
     if (!borrower || borrower->storage != empty) runtime->release_storage(empty);

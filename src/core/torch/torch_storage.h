@@ -1,7 +1,7 @@
 /* Lets a Torch7 storage, which may move when it is resized, and a storage of ours, which never moves, have the same
  * bytes.
  *
- * A Torch7 storage that crosses gets a steward in the place of its allocator, which from then on sees each resize. If
+ * A Torch7 storage that crosses gets a proxy in the place of its allocator, which from then on sees each resize. If
  * a view of ours has the bytes, the resize is refused. If only a message has them, the Torch7 storage moves to a copy
  * and the message keeps the old block. So nothing of ours ever points at freed memory.
  *

@@ -161,7 +161,7 @@ static int decode(lua_State *L, request *asked)
     if (handle_binding_matches(asked->bytes, asked->size))
         handle_binding_decode(L, asked->bytes, asked->size, &options);
     else
-        decoder_push_string(L, asked->bytes, asked->size, &options);
+        decode_string(L, asked->bytes, asked->size, &options);
     return 1;
 }
 
@@ -200,18 +200,18 @@ static holdall_status run_on_message(lua_State *L, request *asked, int options, 
     return status;
 }
 
-static int decode_message(lua_State *L, request *asked)
+static int decode_from_message(lua_State *L, request *asked)
 {
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
     decode_options_read(L, 2, NULL, &options);
-    decoder_push_message(L, codec_state_get(L), asked->message, &options);
+    decode_message(L, codec_state_get(L), asked->message, &options);
     return 1;
 }
 
 holdall_status holdall_lua_decode_message(lua_State *L, holdall_message *message, int options, holdall_error *error)
 {
-    return run_on_message(L, &(request){decode_message, .message = message}, options, error);
+    return run_on_message(L, &(request){decode_from_message, .message = message}, options, error);
 }
 
 static int push_message(lua_State *L, request *asked)

@@ -25,16 +25,16 @@ static encode_options check_encode_arguments(lua_State *L, const char *also)
 
 static int encode(lua_State *L)
 {
-    if (lua_gettop(L) == 1 && flat_push_string(L, lua_touserdata(L, lua_upvalueindex(1)), 1)) return 1;
+    if (lua_gettop(L) == 1 && flat_encode_to_string(L, lua_touserdata(L, lua_upvalueindex(1)), 1)) return 1;
     encode_options options = check_encode_arguments(L, NULL);
-    encoder_push_string(L, 1, &options);
+    encode_to_string(L, 1, &options);
     return 1;
 }
 
 static int survey(lua_State *L)
 {
     encode_options options = check_encode_arguments(L, NULL);
-    encoder_push_survey(L, 1, &options);
+    encode_for_audit(L, 1, &options);
     return 2;
 }
 
@@ -48,37 +48,37 @@ static int share(lua_State *L)
         options.processes = lua_toboolean(L, -1);
     }
     holdall_message **slot = message_object_push(L);
-    *slot = encoder_share(L, 1, &options);
+    *slot = encode_to_message(L, 1, &options);
     pressure_add(L, message_contents(*slot)->graph_size);
     if (options.processes) handle_binding_export(L, &options);
     return 1;
 }
 
-static int decode_message(lua_State *L)
+static int decode_from_message(lua_State *L)
 {
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
     decode_options_read(L, 2, NULL, &options);
     holdall_message *message = message_object_test(L, 1);
     if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
-    decoder_push_message(L, codec_state_get(L), message, &options);
+    decode_message(L, codec_state_get(L), message, &options);
     return 1;
 }
 
 static int decode(lua_State *L)
 {
-    if (lua_type(L, 1) != LUA_TSTRING) return decode_message(L);
+    if (lua_type(L, 1) != LUA_TSTRING) return decode_from_message(L);
     decode_options options = DECODE_DEFAULTS;
     if (lua_gettop(L) > 1) decode_options_read(L, 2, NULL, &options);
     size_t size;
     const char *bytes = lua_tolstring(L, 1, &size);
     bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;
-    if (!has_limits && flat_push_value(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
+    if (!has_limits && flat_decode_string(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
         return 1;
     if (handle_binding_matches(bytes, size))
         handle_binding_decode(L, bytes, size, &options);
     else
-        decoder_push_string(L, (const uint8_t *)bytes, size, &options);
+        decode_string(L, (const uint8_t *)bytes, size, &options);
     return 1;
 }
 

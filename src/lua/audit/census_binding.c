@@ -94,11 +94,11 @@ static void push_message(lua_State *L, int index, const holdall_message *message
     uint64_t address = (uintptr_t)message, references = message_references(message);
     size_t count = message_contents(message)->tensor_count;
     bool has_key = luaL_testudata(L, index, MESSAGE_METATABLE) && message_object_key(L, index)->token != 0;
-    uint64_t parcel = has_key ? handle_table_parcel_serial(*message_object_key(L, index)) : 0;
+    uint64_t shared = has_key ? handle_table_shared_serial(*message_object_key(L, index)) : 0;
     lua_createtable(L, (int)count, 3);
     set_number(L, "address", address);
     set_number(L, "references", references);
-    if (parcel) set_number(L, "parcel", parcel);
+    if (shared) set_number(L, "shared", shared);
     for (size_t i = 0; i < count && message_at(L, index); i++) {
         push_tensor(L, message_contents(message)->tensors[i]);
         lua_rawseti(L, -2, (int)i + 1);

@@ -7,9 +7,9 @@
 #include "lua/state/codec_state.h"
 
 /* From a self-contained string, whose bytes stay where they are during the call. */
-void decoder_push_string(lua_State *L, const uint8_t *bytes, size_t size, const decode_options *options);
+void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode_options *options);
 
 /* From a message, which the decoder retains while it runs. Only `options` says whether it is trusted. */
-void decoder_push_message(lua_State *L, codec_state *state, holdall_message *message, const decode_options *options);
+void decode_message(lua_State *L, codec_state *state, holdall_message *message, const decode_options *options);
 
 #endif

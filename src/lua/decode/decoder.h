@@ -1,5 +1,5 @@
-/* The inside of the decoder: one loop that reads graph bytes and builds their values. assembly.c has the loop and
- * tables, assembly_functions.c has closures, and assembly_policy.c all else that needs Lua.
+/* The inside of the decoder: one loop that reads graph bytes and builds their values. tables.c has the loop and
+ * tables, functions.c has closures, and policy.c all else that needs Lua.
  *
  * On the tuned path the collector is held back while only tables and closures are built: all of it is live, so marking
  * it would be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that.
@@ -14,21 +14,21 @@
 #include "lua/vm/heap.h"
 
 /* The stack of the protected call. */
-enum assembly_slot {
-    ASSEMBLY_SESSION = 1 /* a table for holdall.codec.policy, made when first needed */
+enum decoder_slot {
+    DECODER_SESSION = 1 /* a table for holdall.codec.policy, made when first needed */
 };
 
 /* What stands among the objects where there is no value to refer to. */
-typedef enum assembly_note {
+typedef enum decoder_note {
     NOTE_UNBORN,    /* an object that its hook has yet to make */
     NOTE_PROTOTYPE, /* with its index among the prototypes */
     NOTE_GLOBALS    /* with its overlay's number */
-} assembly_note;
+} decoder_note;
 
-#define ASSEMBLY_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
+#define DECODER_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
 
 /* In place of a value that is not complete: a frame was opened for it. */
-#define VALUE_PENDING ASSEMBLY_NOTE(NOTE_UNBORN, 1)
+#define VALUE_PENDING DECODER_NOTE(NOTE_UNBORN, 1)
 
 /* What an open object waits for, and what its frame's `extra` then holds. */
 typedef enum frame_kind {
@@ -55,12 +55,12 @@ typedef struct frame {
     uint8_t detail; /* a hooked form's tag; or log2 of a hash part whose keys are watched, else 0 */
 } frame;
 
-typedef struct assembly_prototype {
+typedef struct decoder_prototype {
     word maker; /* on the tuned path a closure to copy, else a function that returns one */
     uint32_t upvalue_count;
-} assembly_prototype;
+} decoder_prototype;
 
-typedef struct assembly {
+typedef struct decoder {
     heap heap;
     codec_state *state;
     const decode_options *options;
@@ -79,69 +79,69 @@ typedef struct assembly {
     buffer shape_places; /* a vm_place for each key, which is a guess until its shape has had a record */
     buffer prototypes, cells;
     buffer overlays; /* words */
-} assembly;
+} decoder;
 
 /* Reads the whole graph. */
-word assembly_run(assembly *a);
+word decoder_run(decoder *d);
 
 /* The `open` and `read` functions follow their token. They return a value, or else open a frame and return
  * VALUE_PENDING. The `start` and `continue` ones work on the top frame, and return what the then top frame waits for,
  * or VALUE_PENDING. */
-word assembly_open_function(assembly *a, const wire_token *form);
-word assembly_start_function(assembly *a);
-word assembly_continue_function(assembly *a, word value);
-word assembly_continue_globals(assembly *a, word value);
-word assembly_open_hooked(assembly *a, const wire_token *form);
-word assembly_continue_hooked(assembly *a, word value);
-word assembly_read_leaf(assembly *a, const wire_token *form);
-word assembly_read_tensor(assembly *a, const wire_token *mark);
+word decoder_open_function(decoder *d, const wire_token *form);
+word decoder_start_function(decoder *d);
+word decoder_continue_function(decoder *d, word value);
+word decoder_continue_globals(decoder *d, word value);
+word decoder_open_hooked(decoder *d, const wire_token *form);
+word decoder_continue_hooked(decoder *d, word value);
+word decoder_read_leaf(decoder *d, const wire_token *form);
+word decoder_read_tensor(decoder *d, const wire_token *mark);
 
 /* Raises `missing` for a global that the receiver was to have. Only at the end is it known that no function assigns it.
  */
-void assembly_check_overlays(assembly *a);
+void decoder_check_overlays(decoder *d);
 
 /* Reads a string, or a reference to one, and keeps it alive. */
-word assembly_read_name(assembly *a);
+word decoder_read_name(decoder *d);
 
-wire_token assembly_read_label(assembly *a);
+wire_token decoder_read_label(decoder *d);
 
 /* Makes it safe to run Lua code, from now on. `current` is anchored too. */
-void assembly_prepare_call(assembly *a, word current);
+void decoder_prepare_call(decoder *d, word current);
 
-void assembly_require_trust(assembly *a, const char *what);
-COLD _Noreturn void assembly_corrupt(const assembly *a, const char *what);
-COLD _Noreturn void assembly_over_budget(const assembly *a);
-COLD _Noreturn void assembly_too_deep(const assembly *a);
-COLD void assembly_grow(assembly *a, buffer *items, size_t item_size);
+void decoder_require_trust(decoder *d, const char *what);
+COLD _Noreturn void decoder_corrupt(const decoder *d, const char *what);
+COLD _Noreturn void decoder_over_budget(const decoder *d);
+COLD _Noreturn void decoder_too_deep(const decoder *d);
+COLD void decoder_grow(decoder *d, buffer *items, size_t item_size);
 
-static inline void assembly_charge(assembly *a, uint64_t bytes)
+static inline void decoder_charge(decoder *d, uint64_t bytes)
 {
-    if (UNLIKELY(bytes > a->budget)) assembly_over_budget(a);
-    a->budget -= bytes;
+    if (UNLIKELY(bytes > d->budget)) decoder_over_budget(d);
+    d->budget -= bytes;
 }
 
-static inline void *assembly_extend(assembly *a, buffer *items, size_t item_size)
+static inline void *decoder_extend(decoder *d, buffer *items, size_t item_size)
 {
-    if (UNLIKELY(items->capacity - items->size < item_size)) assembly_grow(a, items, item_size);
+    if (UNLIKELY(items->capacity - items->size < item_size)) decoder_grow(d, items, item_size);
     items->size += item_size;
     return items->data + items->size - item_size;
 }
 
-static inline word assembly_keep(assembly *a, word value)
+static inline word decoder_keep(decoder *d, word value)
 {
-    if (UNLIKELY(a->is_anchoring) && word_is_object(value)) heap_anchor(&a->heap, &value, 1);
+    if (UNLIKELY(d->is_anchoring) && word_is_object(value)) heap_anchor(&d->heap, &value, 1);
     return value;
 }
 
 /* Returns its number. */
-static inline size_t assembly_add_object(assembly *a, word object)
+static inline size_t decoder_add_object(decoder *d, word object)
 {
-    *(word *)assembly_extend(a, &a->objects, sizeof object) = assembly_keep(a, object);
-    return BUFFER_COUNT(word, &a->objects) - 1;
+    *(word *)decoder_extend(d, &d->objects, sizeof object) = decoder_keep(d, object);
+    return BUFFER_COUNT(word, &d->objects) - 1;
 }
 
 /* Returns false for a token that is no number of the format's. */
-static ALWAYS_INLINE bool assembly_number_of(wire_kind kind, const wire_token *token, word *number)
+static ALWAYS_INLINE bool decoder_number_of(wire_kind kind, const wire_token *token, word *number)
 {
     if (kind == WIRE_DOUBLE)
         *number = word_from_double(token->number);
@@ -153,26 +153,26 @@ static ALWAYS_INLINE bool assembly_number_of(wire_kind kind, const wire_token *t
 }
 
 /* The object, or the note in its place. */
-static inline word assembly_object(const assembly *a, uint32_t number)
+static inline word decoder_object(const decoder *d, uint32_t number)
 {
-    if (UNLIKELY(number >= BUFFER_COUNT(word, &a->objects))) assembly_corrupt(a, "a reference to no object");
-    return BUFFER_ITEMS(word, &a->objects)[number];
+    if (UNLIKELY(number >= BUFFER_COUNT(word, &d->objects))) decoder_corrupt(d, "a reference to no object");
+    return BUFFER_ITEMS(word, &d->objects)[number];
 }
 
-static inline frame *assembly_top(const assembly *a)
+static inline frame *decoder_top(const decoder *d)
 {
-    return (frame *)(void *)(a->frames.data + a->frames.size) - 1;
+    return (frame *)(void *)(d->frames.data + d->frames.size) - 1;
 }
 
 /* Checks that one more level may open; the root's frame stands for it in the count. */
-static inline void assembly_check_depth(const assembly *a)
+static inline void decoder_check_depth(const decoder *d)
 {
-    if (UNLIKELY(BUFFER_COUNT(frame, &a->frames) - a->wrappers > a->options->max_depth)) assembly_too_deep(a);
+    if (UNLIKELY(BUFFER_COUNT(frame, &d->frames) - d->wrappers > d->options->max_depth)) decoder_too_deep(d);
 }
 
-static inline word assembly_open(assembly *a, frame_kind kind, word target, uint32_t remaining, uint64_t extra)
+static inline word decoder_open(decoder *d, frame_kind kind, word target, uint32_t remaining, uint64_t extra)
 {
-    frame *opened = assembly_extend(a, &a->frames, sizeof(frame));
+    frame *opened = decoder_extend(d, &d->frames, sizeof(frame));
     opened->target = target;
     opened->extra = extra;
     opened->remaining = remaining;
@@ -181,10 +181,10 @@ static inline word assembly_open(assembly *a, frame_kind kind, word target, uint
 }
 
 /* Returns the frame's target. */
-static inline word assembly_close(assembly *a)
+static inline word decoder_close(decoder *d)
 {
-    word target = assembly_top(a)->target;
-    a->frames.size -= sizeof(frame);
+    word target = decoder_top(d)->target;
+    d->frames.size -= sizeof(frame);
     return target;
 }
 

@@ -62,7 +62,7 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     return true;
 }
 
-bool flat_push_string(lua_State *L, const codec_state *state, int index)
+bool flat_encode_to_string(lua_State *L, const codec_state *state, int index)
 {
     if (!state->tuned) return false;
     uint8_t bytes[MOST_BYTES], *cursor = bytes + ENVELOPE_HEADER_SIZE;
@@ -75,7 +75,8 @@ bool flat_push_string(lua_State *L, const codec_state *state, int index)
     return true;
 }
 
-holdall_message *flat_share_list(lua_State *L, const codec_state *state, int first, int count, uint64_t max_bytes)
+holdall_message *flat_encode_list_to_message(lua_State *L, const codec_state *state, int first, int count,
+                                             uint64_t max_bytes)
 {
     uint8_t bytes[MOST_BYTES], *cursor = bytes;
     if (!state->tuned || count > MOST_SLOTS || !write_list(&cursor, vm_thread_of(L)->base + first - 1, (size_t)count))
@@ -191,7 +192,7 @@ static bool may_be_flat(const uint8_t *bytes, size_t size)
     return kind != WIRE_FORM && kind != WIRE_BINARY;
 }
 
-bool flat_push_value(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size)
+bool flat_decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size)
 {
     envelope sections;
     if (!state->tuned || size > MOST_BYTES || !may_be_flat(bytes, size) ||
@@ -213,7 +214,7 @@ static bool is_flat_list(const uint8_t *graph, size_t size)
 }
 
 /* A finalizer may release the message. So this decides before the collector can run, and then reads a copy. */
-bool flat_push_message(lua_State *L, codec_state *state, const holdall_message *message)
+bool flat_decode_message(lua_State *L, codec_state *state, const holdall_message *message)
 {
     const message_parts *parts = message_contents(message);
     size_t size = parts->graph_size;

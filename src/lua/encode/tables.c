@@ -19,51 +19,51 @@ typedef struct pair_list {
     uint32_t value_kinds; /* a bit for each word_kind among the values */
 } pair_list;
 
-void walk_out_of_memory(walk *w)
+void encoder_out_of_memory(encoder *e)
 {
-    raise_no_memory(w->heap.L);
+    raise_no_memory(e->heap.L);
 }
 
-void walk_grow_output(walk *w, size_t size)
+void encoder_grow_output(encoder *e, size_t size)
 {
-    if (w->output.size + size > WIRE_MAX_GRAPH_SIZE)
-        raise_status(w->heap.L, HOLDALL_TOO_LARGE, "the value has 4 GiB or more outside tensors; move bulk into those");
-    if (!buffer_grow(&w->output, size, WIRE_MAX_GRAPH_SIZE)) walk_out_of_memory(w);
+    if (e->output.size + size > WIRE_MAX_GRAPH_SIZE)
+        raise_status(e->heap.L, HOLDALL_TOO_LARGE, "the value has 4 GiB or more outside tensors; move bulk into those");
+    if (!buffer_grow(&e->output, size, WIRE_MAX_GRAPH_SIZE)) encoder_out_of_memory(e);
 }
 
 /* Scalars and strings */
 
 /* Writes values up to the first that is no scalar, and returns how many. */
-static size_t write_scalars(walk *w, const word *values, size_t count)
+static size_t write_scalars(encoder *e, const word *values, size_t count)
 {
-    const heap reach = w->heap; /* a copy, which the bytes that are written cannot alias */
+    const heap reach = e->heap; /* a copy, which the bytes that are written cannot alias */
     size_t done = 0;
     for (bool is_scalar = true; is_scalar && done < count;) {
-        uint8_t *cursor = walk_reserve(w, SCALAR_ROOM);
-        size_t fit = (w->output.capacity - w->output.size) / SCALAR_ROOM, end = count - done < fit ? count : done + fit;
+        uint8_t *cursor = encoder_reserve(e, SCALAR_ROOM);
+        size_t fit = (e->output.capacity - e->output.size) / SCALAR_ROOM, end = count - done < fit ? count : done + fit;
         while (done < end && (is_scalar = scalar_write(&reach, &cursor, values[done])))
             done++;
-        walk_commit(w, cursor);
+        encoder_commit(e, cursor);
     }
     return done;
 }
 
-static void write_long_string(walk *w, word value)
+static void write_long_string(encoder *e, word value)
 {
-    walk_add_object(w, value);
-    heap_string string = heap_string_of(&w->heap, value);
-    uint8_t *cursor = walk_reserve(w, WIRE_MAX_HEADER + string.length);
+    encoder_add_object(e, value);
+    heap_string string = heap_string_of(&e->heap, value);
+    uint8_t *cursor = encoder_reserve(e, WIRE_MAX_HEADER + string.length);
     pack_str(&cursor, string.length);
     pack_str_body(&cursor, string.bytes, string.length);
-    walk_commit(w, cursor);
+    encoder_commit(e, cursor);
 }
 
-void walk_write_label(walk *w, const char *bytes, size_t size)
+void encoder_write_label(encoder *e, const char *bytes, size_t size)
 {
-    uint8_t *cursor = walk_reserve(w, WIRE_MAX_HEADER + size);
+    uint8_t *cursor = encoder_reserve(e, WIRE_MAX_HEADER + size);
     pack_bin(&cursor, size);
     pack_bin_body(&cursor, bytes, size);
-    walk_commit(w, cursor);
+    encoder_commit(e, cursor);
 }
 
 /* Shapes */
@@ -94,35 +94,35 @@ static bool has_keys_in_order(const pair_list *list, const word *keys)
 }
 
 /* Tables with the same keys may keep them in another order. Returns false if these are not the same after all. */
-static bool reorder(walk *w, word table, const pair_list *list, const word *keys)
+static bool reorder(encoder *e, word table, const pair_list *list, const word *keys)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (heap_get(&w->heap, table, keys[i]) == WORD_NIL) return false;
+        if (heap_get(&e->heap, table, keys[i]) == WORD_NIL) return false;
     for (size_t i = 0; i < list->count; i++)
-        list->pairs[i] = (pair){heap_get(&w->heap, table, keys[i]), keys[i]};
+        list->pairs[i] = (pair){heap_get(&e->heap, table, keys[i]), keys[i]};
     return true;
 }
 
-static void schedule_values(walk *w, const pair_list *list)
+static void schedule_values(encoder *e, const pair_list *list)
 {
     word *values = (word *)list->pairs;
     for (size_t i = 0; i < list->count; i++)
         values[i] = values[2 * i];
-    w->work.size += list->count * sizeof(word);
+    e->work.size += list->count * sizeof(word);
 }
 
-static void write_new_shape(walk *w, const pair_list *list)
+static void write_new_shape(encoder *e, const pair_list *list)
 {
     size_t count = list->count;
-    *(shape *)walk_extend(w, &w->shapes, sizeof(shape)) = (shape){BUFFER_COUNT(word, &w->shape_keys), count};
-    word *keys = walk_extend(w, &w->shape_keys, count * sizeof(word));
+    *(shape *)encoder_extend(e, &e->shapes, sizeof(shape)) = (shape){BUFFER_COUNT(word, &e->shape_keys), count};
+    word *keys = encoder_extend(e, &e->shape_keys, count * sizeof(word));
     for (size_t i = 0; i < count; i++)
         keys[i] = list->pairs[i].key;
-    schedule_values(w, list);
+    schedule_values(e, list);
     memcpy((word *)list->pairs + count, keys, count * sizeof(word));
-    w->work.size += count * sizeof(word);
-    w->progress.has_wide_shape |= count > NARROW_SHAPE;
-    walk_write_form(w, WIRE_SHAPE, (uint32_t)count, 2 * count);
+    e->work.size += count * sizeof(word);
+    e->progress.has_wide_shape |= count > NARROW_SHAPE;
+    encoder_write_form(e, WIRE_SHAPE, (uint32_t)count, 2 * count);
 }
 
 /* The fields before a record's first table are written at once, without a turn on the work stack. */
@@ -138,35 +138,35 @@ static void put_tables_last(const pair_list *list)
 }
 
 /* Returns false, and writes nothing, if the keys make no shape. */
-static bool write_record(walk *w, word table, const pair_list *list)
+static bool write_record(encoder *e, word table, const pair_list *list)
 {
     uint64_t hash;
     if (list->count > WIRE_MAX_SHAPE_KEYS || !hash_keys(list, &hash)) return false;
     if (list->value_kinds & 1U << KIND_TABLE) put_tables_last(list);
-    if (!identity_map_reserve(&w->shape_numbers)) walk_out_of_memory(w);
-    identity_entry *entry = identity_map_find(&w->shape_numbers, hash);
-    if (identity_map_holds(&w->shape_numbers, entry)) {
-        const shape *known = BUFFER_ITEMS(shape, &w->shapes) + entry->number;
-        const word *keys = BUFFER_ITEMS(word, &w->shape_keys) + known->first_key;
-        if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(w, table, list, keys))) {
-            walk_learn_layout(w, table, entry->number, keys, list->count);
-            schedule_values(w, list);
-            walk_write_form(w, WIRE_RECORD, entry->number, list->count);
+    if (!identity_map_reserve(&e->shape_numbers)) encoder_out_of_memory(e);
+    identity_entry *entry = identity_map_find(&e->shape_numbers, hash);
+    if (identity_map_holds(&e->shape_numbers, entry)) {
+        const shape *known = BUFFER_ITEMS(shape, &e->shapes) + entry->number;
+        const word *keys = BUFFER_ITEMS(word, &e->shape_keys) + known->first_key;
+        if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(e, table, list, keys))) {
+            encoder_learn_template(e, table, entry->number, keys, list->count);
+            schedule_values(e, list);
+            encoder_write_form(e, WIRE_RECORD, entry->number, list->count);
             return true;
         }
     } else {
-        identity_map_fill(&w->shape_numbers, entry, hash, (uint32_t)BUFFER_COUNT(shape, &w->shapes));
+        identity_map_fill(&e->shape_numbers, entry, hash, (uint32_t)BUFFER_COUNT(shape, &e->shapes));
     }
-    write_new_shape(w, list);
+    write_new_shape(e, list);
     return true;
 }
 
 /* Tables */
 
 /* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
-static pair_list gather_pairs(walk *w, const heap_table *view)
+static pair_list gather_pairs(encoder *e, const heap_table *view)
 {
-    pair *pairs = (pair *)walk_reserve_work(w, 2 * view->node_count + 2), *next = pairs;
+    pair *pairs = (pair *)encoder_reserve_work(e, 2 * view->node_count + 2), *next = pairs;
     for (size_t i = view->node_count; i-- > 0;) {
         *next = (pair){view->nodes[i].value, view->nodes[i].key};
         next += view->nodes[i].value != WORD_NIL;
@@ -178,121 +178,121 @@ static pair_list gather_pairs(walk *w, const heap_table *view)
     return list;
 }
 
-static void write_items(walk *w, const heap_table *view)
+static void write_items(encoder *e, const heap_table *view)
 {
-    size_t left = view->item_count - write_scalars(w, view->items, view->item_count);
-    word *top = walk_reserve_work(w, left);
+    size_t left = view->item_count - write_scalars(e, view->items, view->item_count);
+    word *top = encoder_reserve_work(e, left);
     for (size_t i = 0; i < left; i++)
         top[i] = view->items[view->item_count - 1 - i];
-    w->work.size += left * sizeof(word);
+    e->work.size += left * sizeof(word);
 }
 
 /* A decoder may allocate 128 times its input. In a wide record, whose hash part may be half empty, an empty table
  * written in one byte would come to more than that. */
-static COLD void write_padded_empty_table(walk *w)
+static COLD void write_padded_empty_table(encoder *e)
 {
-    walk_write_form(w, WIRE_TABLE, 0, 0);
+    encoder_write_form(e, WIRE_TABLE, 0, 0);
 }
 
-static void write_contents(walk *w, word table, const heap_table *view, const pair_list *list)
+static void write_contents(encoder *e, word table, const heap_table *view, const pair_list *list)
 {
     size_t items = view->item_count, pairs = list->count;
     /* A shape costs a few bytes, which are wasted where no other table can follow. */
-    bool is_alone = w->objects.size == sizeof(word) && !(list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION));
-    if (items == 0 && pairs > 0 && !is_alone && write_record(w, table, list)) return;
-    if (UNLIKELY(w->progress.has_wide_shape) && items == 0 && pairs == 0) {
-        write_padded_empty_table(w);
+    bool is_alone = e->objects.size == sizeof(word) && !(list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION));
+    if (items == 0 && pairs > 0 && !is_alone && write_record(e, table, list)) return;
+    if (UNLIKELY(e->progress.has_wide_shape) && items == 0 && pairs == 0) {
+        write_padded_empty_table(e);
         return;
     }
-    uint8_t *cursor = walk_reserve(w, WIRE_MAX_HEADER);
+    uint8_t *cursor = encoder_reserve(e, WIRE_MAX_HEADER);
     if (pairs == 0)
         pack_array(&cursor, items);
     else if (items == 0)
         pack_map(&cursor, pairs);
     else
         wire_write_form(&cursor, WIRE_TABLE, (uint32_t)items, items + 2 * pairs);
-    walk_commit(w, cursor);
-    w->work.size += pairs * sizeof(pair);
-    write_items(w, view);
+    encoder_commit(e, cursor);
+    e->work.size += pairs * sizeof(pair);
+    write_items(e, view);
 }
 
 /* Only a table that holds a function, has a metatable or is one can be a module, a class or a sentinel. */
-static void write_table(walk *w, word table, walk_place place)
+static void write_table(encoder *e, word table, encoder_place place)
 {
     heap_table view;
     bool may_be_named = true;
     for (;;) {
-        heap_view(&w->heap, table, &view);
+        heap_view(&e->heap, table, &view);
         bool is_suspect =
-            view.metatable != WORD_NIL || place == PLACE_METATABLE || codec_state_may_have_registered(w->state, table);
+            view.metatable != WORD_NIL || place == PLACE_METATABLE || codec_state_may_have_registered(e->state, table);
         if (!is_suspect || !may_be_named) {
             if (view.metatable != WORD_NIL) {
-                walk_write_form(w, WIRE_METATABLE, 0, 2);
-                walk_schedule_at(w, view.metatable, PLACE_METATABLE);
+                encoder_write_form(e, WIRE_METATABLE, 0, 2);
+                encoder_schedule_at(e, view.metatable, PLACE_METATABLE);
             }
-            pair_list list = gather_pairs(w, &view);
+            pair_list list = gather_pairs(e, &view);
             if (!(list.value_kinds & 1U << KIND_FUNCTION) || !may_be_named) {
-                walk_add_object(w, table);
-                write_contents(w, table, &view, &list);
+                encoder_add_object(e, table);
+                write_contents(e, table, &view, &list);
                 return;
             }
         }
-        if (walk_write_named_table(w, table, view.metatable, place)) return;
+        if (encoder_write_named_table(e, table, view.metatable, place)) return;
         may_be_named = false; /* but Lua code may have run, so look at it again */
     }
 }
 
 /* The loop */
 
-static word next_work(walk *w)
+static word next_work(encoder *e)
 {
-    w->work.size -= sizeof(word);
-    return BUFFER_ITEMS(word, &w->work)[BUFFER_COUNT(word, &w->work)];
+    e->work.size -= sizeof(word);
+    return BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work)];
 }
 
-static void write_object(walk *w, word object, walk_place place)
+static void write_object(encoder *e, word object, encoder_place place)
 {
-    if (UNLIKELY(w->options->replace) && !word_is(object, KIND_STRING)) {
-        object = walk_replace(w, object, place);
+    if (UNLIKELY(e->options->replace) && !word_is(object, KIND_STRING)) {
+        object = encoder_replace(e, object, place);
         if (!word_is_object(object) || word_is(object, KIND_STRING)) {
-            walk_schedule(w, object);
+            encoder_schedule(e, object);
             return;
         }
     }
     uint32_t number;
-    if (walk_find_object(w, object, &number)) {
-        if (object == w->progress.plain_metatable) w->progress.written_metatable = object;
-        walk_write_reference(w, number);
+    if (encoder_find_object(e, object, &number)) {
+        if (object == e->progress.plain_metatable) e->progress.written_metatable = object;
+        encoder_write_reference(e, number);
     } else if (LIKELY(word_is(object, KIND_TABLE))) {
-        write_table(w, object, place);
+        write_table(e, object, place);
     } else if (word_is(object, KIND_STRING)) {
-        write_long_string(w, object);
+        write_long_string(e, object);
     } else {
-        walk_write_special(w, object, place);
+        encoder_write_special(e, object, place);
     }
 }
 
-static void follow_note(walk *w, word note)
+static void follow_note(encoder *e, word note)
 {
     uint32_t argument = (uint32_t)(note >> 8);
-    switch ((walk_note)(note & 0xff)) {
-    case NOTE_PLACE: write_object(w, next_work(w), (walk_place)argument); break;
-    case NOTE_UPVALUE: walk_write_upvalue(w, next_work(w), (int)argument); break;
-    case NOTE_MARK: walk_write_mark(w, (wire_tag)argument, 0); break;
+    switch ((encoder_note)(note & 0xff)) {
+    case NOTE_PLACE: write_object(e, next_work(e), (encoder_place)argument); break;
+    case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
+    case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
     case NOTE_HOOKED_END:
-        w->progress.open_hooked--;
-        w->progress.open_acyclic -= argument;
+        e->progress.open_hooked--;
+        e->progress.open_acyclic -= argument;
         break;
     }
 }
 
-void walk_run(walk *w)
+void encoder_run(encoder *e)
 {
-    for (walk_sprint(w); w->work.size > 0; walk_sprint(w)) {
-        word value = next_work(w);
+    for (encoder_run_fast_path(e); e->work.size > 0; encoder_run_fast_path(e)) {
+        word value = next_work(e);
         if (word_is(value, KIND_NOTE))
-            follow_note(w, value);
-        else if (!walk_write_scalar(w, value))
-            write_object(w, value, PLACE_ITEM);
+            follow_note(e, value);
+        else if (!encoder_write_scalar(e, value))
+            write_object(e, value, PLACE_ITEM);
     }
 }

@@ -24,7 +24,7 @@ void file_object_check_status(lua_State *L, holdall_status status, const holdall
 uint64_t file_check_size(lua_State *L, int index);
 
 /* Lends the plan, of one storage, that the packing at `index` has; else raises an argument error. */
-const layout *file_packing_check(lua_State *L, int index);
+const copy_plan *file_packing_check(lua_State *L, int index);
 
 void file_input_binding_open(lua_State *L);
 void file_output_binding_open(lua_State *L);

@@ -163,14 +163,14 @@ static int verify_container(lua_State *L)
 static int verify_graph(lua_State *L)
 {
     const message_parts *parts = message_contents(message_object_check(L, 1));
-    layout *plan = NULL;
+    copy_plan *plan = NULL;
     graph objects = {0};
     holdall_error error;
-    holdall_status status = layout_new(parts, false, &plan, &error);
+    holdall_status status = copy_plan_new(parts, false, &plan, &error);
     if (status == HOLDALL_OK)
-        status = graph_read(parts->graph, parts->graph_size, layout_directory(plan), &objects, &error);
+        status = graph_read(parts->graph, parts->graph_size, copy_plan_directory(plan), &objects, &error);
     graph_free(&objects);
-    layout_free(plan);
+    copy_plan_free(plan);
     file_object_check_status(L, status, &error);
     return 0;
 }

@@ -61,7 +61,7 @@ static int write_tensor(lua_State *L)
 /* output:packing(packing) */
 static int write_packing(lua_State *L)
 {
-    const layout *plan = file_packing_check(L, 2);
+    const copy_plan *plan = file_packing_check(L, 2);
     holdall_error error;
     file_object_check_status(L, file_output_write_planned(check_output(L), plan, 0, NULL, &error), &error);
     return 0;
@@ -76,7 +76,7 @@ static int write_container(lua_State *L)
     lua_settop(L, 3);
     encode_options_read(L, 3, "progress", &options);
     holdall_message **message = message_object_push(L);
-    *message = encoder_share(L, 2, &options);
+    *message = encode_to_message(L, 2, &options);
     holdall_error error;
     holdall_status status = container_write(output, message_contents(*message), options.compact, &error);
     holdall_message_release(*message);

@@ -1,4 +1,4 @@
-/* The layout of holdall's own copies, for a foreign format that keeps views of one storage too. */
+/* The plan of holdall's own copies, for a foreign format that keeps views of one storage too. */
 #include "lua/file/file_binding.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
@@ -6,12 +6,12 @@
 #define PACKING "holdall.packing"
 
 typedef struct packing {
-    layout *plan; /* null once it is released */
+    copy_plan *plan; /* null once it is released */
     size_t count;
     holdall_tensor *views[];
 } packing;
 
-const layout *file_packing_check(lua_State *L, int index)
+const copy_plan *file_packing_check(lua_State *L, int index)
 {
     const packing *packed = luaL_checkudata(L, index, PACKING);
     if (!packed->plan) raise_argument(L, index, "the packing was released");
@@ -21,7 +21,7 @@ const layout *file_packing_check(lua_State *L, int index)
 static int release_packing(lua_State *L)
 {
     packing *packed = luaL_checkudata(L, 1, PACKING);
-    layout_free(packed->plan);
+    copy_plan_free(packed->plan);
     packed->plan = NULL;
     while (packed->count > 0)
         holdall_tensor_release(packed->views[--packed->count]);
@@ -43,16 +43,17 @@ static int pack_views(lua_State *L)
     }
     message_parts parts = {.tensors = packed->views, .tensor_count = count};
     holdall_error error;
-    file_object_check_status(L, layout_new(&parts, true, &packed->plan, &error), &error);
-    luaL_argcheck(L, directory_storage_count(layout_directory(packed->plan)) == 1, 1, "views of one storage expected");
-    lua_pushnumber(L, (lua_Number)layout_storage_bytes(packed->plan));
+    file_object_check_status(L, copy_plan_new(&parts, true, &packed->plan, &error), &error);
+    luaL_argcheck(L, directory_storage_count(copy_plan_directory(packed->plan)) == 1, 1,
+                  "views of one storage expected");
+    lua_pushnumber(L, (lua_Number)copy_plan_storage_bytes(packed->plan));
     return 2;
 }
 
 /* packing:place(the number of a view) -> its offset in bytes, and a list of its strides */
 static int tell_place(lua_State *L)
 {
-    const directory *contents = layout_directory(file_packing_check(L, 1));
+    const directory *contents = copy_plan_directory(file_packing_check(L, 1));
     size_t index = (size_t)luaL_checkinteger(L, 2) - 1;
     luaL_argcheck(L, index < directory_view_count(contents), 2, "no such view");
     const directory_view *view = &BUFFER_ITEMS(const directory_view, &contents->views)[index];

@@ -24,7 +24,7 @@ static holdall_status find_message(const handle *named, holdall_message **messag
     *message = handle_table_find(named);
     if (*message) return HOLDALL_OK;
     if (named->process == (uint64_t)getpid()) return handle_expired(error);
-    if (named->has_parcel) return peer_fetch(named, message, error);
+    if (named->is_shared) return peer_fetch(named, message, error);
     return error_set(error, HOLDALL_EXPIRED,
                      "the handle is good only inside process %" PRIu64 "; share the value with processes = true",
                      named->process);
@@ -42,20 +42,21 @@ void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const d
     holdall_status status = find_message(&named, slot, &error);
     if (pressure_relieve(L, status)) status = find_message(&named, slot, &error);
     if (status != HOLDALL_OK) raise_error(L, &error);
-    decoder_push_message(L, codec_state_get(L), *slot, options);
+    decode_message(L, codec_state_get(L), *slot, options);
     message_object_release(L, -2);
     lua_remove(L, -2);
 }
 
-static holdall_status add_parcel(lua_State *L, const encode_options *options, size_t *size, holdall_error *error)
+static holdall_status add_shared_message(lua_State *L, const encode_options *options, size_t *size,
+                                         holdall_error *error)
 {
-    holdall_storage *parcel;
+    holdall_storage *shared;
     holdall_message *message = message_object_check(L, -1);
-    holdall_status status = parcel_pack(message, options->compact, options->max_bytes, &parcel, error);
+    holdall_status status = shared_message_write(message, options->compact, options->max_bytes, &shared, error);
     if (status != HOLDALL_OK) return status;
-    status = handle_table_add(message, parcel, false, message_object_key(L, -1), error);
-    *size = holdall_storage_size(parcel);
-    holdall_storage_release(parcel);
+    status = handle_table_add(message, shared, false, message_object_key(L, -1), error);
+    *size = holdall_storage_size(shared);
+    holdall_storage_release(shared);
     return status;
 }
 
@@ -70,7 +71,8 @@ static COLD void refuse_copies(lua_State *L, const encode_options *options)
     lua_getfield(L, -1, "refuse_snapshots");
     holdall_error error;
     holdall_message **copied = message_object_push(L);
-    if (parcel_list_copies(message_object_check(L, original), copied, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (shared_message_list_copies(message_object_check(L, original), copied, &error) != HOLDALL_OK)
+        raise_error(L, &error);
     message_object_release(L, original);
     lua_pushnumber(L, (double)options->max_bytes);
     lua_pushboolean(L, options->compact);
@@ -81,8 +83,8 @@ void handle_binding_export(lua_State *L, const encode_options *options)
 {
     holdall_error error;
     size_t size = 0;
-    holdall_status status = add_parcel(L, options, &size, &error);
-    if (pressure_relieve(L, status)) status = add_parcel(L, options, &size, &error);
+    holdall_status status = add_shared_message(L, options, &size, &error);
+    if (pressure_relieve(L, status)) status = add_shared_message(L, options, &size, &error);
     if (status == HOLDALL_TOO_LARGE) refuse_copies(L, options);
     if (status != HOLDALL_OK) {
         message_object_release(L, -1);
@@ -123,7 +125,7 @@ static int get_handle(lua_State *L)
     holdall_message *message = message_object_check(L, 1);
     handle_key once_key = {0}, *own_key = message_object_key(L, 1), *key = once ? &once_key : own_key;
     handle named;
-    if (once && handle_table_describe(*own_key, &named) && named.has_parcel)
+    if (once && handle_table_describe(*own_key, &named) && named.is_shared)
         raise_argument(L, 2, "option 'once' does not work between processes; release the message when it has arrived");
     holdall_error error;
     if (key->token == 0 && handle_table_add(message, NULL, once, key, &error) != HOLDALL_OK) raise_error(L, &error);

@@ -1,4 +1,4 @@
-/* The owner's side of a pool, for lua/holdall/pool.lua: crews, and the module's part that has them and tickets. */
+/* The owner's side of a pool, for lua/holdall/pool.lua: pools, and the module's part that has them and tickets. */
 #include <sched.h>
 #include <unistd.h>
 
@@ -18,19 +18,20 @@ enum {
 
 static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
 
-/* Crews */
+/* Pools */
 
-/* crew.hire(crew, ticket, request, path, cpath) starts a worker, whose first job is labelled with its number. */
-static int hire(lua_State *L)
+/* pool.start_worker(pool, ticket, request, path, cpath) starts a worker, whose first job is labelled with its number.
+ */
+static int start_worker(lua_State *L)
 {
-    crew *team = check_crew(L);
-    luaL_argcheck(L, team->thread_count < team->capacity, 1, "the crew is complete");
-    worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), team->copies_storages};
-    job *setup = pool_ticket_start(L, 2, 3, team->thread_count + 1);
+    pool *self = check_pool(L);
+    luaL_argcheck(L, self->thread_count < self->capacity, 1, "the pool is complete");
+    worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), self->copies_storages};
+    job *setup = pool_ticket_start(L, 2, 3, self->thread_count + 1);
     holdall_error error;
-    if (pool_worker_start(setup, &settings, &team->threads[team->thread_count], &error) != HOLDALL_OK)
+    if (pool_worker_start(setup, &settings, &self->threads[self->thread_count], &error) != HOLDALL_OK)
         raise_error(L, &error);
-    team->thread_count++;
+    self->thread_count++;
     return 0;
 }
 
@@ -38,23 +39,23 @@ static int descriptor(lua_State *L)
 {
     int number;
     holdall_error error;
-    if (queue_descriptor(check_crew(L)->queue, &number, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (queue_descriptor(check_pool(L)->queue, &number, &error) != HOLDALL_OK) raise_error(L, &error);
     lua_pushinteger(L, number);
     return 1;
 }
 
 static int poll_ended(lua_State *L)
 {
-    queue *jobs = check_crew(L)->queue;
+    queue *jobs = check_pool(L)->queue;
     weigh_outcomes(L, jobs);
     lua_pushnumber(L, (double)queue_poll(jobs));
     return 1;
 }
 
-static void dismiss(crew *team, bool are_idle)
+static void end_threads(pool *self, bool are_idle)
 {
-    while (team->thread_count > 0) {
-        pthread_t thread = team->threads[--team->thread_count];
+    while (self->thread_count > 0) {
+        pthread_t thread = self->threads[--self->thread_count];
         if (are_idle)
             pthread_join(thread, NULL);
         else
@@ -62,26 +63,26 @@ static void dismiss(crew *team, bool are_idle)
     }
 }
 
-static int close_crew(lua_State *L)
+static int close_pool(lua_State *L)
 {
-    crew *team = check_object(L, 1, CREWS);
-    if (!is_usable(team->queue)) return 0;
-    queue_close(team->queue);
-    while (!queue_wait_until_idle(team->queue, SECONDS_BETWEEN_HOOKS))
-        pause_wait(L, team->queue);
-    dismiss(team, true);
+    pool *self = check_object(L, 1, POOLS);
+    if (!is_usable(self->queue)) return 0;
+    queue_close(self->queue);
+    while (!queue_wait_until_idle(self->queue, SECONDS_BETWEEN_HOOKS))
+        pause_wait(L, self->queue);
+    end_threads(self, true);
     return 0;
 }
 
 /* A job that never ends must not hang the collector or the end of the script, so its worker is left to itself. */
-static int collect_crew(lua_State *L)
+static int collect_pool(lua_State *L)
 {
-    crew *team = check_object(L, 1, CREWS);
-    if (!is_usable(team->queue)) return 0;
-    queue_close(team->queue);
-    dismiss(team, queue_wait_until_idle(team->queue, SECONDS_FOR_ABANDONED_JOBS));
-    queue_release(team->queue);
-    team->queue = NULL;
+    pool *self = check_object(L, 1, POOLS);
+    if (!is_usable(self->queue)) return 0;
+    queue_close(self->queue);
+    end_threads(self, queue_wait_until_idle(self->queue, SECONDS_FOR_ABANDONED_JOBS));
+    queue_release(self->queue);
+    self->queue = NULL;
     return 0;
 }
 
@@ -93,20 +94,20 @@ static queue_limits check_limits(lua_State *L, int index, int workers)
     return (queue_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
 }
 
-/* crew.new(workers, copies_storages [, backlog]) has no thread yet. */
-static int new_crew(lua_State *L)
+/* pool.new(workers, copies_storages [, backlog]) has no thread yet. */
+static int new_pool(lua_State *L)
 {
     int workers = luaL_checkint(L, 1);
-    luaL_argcheck(L, workers > 0, 1, "a crew needs a worker");
+    luaL_argcheck(L, workers > 0, 1, "a pool needs a worker");
     bool copies_storages = lua_toboolean(L, 2);
     queue_limits limits = check_limits(L, 3, workers);
     pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
     codec_state *codec = codec_state_get(L);
-    crew *team = lua_newuserdata(L, sizeof *team + (size_t)workers * sizeof(pthread_t));
-    *team = (crew){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
-    set_class(L, CREWS);
+    pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(pthread_t));
+    *self = (pool){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
+    set_class(L, POOLS);
     holdall_error error;
-    if (queue_new(&limits, &team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (queue_new(&limits, &self->queue, &error) != HOLDALL_OK) raise_error(L, &error);
     return 1;
 }
 
@@ -131,7 +132,7 @@ static int processors(lua_State *L)
 
 static void set_functions(lua_State *L, const luaL_Reg *functions)
 {
-    luaL_newmetatable(L, CREW_METATABLE);
+    luaL_newmetatable(L, POOL_METATABLE);
     luaL_newmetatable(L, TICKET_METATABLE);
     holders_push(L);
     luaL_setfuncs(L, functions, 3);
@@ -151,11 +152,11 @@ static void add_class(lua_State *L, const char *name, const luaL_Reg *functions,
 
 void pool_binding_open(lua_State *L)
 {
-    static const luaL_Reg of_crews[] = {{"new", new_crew},    {"hire", hire},        {"fd", descriptor},
-                                        {"poll", poll_ended}, {"close", close_crew}, {NULL, NULL}};
+    static const luaL_Reg of_pools[] = {{"new", new_pool},    {"start_worker", start_worker}, {"fd", descriptor},
+                                        {"poll", poll_ended}, {"close", close_pool},          {NULL, NULL}};
     static const luaL_Reg others[] = {
         {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
-    add_class(L, "crew", of_crews, CREW_METATABLE, collect_crew);
+    add_class(L, "pool", of_pools, POOL_METATABLE, collect_pool);
     add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
     luaL_setfuncs(L, others, 0);
 }

@@ -1,4 +1,4 @@
-/* What the two classes on the owner's side of a pool share. A pool is a crew, which is a queue with its threads, and a
+/* What the two classes on the owner's side of a pool share. A pool is a queue with its threads, and a
  * future is a ticket. Lua keeps the rest of their state in their environments. */
 #ifndef HOLDALL_LUA_POOL_POOL_OBJECTS_H
 #define HOLDALL_LUA_POOL_POOL_OBJECTS_H
@@ -11,29 +11,29 @@
 #include "lua/state/codec_state.h"
 #include "lua/tensor/pressure.h"
 
-#define CREW_METATABLE "holdall.pool"
+#define POOL_METATABLE "holdall.pool"
 #define TICKET_METATABLE "holdall.future"
 
 /* The functions of both classes have the metatables and the list of holders as upvalues, which spares lookups. */
-#define CREWS lua_upvalueindex(1)
+#define POOLS lua_upvalueindex(1)
 #define TICKETS lua_upvalueindex(2)
 #define HOLDERS lua_upvalueindex(3)
 
 #define SECONDS_BETWEEN_HOOKS 0.1
 
-typedef struct crew {
+typedef struct pool {
     queue *queue;
     codec_state *codec;
     bool copies_storages;
     int thread_count, capacity;
     pthread_t threads[];
-} crew;
+} pool;
 
 static inline void *check_object(lua_State *L, int index, int metatable)
 {
     void *object = lua_touserdata(L, index);
     if (!object || !lua_getmetatable(L, index) || !lua_rawequal(L, -1, metatable))
-        raise_argument(L, index, "%s expected", metatable == CREWS ? "pool" : "future");
+        raise_argument(L, index, "%s expected", metatable == POOLS ? "pool" : "future");
     lua_pop(L, 1);
     return object;
 }
@@ -56,11 +56,11 @@ static inline void check_usable(lua_State *L, const queue *jobs)
                  jobs ? "belongs to the process that this one was forked from" : "was collected");
 }
 
-static inline crew *check_crew(lua_State *L)
+static inline pool *check_pool(lua_State *L)
 {
-    crew *team = check_object(L, 1, CREWS);
-    check_usable(L, team->queue);
-    return team;
+    pool *self = check_object(L, 1, POOLS);
+    check_usable(L, self->queue);
+    return self;
 }
 
 static inline int do_nothing(lua_State *L)
@@ -72,7 +72,7 @@ static inline int do_nothing(lua_State *L)
 /* Outcomes that nobody reads go only when their futures are collected. */
 static inline void weigh_outcomes(lua_State *L, queue *jobs)
 {
-    size_t bytes = queue_take_flood(jobs);
+    size_t bytes = queue_take_backpressure(jobs);
     if (bytes > 0) pressure_add(L, bytes);
 }
 

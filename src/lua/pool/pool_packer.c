@@ -43,7 +43,7 @@ static int index_if_set(lua_State *L, int index)
 /* The values follow their names. `replace` and `globals` are the indices of the packer's upvalues, or of copies. */
 static holdall_message *pack_list(lua_State *L, const packer *self, int names, int count, int replace, int globals)
 {
-    holdall_message *message = flat_share_list(L, self->state, names + 1, count, self->options.max_bytes);
+    holdall_message *message = flat_encode_list_to_message(L, self->state, names + 1, count, self->options.max_bytes);
     if (message) return message;
     if (count > MOST_VALUES)
         raise_status(L, HOLDALL_TOO_LARGE, "a job has too many arguments or results; put them in a table");
@@ -51,7 +51,7 @@ static holdall_message *pack_list(lua_State *L, const packer *self, int names, i
     options.roots = index_if_set(L, names);
     options.replace = index_if_set(L, replace);
     options.receiver_globals = index_if_set(L, globals);
-    message = encoder_share_list(L, self->state, names + 1, count, &options);
+    message = encode_list_to_message(L, self->state, names + 1, count, &options);
     return options.copies_storages ? exchange_for_copy(L, message, options.compact) : message;
 }
 
@@ -109,8 +109,8 @@ int pool_packer_new(lua_State *L)
 
 void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message)
 {
-    if (flat_push_message(L, state, message)) return;
+    if (flat_decode_message(L, state, message)) return;
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
-    decoder_push_message(L, state, message, &options);
+    decode_message(L, state, message, &options);
 }

@@ -41,14 +41,14 @@ static void set_listed(lua_State *L, ticket_object *object, int index, bool is_l
     object->is_listed = is_listed;
 }
 
-static ticket_object *push_ticket(lua_State *L, const crew *team, holdall_message *routine)
+static ticket_object *push_ticket(lua_State *L, const pool *self, holdall_message *routine)
 {
     ticket_object *object = lua_newuserdata(L, sizeof *object);
-    *object = (ticket_object){.codec = team->codec, .has_routine = routine != NULL};
+    *object = (ticket_object){.codec = self->codec, .has_routine = routine != NULL};
     set_class(L, TICKETS);
     set_listed(L, object, -1, true);
     holdall_error error;
-    if (ticket_new(team->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (ticket_new(self->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
     return object;
 }
 
@@ -68,12 +68,12 @@ static void submit_request(lua_State *L, ticket *held, int request, double label
     if (status != HOLDALL_OK) raise_error(L, &error);
 }
 
-/* ticket.new(crew [, routine]) empties the message object `routine`. */
+/* ticket.new(pool [, routine]) empties the message object `routine`. */
 static int new_ticket(lua_State *L)
 {
-    const crew *team = check_crew(L);
+    const pool *self = check_pool(L);
     bool has_routine = !lua_isnoneornil(L, 2);
-    push_ticket(L, team, has_routine ? message_object_check(L, 2) : NULL);
+    push_ticket(L, self, has_routine ? message_object_check(L, 2) : NULL);
     if (has_routine) message_object_release(L, 2);
     return 1;
 }
@@ -180,26 +180,26 @@ int pool_ticket_collect(lua_State *L)
 
 /* Futures */
 
-/* ticket.new_future(crew, names, ...) submits the list as a job, with the `pack` that is the first item of the
- * crew's environment. That is the future's environment too, which keeps the workers alive. */
+/* ticket.new_future(pool, names, ...) submits the list as a job, with the `pack` that is the first item of the
+ * pool's environment. That is the future's environment too, which keeps the workers alive. */
 static int new_future(lua_State *L)
 {
-    const crew *team = check_crew(L);
+    const pool *self = check_pool(L);
     holdall_error error;
-    if (queue_check_open(team->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    if (queue_check_open(self->queue, &error) != HOLDALL_OK) raise_error(L, &error);
     int count = lua_gettop(L) - 2, future = count + 3, pack = future + 1;
-    ticket *held = push_ticket(L, team, NULL)->ticket;
+    ticket *held = push_ticket(L, self, NULL)->ticket;
     lua_getfenv(L, 1);
     lua_rawgeti(L, -1, 1);
     lua_insert(L, pack);
     lua_setfenv(L, future);
-    if (queue_may_be_full(team->queue)) {
+    if (queue_may_be_full(self->queue)) {
         holdall_message **slot = message_object_push_brief(L); /* as the wait may raise */
         *slot = pool_packer_pack(L, pack, 2, count);
-        wait_for_room(L, team->queue);
+        wait_for_room(L, self->queue);
         submit_request(L, held, pack + 1, 0, NULL);
     } else {
-        weigh_outcomes(L, team->queue);
+        weigh_outcomes(L, self->queue);
         holdall_message *request = pool_packer_pack(L, pack, 2, count);
         holdall_status status = ticket_submit(held, request, 0, NULL, &error);
         holdall_message_release(request);

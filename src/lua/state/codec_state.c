@@ -25,8 +25,8 @@ static int close_state(lua_State *L)
 {
     codec_state *state = lua_touserdata(L, 1);
     state->is_closed = true;
-    dispose_of(&state->walk);
-    dispose_of(&state->assembly);
+    dispose_of(&state->spare_encoder);
+    dispose_of(&state->spare_decoder);
     return 0;
 }
 

@@ -49,7 +49,7 @@ typedef struct codec_state codec_state;
 /* The work of one encoding or decoding, which runs as a protected call. */
 typedef int (*codec_task)(lua_State *L, void *context);
 
-/* Scratch memory that waits for the next walk. */
+/* Scratch memory that waits for the next call. */
 typedef struct codec_spare {
     void *scratch;
     void (*dispose)(void *scratch);
@@ -65,7 +65,7 @@ struct codec_state {
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
     vm_node *no_nodes;           /* on the tuned path */
-    codec_spare walk, assembly;
+    codec_spare spare_encoder, spare_decoder;
     huge_blocks huge_blocks;
     key_cache keys;
     uint64_t registered_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
@@ -145,7 +145,7 @@ COLD _Noreturn void codec_state_raise(lua_State *L, int status);
 /* Takes the spare scratch memory, or makes `size` zeroed bytes; raises if it cannot. */
 void *codec_spare_take(lua_State *L, codec_spare *spare, size_t size);
 
-/* Keeps scratch memory that holds `bytes` in all for the next walk, or disposes of it if that is much. */
+/* Keeps scratch memory that holds `bytes` in all for the next call, or disposes of it if that is much. */
 void codec_spare_return(const codec_state *state, codec_spare *spare, codec_spare scratch, size_t bytes);
 
 #endif

@@ -10,30 +10,30 @@
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 
-#define BOXES "holdall.tensor_cdata" /* the module that makes and reads cdata, and its name in the registry */
+#define TENSOR_CDATA "holdall.tensor_cdata" /* the module that makes and reads cdata, and its name in the registry */
 
 enum {
     TYPE_CDATA = 10
 };
 
 /* The VM tags its values as NaNs, so any other NaN than its own could pass for a pointer. */
-static double tamed(double number)
+static double with_usual_nan(double number)
 {
     return number == number ? number : __builtin_nan("");
 }
 
-static void push_boxes_function(lua_State *L, const char *name)
+static void push_cdata_function(lua_State *L, const char *name)
 {
-    lua_getfield(L, LUA_REGISTRYINDEX, BOXES);
+    lua_getfield(L, LUA_REGISTRYINDEX, TENSOR_CDATA);
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
         lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
         lua_getfield(L, -1, "holdall.lazy");
         lua_remove(L, -2);
-        lua_pushliteral(L, BOXES);
+        lua_pushliteral(L, TENSOR_CDATA);
         lua_call(L, 1, 1);
         lua_pushvalue(L, -1);
-        lua_setfield(L, LUA_REGISTRYINDEX, BOXES);
+        lua_setfield(L, LUA_REGISTRYINDEX, TENSOR_CDATA);
     }
     lua_getfield(L, -1, name);
     lua_remove(L, -2);
@@ -41,11 +41,11 @@ static void push_boxes_function(lua_State *L, const char *name)
 
 static void push_boxed(lua_State *L, holdall_dtype dtype, element value)
 {
-    if (value.kind == ELEMENT_COMPLEX) value.real = tamed(value.real);
-    value.imaginary = tamed(value.imaginary);
+    if (value.kind == ELEMENT_COMPLEX) value.real = with_usual_nan(value.real);
+    value.imaginary = with_usual_nan(value.imaginary);
     _Alignas(DTYPE_MAX_SIZE) uint8_t copy[DTYPE_MAX_SIZE];
     element_store(dtype, copy, &value);
-    push_boxes_function(L, "box");
+    push_cdata_function(L, "box");
     lua_pushstring(L, dtype_c_type(dtype));
     lua_pushlightuserdata(L, copy);
     lua_call(L, 2, 1);
@@ -55,7 +55,7 @@ void tensor_push_element(lua_State *L, holdall_dtype dtype, const void *address)
 {
     element value = element_load(dtype, address);
     if (value.kind == ELEMENT_REAL)
-        lua_pushnumber(L, tamed(value.real));
+        lua_pushnumber(L, with_usual_nan(value.real));
     else if (value.kind == ELEMENT_BOOL)
         lua_pushboolean(L, value.natural != 0);
     else if (value.kind == ELEMENT_UNSIGNED && value.natural <= TENSOR_MAX_COUNT)
@@ -70,7 +70,7 @@ static bool unbox(lua_State *L, int index, element *value)
 {
     _Alignas(DTYPE_MAX_SIZE) uint8_t bytes[DTYPE_MAX_SIZE] = {0};
     holdall_dtype dtype;
-    push_boxes_function(L, "unbox");
+    push_cdata_function(L, "unbox");
     lua_pushvalue(L, index);
     lua_pushlightuserdata(L, bytes);
     lua_call(L, 2, 1);
@@ -101,7 +101,7 @@ element tensor_check_element(lua_State *L, int argument)
 void tensor_push_pointer(lua_State *L, const char *c_type, bool read_only, void *address)
 {
     lua_getfield(L, LUA_REGISTRYINDEX, TENSOR_POINTERS);
-    push_boxes_function(L, read_only ? "const_pointer" : "pointer");
+    push_cdata_function(L, read_only ? "const_pointer" : "pointer");
     lua_pushstring(L, c_type);
     lua_pushlightuserdata(L, (void *)&address);
     lua_call(L, 2, 1); /* object, pointers, pointer */

@@ -157,7 +157,7 @@ static int borrow(lua_State *L)
     luaL_checktype(L, 3, LUA_TTABLE);
     holdall_tensor *source = tensor_object_check(L, 1, ROLE_NONE);
     holdall_storage *storage = holdall_tensor_storage(source);
-    if (torch_parcel_is_token(source)) {
+    if (torch_carrier_is_token(source)) {
         tensor_object_push(L, source, ROLE_TENSOR);
         return 1;
     }
@@ -203,5 +203,5 @@ void torch_binding_open(lua_State *L)
     tensor_object_prepare(L);
     lua_pushcclosure(L, lend, 1);
     lua_setfield(L, -2, "torch_lend");
-    torch_parcel_open(L);
+    torch_carrier_open(L);
 }

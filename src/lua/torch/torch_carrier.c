@@ -11,44 +11,44 @@
 #include "lua/torch/torch_object.h"
 
 /* The context of the allocator of an empty torch.CharStorage. */
-typedef struct parcel {
+typedef struct carrier {
     holdall_message *message;
     lua_Number ticket, thread;
-} parcel;
+} carrier;
 
-static void release_parcel(void *context, void *data)
+static void release_carrier(void *context, void *data)
 {
     (void)data;
-    holdall_message_release(((parcel *)context)->message);
+    holdall_message_release(((carrier *)context)->message);
     free(context);
 }
 
-static const th_allocator PARCEL_ALLOCATOR = {.release = release_parcel};
+static const th_allocator CARRIER_ALLOCATOR = {.release = release_carrier};
 
-/* torch_parcel(message, ticket, thread) */
-static int new_parcel(lua_State *L)
+/* torch_carrier(message, ticket, thread) */
+static int new_carrier(lua_State *L)
 {
     lua_Number ticket = luaL_checknumber(L, 2), thread = luaL_checknumber(L, 3);
     th_storage **slot = torch_object_prepare_storage(L, HOLDALL_INT8);
     th_storage *storage = *slot = torch_object_runtime(L)->new_storage();
     torch_object_complete(L);
     holdall_message *message = message_object_check(L, 1);
-    parcel *contents = malloc(sizeof *contents);
+    carrier *contents = malloc(sizeof *contents);
     if (!contents) raise_no_memory(L);
-    *contents = (parcel){holdall_message_retain(message), ticket, thread};
+    *contents = (carrier){holdall_message_retain(message), ticket, thread};
     storage->flags = TH_COUNTS_REFERENCES | TH_RELEASES_DATA;
-    storage->allocator = &PARCEL_ALLOCATOR;
+    storage->allocator = &CARRIER_ALLOCATOR;
     storage->context = contents;
     return 1;
 }
 
-/* torch_open_parcel(value, empties) returns what it was made of, or nothing if the value is no full parcel. */
-static int open_parcel(lua_State *L)
+/* torch_open_carrier(value, empties) returns what it was made of, or nothing if the value is no full carrier. */
+static int open_carrier(lua_State *L)
 {
     torch_object object;
-    if (!torch_object_test(L, 1, &object) || object.tensor || object.storage->allocator != &PARCEL_ALLOCATOR) return 0;
+    if (!torch_object_test(L, 1, &object) || object.tensor || object.storage->allocator != &CARRIER_ALLOCATOR) return 0;
     bool empties = lua_toboolean(L, 2);
-    parcel *contents = object.storage->context;
+    carrier *contents = object.storage->context;
     holdall_message **slot = message_object_push(L);
     if (!contents->message) return 0;
     *slot = empties ? contents->message : holdall_message_retain(contents->message);
@@ -76,7 +76,7 @@ static const token *token_of(const holdall_tensor *tensor)
     return storage_foreign_context(holdall_tensor_storage(tensor), release_token);
 }
 
-bool torch_parcel_is_token(const holdall_tensor *tensor)
+bool torch_carrier_is_token(const holdall_tensor *tensor)
 {
     return token_of(tensor) != NULL;
 }
@@ -123,10 +123,10 @@ static int redeem_token(lua_State *L)
     return 1;
 }
 
-void torch_parcel_open(lua_State *L)
+void torch_carrier_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"torch_parcel", new_parcel},
-                                         {"torch_open_parcel", open_parcel},
+    static const luaL_Reg functions[] = {{"torch_carrier", new_carrier},
+                                         {"torch_open_carrier", open_carrier},
                                          {"torch_token", new_token},
                                          {"torch_redeem", redeem_token},
                                          {NULL, NULL}};

@@ -1,5 +1,5 @@
 /* Carries references through channels that cannot count them: a message of ours through a queue of Torch7's `threads`
- * package, in a parcel, and an object of its `tds` package through a message of ours, in a token. */
+ * package, in a carrier, and an object of its `tds` package through a message of ours, in a token. */
 #ifndef HOLDALL_LUA_TORCH_TORCH_CARRIER_H
 #define HOLDALL_LUA_TORCH_TORCH_CARRIER_H
 
@@ -8,8 +8,8 @@
 #include "holdall.h"
 
 /* Adds the functions for both to the table at the top of the stack. */
-void torch_parcel_open(lua_State *L);
+void torch_carrier_open(lua_State *L);
 
-bool torch_parcel_is_token(const holdall_tensor *tensor);
+bool torch_carrier_is_token(const holdall_tensor *tensor);
 
 #endif

@@ -23,13 +23,13 @@ end
 
 ---@param reader holdall.T7Reader
 ---@param name string
-local function refuse_layout(reader, name)
+local function refuse_scheme(reader, name)
   reader:fail("incompatible", "the class %s wrote itself in a way of its own; require it, and load with trusted = true",
     wording.printable(name, 200))
 end
 
 local function take_fields(reader, frame, fields)
-  if type(fields) ~= "table" then refuse_layout(reader, frame.name) end
+  if type(fields) ~= "table" then refuse_scheme(reader, frame.name) end
   if rawequal(fields, frame.value) then return true end
   for key, item in next, fields do
     reader:charge(COST.entry)
@@ -52,7 +52,7 @@ local function take_branch(reader, frame, module)
 end
 
 local function take_assignments(reader, frame, assignments)
-  if type(assignments) ~= "table" then refuse_layout(reader, frame.name) end
+  if type(assignments) ~= "table" then refuse_scheme(reader, frame.name) end
   reader:charge(COST.table)
   frame.modules, frame.count, frame.done = {}, #assignments, 0
   reader:store(frame.value, 2, "gpuAssignments", assignments)
@@ -68,42 +68,42 @@ local function take_item(reader, frame, item)
 end
 
 -- Each fills `object` from what follows, and returns what Reader:start does.
-local LAYOUTS = {}
+local SCHEMES = {}
 
-function LAYOUTS.fields(reader, object, name)
-  if reader:peek_tag() ~= TAG.TABLE then refuse_layout(reader, name) end
+function SCHEMES.fields(reader, object, name)
+  if reader:peek_tag() ~= TAG.TABLE then refuse_scheme(reader, name) end
   return reader:open { take = take_fields, value = object, name = name }
 end
 
-function LAYOUTS.device(reader, object, name)
+function SCHEMES.device(reader, object, name)
   return reader:open { take = take_preface, value = object, name = name }
 end
 
-LAYOUTS.replicas = LAYOUTS.device
+SCHEMES.replicas = SCHEMES.device
 
-function LAYOUTS.branches(reader, object, name)
+function SCHEMES.branches(reader, object, name)
   return reader:open { take = take_assignments, value = object, name = name }
 end
 
-function LAYOUTS.pairs(reader, object) return reader:pairs(object, reader:count("int64", "a tds.Hash")) end
+function SCHEMES.pairs(reader, object) return reader:pairs(object, reader:count("int64", "a tds.Hash")) end
 
-function LAYOUTS.items(reader, object)
+function SCHEMES.items(reader, object)
   local count = reader:count("int64", "a tds.Vec")
   return count == 0 and object or reader:open { take = take_item, value = object, count = count, done = 0 }
 end
 
-function LAYOUTS.counter(reader, object)
+function SCHEMES.counter(reader, object)
   reader:store(object, 1, "value", reader.cursor:number "int64")
   return object
 end
 
-function LAYOUTS.generator(reader, object)
+function SCHEMES.generator(reader, object)
   reader:charge(COST.string + vocabulary.GENERATOR_SIZE)
   reader:store(object, 1, "state", reader.cursor:bytes(vocabulary.GENERATOR_SIZE))
   return object
 end
 
-function LAYOUTS.nothing(_, object) return object end
+function SCHEMES.nothing(_, object) return object end
 
 ---What a class's hooks read from, in place of a torch.File.
 ---@param reader holdall.T7Reader
@@ -170,7 +170,7 @@ local function start_instance(reader, slot, name, version)
     return object
   end
   if type(object) ~= "table" then reader:fail("incompatible", "the class %s has no way to read itself", name) end
-  return LAYOUTS.fields(reader, object, name)
+  return SCHEMES.fields(reader, object, name)
 end
 
 ---@param reader holdall.T7Reader
@@ -181,7 +181,7 @@ end
 function t7_classes.start(reader, slot, name, version)
   if may_instantiate(reader, name) then return start_instance(reader, slot, name, version) end
   local object = setmetatable(reader:new_table(slot), metatable_for(reader, name, version))
-  return LAYOUTS[vocabulary.layout(name, version)](reader, object, name)
+  return SCHEMES[vocabulary.scheme(name, version)](reader, object, name)
 end
 
 return t7_classes

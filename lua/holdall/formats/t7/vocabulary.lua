@@ -30,7 +30,7 @@ for dtype, word in pairs(vocabulary.TYPE_NAMES) do
 end
 add_classes("Cuda", "float32")
 
-local LAYOUTS = {
+local SCHEMES = {
   ["tds.Hash"] = "pairs", -- a long, and that many keys and values
   tds_hash = "pairs",
   ["tds.Vec"] = "items", -- a long, and that many values
@@ -40,7 +40,7 @@ local LAYOUTS = {
   torchnet = "nothing", -- the package itself
 }
 
-local LAYOUTS_FROM_VERSION_2 = {
+local SCHEMES_FROM_VERSION_2 = {
   ["nn.DataParallelTable"] = "replicas", -- gpuAssignments, and the fields
   ["nn.ModelParallelTable"] = "branches", -- gpuAssignments, a module for each, and the other fields
 }
@@ -49,8 +49,8 @@ local LAYOUTS_FROM_VERSION_2 = {
 ---@param name string
 ---@param version number
 ---@return string
-function vocabulary.layout(name, version)
-  return LAYOUTS[name] or (version >= 2 and LAYOUTS_FROM_VERSION_2[name]) or "fields"
+function vocabulary.scheme(name, version)
+  return SCHEMES[name] or (version >= 2 and SCHEMES_FROM_VERSION_2[name]) or "fields"
 end
 
 ---Where a long has 8 bytes.

@@ -63,11 +63,11 @@ function Writer:fields(table)
 end
 
 -- Each writes the state of an object that was read without its class.
-local LAYOUTS = { fields = Writer.fields }
+local SCHEMES = { fields = Writer.fields }
 
-function LAYOUTS.pairs(self, object) self.out:long(self:open_pairs(object)) end
+function SCHEMES.pairs(self, object) self.out:long(self:open_pairs(object)) end
 
-function LAYOUTS.items(self, object)
+function SCHEMES.items(self, object)
   local items, count = {}, 0
   for key, item in next, object do
     if type(key) ~= "number" or key % 1 ~= 0 or key < 1 or key > 2 ^ 27 then
@@ -79,7 +79,7 @@ function LAYOUTS.items(self, object)
   self:open(items, count, function(index) return index end)
 end
 
-function LAYOUTS.counter(self, object)
+function SCHEMES.counter(self, object)
   local count = rawget(object, "value")
   if type(count) ~= "number" or count % 1 ~= 0 or next(object, (next(object))) then
     self:refuse("a tds.AtomicCounter that is not just an integer `value`")
@@ -97,15 +97,15 @@ local function fields_of(object)
   return fields
 end
 
-function LAYOUTS.device(self, object)
+function SCHEMES.device(self, object)
   self:open({ { rawget(object, "_type"), rawget(object, "device") }, fields_of(object) }, 2, no_name)
 end
 
-function LAYOUTS.replicas(self, object)
+function SCHEMES.replicas(self, object)
   self:open({ rawget(object, "gpuAssignments"), fields_of(object) }, 2, no_name)
 end
 
-function LAYOUTS.branches(self, object)
+function SCHEMES.branches(self, object)
   local fields = fields_of(object)
   local assignments, modules = fields.gpuAssignments, fields.modules
   if type(assignments) ~= "table" or type(modules) ~= "table" or #assignments ~= #modules then
@@ -119,7 +119,7 @@ function LAYOUTS.branches(self, object)
   self:open({ assignments }, 1, no_name)
 end
 
-function LAYOUTS.generator(self, object)
+function SCHEMES.generator(self, object)
   local state = rawget(object, "state")
   if type(state) ~= "string" or #state ~= vocabulary.GENERATOR_SIZE or next(object, (next(object))) then
     self:refuse("a torch.Generator that is not just the `state` that was loaded")
@@ -127,7 +127,7 @@ function LAYOUTS.generator(self, object)
   self.out:bytes(state)
 end
 
-function LAYOUTS.nothing(self, object)
+function SCHEMES.nothing(self, object)
   if next(object) ~= nil then self:refuse("a package with fields") end
 end
 
@@ -199,7 +199,7 @@ function Writer:table(table)
   end
   if type(version) ~= "number" then version = 1 end
   self.indices[table] = self.out:begin_object(name, version)
-  LAYOUTS[vocabulary.layout(name, version)](self, table)
+  SCHEMES[vocabulary.scheme(name, version)](self, table)
 end
 
 ---@param fn function
