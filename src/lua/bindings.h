@@ -12,7 +12,7 @@ void handle_binding_open(lua_State *L);
 void pool_binding_open(lua_State *L);
 void graph_binding_open(lua_State *L);
 void census_binding_open(lua_State *L);
-void terminal_binding_open(lua_State *L);
+void system_binding_open(lua_State *L);
 void file_binding_open(lua_State *L);
 void msgpack_binding_open(lua_State *L);
 void torch_binding_open(lua_State *L);

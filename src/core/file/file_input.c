@@ -1,11 +1,7 @@
 #include "core/file/file_input.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/tensor/storage.h"
 
@@ -21,15 +17,9 @@ static holdall_status fail(const file_input *input, const char *reason, holdall_
 holdall_status file_input_open(const char *path, const char *name, file_input *input, holdall_error *error)
 {
     *input = (file_input){.path = path, .name = name};
-    do /* without O_NONBLOCK, opening a pipe would wait for a writer */
-        input->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    while (input->descriptor < 0 && errno == EINTR);
-    struct stat facts;
-    if (input->descriptor < 0 || fstat(input->descriptor, &facts) != 0) return fail(input, strerror(errno), error);
-    if (S_ISDIR(facts.st_mode)) return fail(input, "it is a directory", error);
-    if (!S_ISREG(facts.st_mode)) return fail(input, "it is a pipe or a device; copy its bytes to a file first", error);
-    input->size = input->work.total = (uint64_t)facts.st_size;
-    return HOLDALL_OK;
+    const char *failure = file_open(path, &input->descriptor, &input->size);
+    input->work.total = input->size;
+    return failure ? fail(input, failure, error) : HOLDALL_OK;
 }
 
 file_input file_input_of_bytes(const void *bytes, size_t size, const char *name)
@@ -39,7 +29,7 @@ file_input file_input_of_bytes(const void *bytes, size_t size, const char *name)
 
 void file_input_close(file_input *input)
 {
-    if (input->descriptor >= 0) close(input->descriptor);
+    file_close(input->descriptor);
     holdall_storage_release(input->mapping);
     input->descriptor = -1;
     input->mapping = NULL;
@@ -60,17 +50,12 @@ static holdall_status read_part(const file_input *input, uint64_t offset, size_t
         memcpy(out, input->bytes + offset, size);
         return HOLDALL_OK;
     }
-    for (size_t done = 0; done < size;) {
-        ssize_t count = pread(input->descriptor, out + done, size - done, (off_t)(offset + done));
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0)
-            return error_set(error, HOLDALL_CORRUPT, "%s was cut short at byte %" PRIu64 " while it was being read",
-                             input->name, offset + done);
-        else if (errno != EINTR)
-            return fail(input, strerror(errno), error);
-    }
-    return HOLDALL_OK;
+    size_t done;
+    const char *failure = file_read(input->descriptor, offset, out, size, &done);
+    if (failure) return fail(input, failure, error);
+    if (done == size) return HOLDALL_OK;
+    return error_set(error, HOLDALL_CORRUPT, "%s was cut short at byte %" PRIu64 " while it was being read",
+                     input->name, offset + done);
 }
 
 holdall_status file_input_read(file_input *input, uint64_t offset, size_t size, void *out, checksum *sum,

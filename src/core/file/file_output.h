@@ -1,5 +1,4 @@
-/* Writes a file that takes the place of the one at its path all at once, or not at all. Until then it has no name where
- * the file system allows that, so that not even a killed process leaves anything behind. */
+/* Writes an atomic_file through a buffer, with checksums and progress. */
 #ifndef HOLDALL_CORE_FILE_FILE_OUTPUT_H
 #define HOLDALL_CORE_FILE_FILE_OUTPUT_H
 
@@ -9,8 +8,7 @@
 
 typedef struct file_output file_output;
 
-/* Follows symbolic links, and gives the new file the permissions of the one that it will replace. `name` is for
- * errors, and is copied. The caller frees `*output`. After any other failure, that is all that is left to do. */
+/* `name` is for errors, and is copied. The caller frees `*output`, which is all that is left to do after a failure. */
 holdall_status file_output_new(const char *path, const char *name, file_output **output, holdall_error *error);
 
 /* Discards the file, unless it was published. Accepts null. */

@@ -1,14 +1,10 @@
 #include "core/handle/handle_table.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <string.h>
-#include <sys/random.h>
-#include <unistd.h>
-
 #include "core/collections/buffer.h"
 #include "core/error.h"
 #include "core/handle/shared_message.h"
+#include "core/os/process.h"
+#include "core/os/thread.h"
 
 typedef struct entry {
     holdall_message *message; /* null in a free slot */
@@ -18,24 +14,10 @@ typedef struct entry {
     size_t next_free;
 } entry;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+FORK_SAFE_MUTEX(lock)
+
 static buffer entries;
 static size_t used, first_free; /* the last free slot leads to the one past the end */
-
-static void lock(void)
-{
-    pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&mutex);
-}
-
-__attribute__((constructor)) static void prepare_for_forks(void)
-{
-    (void)pthread_atfork(lock, unlock, unlock);
-}
 
 /* These three are called under the lock. */
 
@@ -73,10 +55,11 @@ static entry take_out(entry *found)
 static holdall_status name_entry(entry *added, holdall_error *error)
 {
     handle *named = &added->named;
-    named->process = (uint64_t)getpid();
-    while (named->key.token == 0)
-        if (getentropy(&named->key.token, sizeof named->key.token) != 0)
-            return error_set(error, HOLDALL_IO, "cannot get random bytes for a handle: %s", strerror(errno));
+    named->process = process_id();
+    while (named->key.token == 0) {
+        const char *failure = process_random_bytes(&named->key.token, sizeof named->key.token);
+        if (failure) return error_set(error, HOLDALL_IO, "cannot get random bytes for a handle: %s", failure);
+    }
     named->is_shared = added->shared != NULL;
     return added->shared ? storage_find_backing(added->shared, &named->shared, error) : HOLDALL_OK;
 }
@@ -87,9 +70,9 @@ holdall_status handle_table_add(holdall_message *message, holdall_storage *share
     entry added = {.message = message, .shared = shared, .once = once};
     holdall_status status = name_entry(&added, error);
     if (status != HOLDALL_OK) return status;
-    lock();
+    mutex_lock(&lock);
     bool is_in = put_in(&added);
-    unlock();
+    mutex_unlock(&lock);
     if (!is_in) return error_no_memory(error);
     /* Nobody knows the token yet, so nobody can have taken the entry out. */
     if (once) holdall_message_retain(message);
@@ -100,40 +83,40 @@ holdall_status handle_table_add(holdall_message *message, holdall_storage *share
 
 void handle_table_remove(handle_key key)
 {
-    lock();
+    mutex_lock(&lock);
     entry *found = look_up(key), taken = found ? take_out(found) : (entry){0};
-    unlock();
+    mutex_unlock(&lock);
     /* A forked child has the same shared message, and has no say over its parent's handle. */
-    if (taken.shared && taken.named.process == (uint64_t)getpid()) shared_message_address(taken.shared, NULL);
+    if (taken.shared && taken.named.process == process_id()) shared_message_address(taken.shared, NULL);
     holdall_storage_release(taken.shared);
     if (taken.once) holdall_message_release(taken.message);
 }
 
 bool handle_table_describe(handle_key key, handle *named)
 {
-    lock();
+    mutex_lock(&lock);
     const entry *found = look_up(key);
     if (found) *named = found->named;
-    unlock();
+    mutex_unlock(&lock);
     return found != NULL;
 }
 
 uint64_t handle_table_shared_serial(handle_key key)
 {
-    lock();
+    mutex_lock(&lock);
     const entry *found = look_up(key);
     uint64_t serial = found && found->shared ? storage_serial(found->shared) : 0;
-    unlock();
+    mutex_unlock(&lock);
     return serial;
 }
 
 holdall_message *handle_table_find(const handle *named)
 {
     holdall_message *message = NULL;
-    lock();
+    mutex_lock(&lock);
     entry *found = look_up(named->key);
     if (found && handle_equals(&found->named, named))
         message = found->once ? take_out(found).message : holdall_message_retain(found->message);
-    unlock();
+    mutex_unlock(&lock);
     return message;
 }

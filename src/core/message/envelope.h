@@ -2,7 +2,6 @@
 #ifndef HOLDALL_CORE_MESSAGE_ENVELOPE_H
 #define HOLDALL_CORE_MESSAGE_ENVELOPE_H
 
-#include "core/file/file_input.h"
 #include "core/message/copy_plan.h"
 
 enum {
@@ -45,10 +44,8 @@ holdall_status envelope_read_directory(const envelope *sections, directory *cont
  * also after a failure. What is allocated is first taken off `*budget`; HOLDALL_TOO_LARGE if that is too small. */
 holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget, buffer *tensors, holdall_error *error);
 
-/* Reads a file that holds one envelope as a message, which the caller releases. The budget is as above. */
-holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_message **message, holdall_error *error);
-
-/* The same with no copy, for a caller that reads no element: the storages have their sizes, but other bytes. */
-holdall_status envelope_outline_file(file_input *input, holdall_message **message, holdall_error *error);
+/* A directory_source that copies the storages out, whose context is the address of `envelope.storages` or of a copy. */
+holdall_status envelope_copy_storage(void *context, size_t index, uint64_t size, holdall_storage **storage,
+                                     holdall_error *error);
 
 #endif

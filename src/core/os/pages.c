@@ -6,6 +6,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+void *pages_map(size_t size)
+{
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return data == MAP_FAILED ? NULL : data;
+}
+
+void pages_unmap(void *data, size_t size)
+{
+    (void)munmap(data, size);
+}
+
 void pages_prefer_huge(void *data, size_t size)
 {
     if (size < PAGES_WORTH_HUGE) return;
@@ -35,8 +46,8 @@ void *pages_grow(void *block, size_t size, size_t new_size)
         void *moved = mremap(block, mapped_size(size), mapped_size(new_size), MREMAP_MAYMOVE);
         return moved == MAP_FAILED ? NULL : moved;
     }
-    void *mapped = mmap(NULL, mapped_size(new_size), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED) return NULL;
+    void *mapped = pages_map(mapped_size(new_size));
+    if (!mapped) return NULL;
     pages_prefer_huge(mapped, mapped_size(new_size));
     if (size > 0) memcpy(mapped, block, size);
     free(block);

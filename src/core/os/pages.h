@@ -8,6 +8,10 @@ enum {
     PAGES_WORTH_HUGE = 4 << 20
 };
 
+/* Zeroed memory that takes no page until it is touched, or null; and its end. */
+void *pages_map(size_t size);
+void pages_unmap(void *data, size_t size);
+
 /* Asks for huge pages under a block that is about to be filled: the first touch of small pages costs several times
  * the copy itself. Does nothing for a small block, or where the system has no such pages. */
 void pages_prefer_huge(void *data, size_t size);

@@ -3,19 +3,24 @@
 #ifndef HOLDALL_CORE_OS_REGION_H
 #define HOLDALL_CORE_OS_REGION_H
 
-#include "core/tensor/storage.h"
+#include "core/os/file.h"
+
+enum {
+    REGION_ALIGNMENT = 64 /* of what region_allocate reserves */
+};
 
 typedef struct region region;
 
 /* Reserves `size` zeroed bytes of shared memory, at `*offset` in a region that other small blocks may share. */
 holdall_status region_allocate(size_t size, region **made, size_t *offset, holdall_error *error);
 
-/* As storage_map_file and storage_map_backing. */
+/* Each maps a whole file, whose descriptor stays the caller's. The first maps it read-only, and keeps `path` to open it
+ * again. The second gives HOLDALL_EXPIRED unless it is the file described, and a memfd is sealed. */
 holdall_status region_map_file(int descriptor, const char *path, region **made, holdall_error *error);
-holdall_status region_map_backing(const storage_backing *backing, region **made, holdall_error *error);
+holdall_status region_map_identified(const file_identity *file, region **made, holdall_error *error);
 
-/* Fills all of `backing` that is the same for each storage in the region. Fails as storage_find_backing. */
-holdall_status region_describe(region *mapping, storage_backing *backing, holdall_error *error);
+/* Lends a descriptor of the region's file. HOLDALL_UNSENDABLE if that was removed or replaced. */
+holdall_status region_describe(region *mapping, file_identity *file, holdall_error *error);
 
 uint8_t *region_data(const region *mapping);
 size_t region_size(const region *mapping);

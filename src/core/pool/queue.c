@@ -2,22 +2,16 @@
  * that may run a foreign callback. */
 #include "core/pool/queue.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/error.h"
 #include "core/message/message.h"
 #include "core/os/clock.h"
+#include "core/os/process.h"
+#include "core/os/thread.h"
 #include "core/os/wakeup.h"
 #include "core/tensor/storage.h"
-
-/* The lock is held for a few dozen instructions, so it pays to spin for it before sleeping. */
-#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
-#define BRIEF_LOCK PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
-#else
-#define BRIEF_LOCK PTHREAD_MUTEX_INITIALIZER
-#endif
 
 enum {
     YIELDS_BEFORE_SLEEP = 8,
@@ -27,7 +21,7 @@ enum {
     MOST_SPENT_REQUESTS = 64
 };
 
-typedef bool (*condition)(const void *subject);
+typedef bool (*predicate)(const void *subject);
 
 typedef struct job_list {
     job *first, *last; /* linked by `sibling` */
@@ -42,18 +36,18 @@ struct queue {
     bool may_be_full; /* only the owner fills it, and so knows when it is not */
     atomic_bool has_backpressure;
     uint64_t weighed[REMEMBERED_STORAGES];
-    pthread_mutex_t lock;
+    mutex lock;
     job *first, *last; /* those that wait */
     atomic_size_t waiting;
     size_t waiting_bytes, running, arrived_bytes;
     size_t routines_dropped;
-    condition awaited; /* what the owner sleeps for, so that nothing less wakes it; or null */
+    predicate awaited; /* what the owner sleeps for, so that nothing less wakes it; or null */
     const void *awaited_subject;
     wakeup finished;
     /* Light requests go back for the owner to free, or the threads would contend for the allocator's lock. */
     size_t spent_count;
     holdall_message *spent[MOST_SPENT_REQUESTS];
-    pthread_cond_t work_came, awaited_came;
+    condition work_came, awaited_came;
 };
 
 struct ticket {
@@ -101,35 +95,24 @@ static void list_free(job_list *list)
 
 /* Lifetimes */
 
-static atomic_uint forks;
-
-static void count_fork(void)
-{
-    forks++;
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    (void)pthread_atfork(NULL, NULL, count_fork);
-}
-
 bool queue_was_forked(const queue *jobs)
 {
-    return jobs->forks != forks;
+    return jobs->forks != process_fork_count();
 }
 
 static bool init_conditions(queue *jobs)
 {
-    if (!clock_init_condition(&jobs->work_came)) return false;
-    if (clock_init_condition(&jobs->awaited_came)) return true;
-    pthread_cond_destroy(&jobs->work_came);
+    if (!condition_init(&jobs->work_came)) return false;
+    if (condition_init(&jobs->awaited_came)) return true;
+    condition_destroy(&jobs->work_came);
     return false;
 }
 
 holdall_status queue_new(const queue_limits *limits, queue **made, holdall_error *error)
 {
     queue *jobs = malloc(sizeof *jobs);
-    if (jobs) *jobs = (queue){.references = 1, .forks = forks, .limits = *limits, .lock = BRIEF_LOCK};
+    if (jobs)
+        *jobs = (queue){.references = 1, .forks = process_fork_count(), .limits = *limits, .lock = MUTEX_INITIALIZER};
     if (!jobs || !init_conditions(jobs)) {
         free(jobs);
         return error_no_memory(error);
@@ -150,9 +133,9 @@ void queue_release(queue *jobs)
     while (jobs->spent_count > 0)
         holdall_message_release(jobs->spent[--jobs->spent_count]);
     wakeup_close(&jobs->finished);
-    pthread_cond_destroy(&jobs->awaited_came);
-    pthread_cond_destroy(&jobs->work_came);
-    pthread_mutex_destroy(&jobs->lock);
+    condition_destroy(&jobs->awaited_came);
+    condition_destroy(&jobs->work_came);
+    mutex_destroy(&jobs->lock);
     free(jobs);
 }
 
@@ -273,18 +256,18 @@ static bool should_wake(const queue *jobs)
     return jobs->awaited(jobs->awaited_subject) || has_backpressure(jobs);
 }
 
-static bool wait_and_unlock(queue *jobs, condition awaited, const void *subject, double seconds)
+static bool wait_and_unlock(queue *jobs, predicate awaited, const void *subject, double seconds)
 {
     if (!awaited(subject) && seconds > 0) {
         double deadline = clock_now() + seconds;
         jobs->awaited = awaited;
         jobs->awaited_subject = subject;
-        while (!should_wake(jobs) && clock_wait(&jobs->awaited_came, &jobs->lock, deadline))
+        while (!should_wake(jobs) && condition_wait(&jobs->awaited_came, &jobs->lock, deadline))
             continue;
         jobs->awaited = NULL;
     }
     bool is_met = awaited(subject);
-    pthread_mutex_unlock(&jobs->lock);
+    mutex_unlock(&jobs->lock);
     return is_met;
 }
 
@@ -292,8 +275,8 @@ static bool wait_and_unlock(queue *jobs, condition awaited, const void *subject,
 static void unlock_and_notify(queue *jobs)
 {
     bool wakes = jobs->awaited && should_wake(jobs);
-    pthread_mutex_unlock(&jobs->lock);
-    if (wakes) pthread_cond_signal(&jobs->awaited_came);
+    mutex_unlock(&jobs->lock);
+    if (wakes) condition_signal(&jobs->awaited_came);
 }
 
 bool queue_may_be_full(const queue *jobs)
@@ -305,23 +288,23 @@ bool queue_may_be_full(const queue *jobs)
 bool queue_wait_for_room(queue *jobs, double seconds)
 {
     if (!jobs->may_be_full) return true;
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     if (!is_under(jobs, jobs->limits.jobs, jobs->limits.bytes))
         return wait_and_unlock(jobs, is_half_empty, jobs, seconds);
-    pthread_mutex_unlock(&jobs->lock);
+    mutex_unlock(&jobs->lock);
     return true;
 }
 
 bool queue_wait_until_idle(queue *jobs, double seconds)
 {
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     return wait_and_unlock(jobs, is_idle, jobs, seconds);
 }
 
 bool ticket_wait(ticket *held, double seconds)
 {
     if (is_settled(held)) return true;
-    pthread_mutex_lock(&held->queue->lock);
+    mutex_lock(&held->queue->lock);
     return wait_and_unlock(held->queue, is_settled, held, seconds);
 }
 
@@ -335,41 +318,41 @@ holdall_status queue_check_open(const queue *jobs, holdall_error *error)
 void queue_close(queue *jobs)
 {
     job_list cancelled = {0};
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     jobs->closed = true;
     wakeup_close(&jobs->finished);
     while (jobs->first)
         cancel_first(jobs, jobs->first->ticket, &cancelled);
-    pthread_mutex_unlock(&jobs->lock);
-    pthread_cond_broadcast(&jobs->work_came);
+    mutex_unlock(&jobs->lock);
+    condition_broadcast(&jobs->work_came);
     list_free(&cancelled);
 }
 
 holdall_status queue_descriptor(queue *jobs, int *descriptor, holdall_error *error)
 {
     if (queue_check_open(jobs, error) != HOLDALL_OK) return HOLDALL_CLOSED;
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     holdall_status status = wakeup_descriptor(&jobs->finished, descriptor, error);
-    pthread_mutex_unlock(&jobs->lock);
+    mutex_unlock(&jobs->lock);
     return status;
 }
 
 size_t queue_poll(queue *jobs)
 {
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     size_t ended = wakeup_clear(&jobs->finished);
-    pthread_mutex_unlock(&jobs->lock);
+    mutex_unlock(&jobs->lock);
     return ended;
 }
 
 size_t queue_take_backpressure(queue *jobs)
 {
     if (!has_backpressure(jobs)) return 0;
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     size_t bytes = jobs->arrived_bytes;
     jobs->arrived_bytes = 0;
     jobs->has_backpressure = false;
-    pthread_mutex_unlock(&jobs->lock);
+    mutex_unlock(&jobs->lock);
     return bytes;
 }
 
@@ -383,15 +366,15 @@ holdall_status ticket_submit(ticket *held, holdall_message *request, double labe
     if (held->routine) added->routine = holdall_message_retain(held->routine);
     held->outstanding++;
 
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     if (started)
         *started = start(jobs, added);
     else
         enqueue(jobs, added);
     jobs->may_be_full = !is_under(jobs, jobs->limits.jobs, jobs->limits.bytes);
     holdall_message *spent = jobs->spent_count > 0 ? jobs->spent[--jobs->spent_count] : NULL;
-    pthread_mutex_unlock(&jobs->lock);
-    if (!started) pthread_cond_signal(&jobs->work_came);
+    mutex_unlock(&jobs->lock);
+    if (!started) condition_signal(&jobs->work_came);
     holdall_message_release(spent);
     return HOLDALL_OK;
 }
@@ -419,10 +402,10 @@ void ticket_pop(ticket *held)
 bool ticket_cancel(ticket *held)
 {
     job_list cancelled = {0};
-    pthread_mutex_lock(&held->queue->lock);
+    mutex_lock(&held->queue->lock);
     while (held->waiting.first)
         cancel_first(held->queue, held, &cancelled);
-    pthread_mutex_unlock(&held->queue->lock);
+    mutex_unlock(&held->queue->lock);
     bool any = cancelled.first != NULL;
     list_free(&cancelled);
     return any;
@@ -432,11 +415,11 @@ void ticket_close(ticket *held)
 {
     queue *jobs = held->queue;
     if (held->outstanding == 0 && !held->routine) return;
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     held->closed = true;
     if (held->routine) jobs->routines_dropped++;
-    pthread_mutex_unlock(&jobs->lock);
-    if (held->routine) pthread_cond_broadcast(&jobs->work_came);
+    mutex_unlock(&jobs->lock);
+    if (held->routine) condition_broadcast(&jobs->work_came);
     holdall_message_release(held->routine);
     held->routine = NULL;
     while (ticket_peek(held))
@@ -454,10 +437,10 @@ queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **t
 {
     /* Small jobs come in bursts, and waking a worker costs the owner more than such a job does. */
     for (int i = 0; i < YIELDS_BEFORE_SLEEP && jobs->waiting == 0; i++)
-        sched_yield();
-    pthread_mutex_lock(&jobs->lock);
+        thread_yield();
+    mutex_lock(&jobs->lock);
     while (!jobs->first && !jobs->closed && *drops_seen == jobs->routines_dropped &&
-           clock_wait(&jobs->work_came, &jobs->lock, deadline))
+           condition_wait(&jobs->work_came, &jobs->lock, deadline))
         continue;
     queue_event event = jobs->closed ? QUEUE_CLOSED : QUEUE_DEADLINE;
     if (*drops_seen != jobs->routines_dropped) {
@@ -496,7 +479,7 @@ void queue_finish(queue *jobs, job *ended)
     if (!spent) holdall_message_release(ended->request);
     ended->routine = ended->request = NULL;
 
-    pthread_mutex_lock(&jobs->lock);
+    mutex_lock(&jobs->lock);
     bool is_returned = spent && jobs->spent_count < MOST_SPENT_REQUESTS;
     if (is_returned) jobs->spent[jobs->spent_count++] = spent;
     jobs->running--;

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/error.h"
 #include "core/os/available_memory.h"
@@ -50,15 +49,15 @@ static holdall_status new_small(size_t size, bool zeroed, holdall_storage **stor
 static void unmap(void *context)
 {
     holdall_storage *storage = context;
-    (void)munmap(storage->data, storage->size);
+    pages_unmap(storage->data, storage->size);
 }
 
 static holdall_status new_large(size_t size, holdall_storage **storage, holdall_error *error)
 {
     holdall_storage *record = malloc(sizeof *record);
     if (!record) return no_memory_for(size, error);
-    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED) {
+    void *data = pages_map(size);
+    if (!data) {
         free(record);
         return no_memory_for(size, error);
     }
@@ -188,6 +187,11 @@ storage_kind storage_kind_of(const holdall_storage *storage)
 uint64_t storage_serial(const holdall_storage *storage)
 {
     return storage->serial;
+}
+
+void **storage_borrowers(holdall_storage *storage)
+{
+    return &storage->borrowers;
 }
 
 void *storage_foreign_context(const holdall_storage *storage, holdall_release release)

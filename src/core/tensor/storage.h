@@ -3,7 +3,7 @@
 #ifndef HOLDALL_CORE_TENSOR_STORAGE_H
 #define HOLDALL_CORE_TENSOR_STORAGE_H
 
-#include "holdall.h"
+#include "core/os/file.h"
 
 enum {
     STORAGE_ALIGNMENT = 64
@@ -47,6 +47,9 @@ holdall_status storage_map_file(int descriptor, const char *path, holdall_storag
 /* The context of a foreign storage that was wrapped with `release`; null for any other storage, and for a slice. */
 void *storage_foreign_context(const holdall_storage *storage, holdall_release release);
 
+/* Where the Torch7 bridge, under its own lock, keeps its list of those that borrow the bytes. It starts as null. */
+void **storage_borrowers(holdall_storage *storage);
+
 /* Where another process finds a storage's bytes. */
 typedef struct storage_backing {
     storage_kind kind; /* shared or mapped */
@@ -55,6 +58,12 @@ typedef struct storage_backing {
     uint64_t offset, size;
     bool read_only;
 } storage_backing;
+
+static inline file_identity storage_backing_file(const storage_backing *backing)
+{
+    return (file_identity){backing->descriptor, backing->kind == STORAGE_SHARED, backing->device, backing->inode,
+                           backing->file_size};
+}
 
 /* Lends a descriptor that stays open while the storage lives. HOLDALL_UNSENDABLE says that there is none, so that the
  * bytes must be copied: the storage is private or foreign, or its file was removed or replaced. */

@@ -3,6 +3,8 @@
 #include "core/os/region.h"
 #include "core/tensor/storage_record.h"
 
+_Static_assert((int)REGION_ALIGNMENT == (int)STORAGE_ALIGNMENT, "shared storages are aligned as all others");
+
 /* Takes over a reference to the region, even on failure. */
 static holdall_status new_in_region(region *mapping, const storage_backing *place, holdall_storage **storage,
                                     holdall_error *error)
@@ -52,7 +54,8 @@ holdall_status storage_map_backing(const storage_backing *backing, holdall_stora
 {
     if (!has_region(backing->kind)) return error_set(error, HOLDALL_CORRUPT, "a shared storage is of no known kind");
     region *mapping;
-    holdall_status status = region_map_backing(backing, &mapping, error);
+    file_identity file = storage_backing_file(backing);
+    holdall_status status = region_map_identified(&file, &mapping, error);
     return status != HOLDALL_OK ? status : new_in_region(mapping, backing, storage, error);
 }
 
@@ -62,9 +65,10 @@ holdall_status storage_find_backing(const holdall_storage *storage, storage_back
         return error_set(error, HOLDALL_UNSENDABLE, "no other process can map a %s storage",
                          storage_kind_name(storage->kind));
     region *mapping = (storage->parent ? storage->parent : storage)->context;
-    holdall_status status = region_describe(mapping, backing, error);
-    backing->offset = (uint64_t)(storage->data - region_data(mapping));
-    backing->size = storage->size;
-    backing->read_only = storage->read_only;
+    file_identity file;
+    holdall_status status = region_describe(mapping, &file, error);
+    uint64_t offset = (uint64_t)(storage->data - region_data(mapping));
+    *backing = (storage_backing){storage->kind, file.descriptor, file.device,   file.inode,
+                                 file.size,     offset,          storage->size, storage->read_only};
     return status;
 }

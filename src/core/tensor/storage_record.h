@@ -16,6 +16,7 @@ struct holdall_storage {
     void *context;
     holdall_storage *parent; /* of a slice; never a slice itself */
     atomic_size_t slices;    /* how many of the references are slices' */
+    void *borrowers;
 
     /* The registry's part. */
     holdall_storage *older, *newer;

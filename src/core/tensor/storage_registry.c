@@ -1,68 +1,53 @@
 #include "core/tensor/storage_registry.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/os/thread.h"
 #include "core/tensor/storage_record.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+FORK_SAFE_MUTEX(lock)
+
 static holdall_storage *newest;
 static size_t live_count;
 static uint64_t last_serial;
 static bool observers[STORAGE_OBSERVERS];
 
-static void lock(void)
-{
-    pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&mutex);
-}
-
-/* A child must not inherit the lock from a thread that it does not have. */
-__attribute__((constructor)) static void hold_lock_across_forks(void)
-{
-    (void)pthread_atfork(lock, unlock, unlock);
-}
-
 uint64_t storage_registry_thread(void)
 {
     static _Atomic uint64_t last_thread;
-    static _Thread_local uint64_t thread;
-    if (!thread) thread = atomic_fetch_add(&last_thread, 1) + 1;
-    return thread;
+    static _Thread_local uint64_t number;
+    if (!number) number = atomic_fetch_add(&last_thread, 1) + 1;
+    return number;
 }
 
 void storage_registry_add(holdall_storage *storage)
 {
     storage->origin.thread = storage_registry_thread();
-    lock();
+    mutex_lock(&lock);
     storage->serial = ++last_serial;
     storage->older = newest;
     if (newest) newest->newer = storage;
     newest = storage;
     live_count++;
-    unlock();
+    mutex_unlock(&lock);
 }
 
 void storage_registry_remove(holdall_storage *storage)
 {
-    lock();
+    mutex_lock(&lock);
     if (storage->older) storage->older->newer = storage->newer;
     *(storage->newer ? &storage->newer->older : &newest) = storage->older;
     live_count--;
-    unlock();
+    mutex_unlock(&lock);
 }
 
 uint64_t storage_registry_last_serial(void)
 {
-    lock();
+    mutex_lock(&lock);
     uint64_t serial = last_serial;
-    unlock();
+    mutex_unlock(&lock);
     return serial;
 }
 
@@ -84,14 +69,14 @@ static storage_entry *list_backwards(storage_entry *entry)
 
 holdall_status storage_registry_snapshot(storage_entry **entries, size_t *count, holdall_error *error)
 {
-    lock();
+    mutex_lock(&lock);
     storage_entry *list = malloc((live_count + 1) * sizeof *list);
     if (list) {
         storage_entry *first = list_backwards(list + live_count);
         *count = (size_t)(list + live_count - first);
         *entries = memmove(list, first, *count * sizeof *list);
     }
-    unlock();
+    mutex_unlock(&lock);
     return list ? HOLDALL_OK : error_no_memory(error);
 }
 
@@ -103,29 +88,29 @@ bool storage_has_source(const holdall_storage *storage)
 void storage_set_source(holdall_storage *storage, const char *source, int line)
 {
     if (atomic_exchange(&storage->has_source, true)) return;
-    lock();
+    mutex_lock(&lock);
     storage->origin.line = line;
     memcpy(storage->origin.source, source, strnlen(source, sizeof storage->origin.source - 1));
-    unlock();
+    mutex_unlock(&lock);
 }
 
 int storage_observer_open(void)
 {
-    lock();
+    mutex_lock(&lock);
     int observer = STORAGE_OBSERVERS - 1;
     while (observer >= 0 && observers[observer])
         observer--;
     if (observer >= 0) observers[observer] = true;
-    unlock();
+    mutex_unlock(&lock);
     return observer;
 }
 
 void storage_observer_close(int observer)
 {
     if (observer < 0) return;
-    lock();
+    mutex_lock(&lock);
     observers[observer] = false;
-    unlock();
+    mutex_unlock(&lock);
 }
 
 bool storage_first_sight(holdall_storage *storage, int observer)

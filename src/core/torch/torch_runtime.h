@@ -52,7 +52,4 @@ typedef struct torch_runtime {
 /* Finds TH among the loaded libraries and keeps it loaded, or returns null. The result is valid for ever. */
 const torch_runtime *torch_runtime_find(void);
 
-/* Keeps the library that holds `address` loaded after the Lua state that loaded it is closed. */
-void torch_runtime_keep_library(const void *address);
-
 #endif

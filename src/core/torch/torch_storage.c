@@ -1,11 +1,10 @@
 #include "core/torch/torch_storage.h"
 
-#include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/os/thread.h"
 #include "core/tensor/storage.h"
 
 typedef struct loan loan;
@@ -21,6 +20,7 @@ typedef struct proxy {
     _Atomic uint64_t arrivals; /* a bit for each thread that has counted the bytes */
     /* Under the lock: */
     holdall_storage *lender; /* the owner of the bytes, if they are borrowed */
+    void *next_borrower;     /* the proxy after this one in storage_borrowers of the lender */
     bool is_pinned_by_lender;
     loan *sent, *viewed; /* no references: a loan removes itself */
 } proxy;
@@ -35,19 +35,11 @@ struct loan {
     holdall_storage *inherited_lender;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *borrowers; /* a tree of the proxies that have a lender */
+static mutex lock = MUTEX_INITIALIZER;
 
 static size_t size_of(const th_storage *storage, holdall_dtype dtype)
 {
     return (size_t)storage->count * holdall_dtype_size(dtype);
-}
-
-static int compare_borrowers(const void *left, const void *right)
-{
-    const proxy *a = left, *b = right;
-    if (a->lender != b->lender) return (uintptr_t)a->lender < (uintptr_t)b->lender ? -1 : 1;
-    return (int)a->dtype - (int)b->dtype;
 }
 
 /* The proxy as an allocator */
@@ -56,8 +48,10 @@ static int compare_borrowers(const void *left, const void *right)
 static holdall_storage *stop_borrowing(proxy *self)
 {
     holdall_storage *lender = self->lender;
-    proxy **entry = lender ? (proxy **)tfind(self, &borrowers, compare_borrowers) : NULL;
-    if (entry && *entry == self) tdelete(self, &borrowers, compare_borrowers);
+    void **link = lender ? storage_borrowers(lender) : NULL;
+    while (link && *link != self)
+        link = &((proxy *)*link)->next_borrower;
+    if (link) *link = self->next_borrower;
     self->lender = NULL;
     self->is_pinned_by_lender = false;
     return lender;
@@ -74,7 +68,7 @@ static void release_block(const proxy *self, void *data, holdall_storage *lender
 /* Gives up the current block: to the messages that have it, or else for good. */
 static void leave_block(proxy *self, void *data)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     holdall_storage *lender = stop_borrowing(self);
     loan *heir = self->sent;
     if (heir) {
@@ -82,7 +76,7 @@ static void leave_block(proxy *self, void *data)
         heir->inherited_lender = lender;
         self->sent = NULL;
     }
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (!heir) release_block(self, data, lender);
 }
 
@@ -95,10 +89,10 @@ static void *proxy_allocate(void *context, ptrdiff_t size)
 static void *proxy_reallocate(void *context, void *data, ptrdiff_t size)
 {
     proxy *self = context;
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     bool is_pinned = self->viewed || (self->is_pinned_by_lender && storage_references(self->lender) > 1);
     bool is_alone = !self->sent && !self->lender;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (is_pinned)
         self->runtime->raise("holdall", 0,
                              "the storage is not resizable while a holdall tensor views it; release that tensor first");
@@ -145,10 +139,10 @@ static void end_loan(void *context)
 {
     loan *self = context;
     proxy *owner = self->proxy;
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     if (owner->sent == self) owner->sent = NULL;
     if (owner->viewed == self) owner->viewed = NULL;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (self->inherited_data || self->inherited_lender)
         release_block(owner, self->inherited_data, self->inherited_lender);
     holdall_storage_release(self->whole);
@@ -207,11 +201,11 @@ holdall_status torch_storage_lend(const torch_runtime *runtime, th_storage *sour
         status = torch_storage_lend(runtime, source->whole, dtype, purpose, &whole, error);
         if (status != HOLDALL_OK) return status;
     }
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     proxy *owner = proxy_of(runtime, source, dtype);
     *storage = owner ? retain_existing(owner, purpose) : NULL;
     if (!*storage) status = owner ? start_loan(owner, purpose, whole, storage, error) : error_no_memory(error);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     holdall_storage_release(whole);
     return status;
 }
@@ -251,16 +245,13 @@ static bool retain_if_alive(th_storage *storage)
 static proxy *find_or_start_borrower(const torch_runtime *runtime, th_storage *empty, holdall_storage *source,
                                      holdall_dtype dtype)
 {
+    for (proxy *known = *storage_borrowers(source); known; known = known->next_borrower)
+        if (known->dtype == dtype && retain_if_alive(known->storage)) return known;
     proxy *self = proxy_of(runtime, empty, dtype);
     if (!self) return NULL;
-    self->lender = source;
-    proxy **entry = (proxy **)tsearch(self, &borrowers, compare_borrowers);
-    if (!entry || (*entry != self && retain_if_alive((*entry)->storage))) {
-        self->lender = NULL;
-        return entry ? *entry : NULL;
-    }
-    *entry = self;
-    holdall_storage_retain(source);
+    self->lender = holdall_storage_retain(source);
+    self->next_borrower = *storage_borrowers(source);
+    *storage_borrowers(source) = self;
     empty->data = holdall_storage_data(source);
     empty->count = (ptrdiff_t)(holdall_storage_size(source) / holdall_dtype_size(dtype));
     return self;
@@ -276,10 +267,10 @@ holdall_status torch_storage_borrow(const torch_runtime *runtime, holdall_storag
         return HOLDALL_OK;
     }
     th_storage *empty = runtime->new_storage();
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     proxy *borrower = find_or_start_borrower(runtime, empty, source, dtype);
     if (borrower && purpose == TORCH_TO_VIEW) borrower->is_pinned_by_lender = true;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (!borrower || borrower->storage != empty) runtime->release_storage(empty);
     if (!borrower) return error_no_memory(error);
     *storage = borrower->storage;

@@ -17,7 +17,7 @@ int luaopen_holdall_core(lua_State *L)
     pool_binding_open(L);
     graph_binding_open(L);
     census_binding_open(L);
-    terminal_binding_open(L);
+    system_binding_open(L);
     file_binding_open(L);
     msgpack_binding_open(L);
     torch_binding_open(L);

@@ -1,4 +1,5 @@
 #include "core/file/container.h"
+#include "core/file/envelope_file.h"
 #include "core/graph/graph.h"
 #include "core/message/envelope.h"
 #include "core/tensor/tensor.h"

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <lauxlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/handle/handle_table.h"
 #include "core/handle/peer.h"
 #include "core/handle/shared_message.h"
+#include "core/os/process.h"
 #include "lua/bindings.h"
 #include "lua/decode/decode.h"
 #include "lua/message/message_object.h"
@@ -23,7 +23,7 @@ static holdall_status find_message(const handle *named, holdall_message **messag
 {
     *message = handle_table_find(named);
     if (*message) return HOLDALL_OK;
-    if (named->process == (uint64_t)getpid()) return handle_expired(error);
+    if (named->process == process_id()) return handle_expired(error);
     if (named->is_shared) return peer_fetch(named, message, error);
     return error_set(error, HOLDALL_EXPIRED,
                      "the handle is good only inside process %" PRIu64 "; share the value with processes = true",

@@ -1,8 +1,4 @@
 /* The owner's side of a pool, for lua/holdall/pool.lua: pools, and the module's part that has them and tickets. */
-#include <sched.h>
-#include <unistd.h>
-
-#include "core/os/clock.h"
 #include "lua/bindings.h"
 #include "lua/pool/pool_objects.h"
 #include "lua/pool/pool_packer.h"
@@ -54,13 +50,8 @@ static int poll_ended(lua_State *L)
 
 static void end_threads(pool *self, bool are_idle)
 {
-    while (self->thread_count > 0) {
-        pthread_t thread = self->threads[--self->thread_count];
-        if (are_idle)
-            pthread_join(thread, NULL);
-        else
-            pthread_detach(thread);
-    }
+    while (self->thread_count > 0)
+        thread_release(self->threads[--self->thread_count], are_idle);
 }
 
 static int close_pool(lua_State *L)
@@ -103,30 +94,11 @@ static int new_pool(lua_State *L)
     queue_limits limits = check_limits(L, 3, workers);
     pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
     codec_state *codec = codec_state_get(L);
-    pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(pthread_t));
+    pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(thread_id));
     *self = (pool){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
     set_class(L, POOLS);
     holdall_error error;
     if (queue_new(&limits, &self->queue, &error) != HOLDALL_OK) raise_error(L, &error);
-    return 1;
-}
-
-/* The system */
-
-static int now(lua_State *L)
-{
-    lua_pushnumber(L, clock_now());
-    return 1;
-}
-
-static int processors(lua_State *L)
-{
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-#endif
-    lua_pushinteger(L, count > 0 ? count : 1);
     return 1;
 }
 
@@ -154,9 +126,8 @@ void pool_binding_open(lua_State *L)
 {
     static const luaL_Reg of_pools[] = {{"new", new_pool},    {"start_worker", start_worker}, {"fd", descriptor},
                                         {"poll", poll_ended}, {"close", close_pool},          {NULL, NULL}};
-    static const luaL_Reg others[] = {
-        {"packer", pool_packer_new}, {"now", now}, {"processors", processors}, {NULL, NULL}};
     add_class(L, "pool", of_pools, POOL_METATABLE, collect_pool);
     add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
-    luaL_setfuncs(L, others, 0);
+    lua_pushcfunction(L, pool_packer_new);
+    lua_setfield(L, -2, "packer");
 }

@@ -4,8 +4,8 @@
 #define HOLDALL_LUA_POOL_POOL_OBJECTS_H
 
 #include <lauxlib.h>
-#include <pthread.h>
 
+#include "core/os/thread.h"
 #include "core/pool/queue.h"
 #include "lua/raise.h"
 #include "lua/state/codec_state.h"
@@ -26,7 +26,7 @@ typedef struct pool {
     codec_state *codec;
     bool copies_storages;
     int thread_count, capacity;
-    pthread_t threads[];
+    thread_id threads[];
 } pool;
 
 static inline void *check_object(lua_State *L, int index, int metatable)

@@ -4,7 +4,6 @@
 #include <luajit.h>
 #include <lualib.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +17,6 @@
 #include "lua/raise.h"
 
 enum {
-    STACK_SIZE = 8 << 20,
     REST_PER_COLLECTION = 32 /* times its duration: what bounds the share of time that full collections take */
 };
 
@@ -253,29 +251,7 @@ static void *live(void *context)
     return NULL;
 }
 
-/* The thread */
-
-/* The host's handlers expect its own threads. Faults stay unblocked, so that debuggers and sanitizers see them. */
-static int create_without_signals(pthread_t *thread, worker *self)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-
-    pthread_attr_t attributes;
-    int failure = pthread_attr_init(&attributes);
-    if (failure) return failure;
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    failure = pthread_create(thread, &attributes, live, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return failure;
-}
-
-holdall_status pool_worker_start(job *setup, const worker_settings *settings, pthread_t *thread, holdall_error *error)
+holdall_status pool_worker_start(job *setup, const worker_settings *settings, thread_id *started, holdall_error *error)
 {
     queue *jobs = ticket_queue(setup->ticket);
     size_t path_size = strlen(settings->path) + 1, cpath_size = strlen(settings->cpath) + 1;
@@ -288,11 +264,10 @@ holdall_status pool_worker_start(job *setup, const worker_settings *settings, pt
     memcpy(self->path, settings->path, path_size);
     self->cpath = memcpy(self->path + path_size, settings->cpath, cpath_size);
 
-    int failure = create_without_signals(thread, self);
+    const char *failure = thread_start(started, live, self);
     if (!failure) return HOLDALL_OK;
     finish(self);
     queue_release(jobs);
     free(self);
-    return error_set(error, HOLDALL_TOO_LARGE, "cannot start another thread: %s; ask for fewer workers",
-                     strerror(failure));
+    return error_set(error, HOLDALL_TOO_LARGE, "cannot start another thread: %s; ask for fewer workers", failure);
 }

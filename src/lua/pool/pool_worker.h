@@ -3,8 +3,7 @@
 #ifndef HOLDALL_LUA_POOL_POOL_WORKER_H
 #define HOLDALL_LUA_POOL_POOL_WORKER_H
 
-#include <pthread.h>
-
+#include "core/os/thread.h"
 #include "core/pool/queue.h"
 
 typedef struct worker_settings {
@@ -12,8 +11,8 @@ typedef struct worker_settings {
     bool copies_storages;     /* whether the worker makes its own copy of a routine's storages */
 } worker_settings;
 
-/* Starts a worker on `setup`, a job that counts as started. That job ends even if this fails. The caller joins or
- * detaches `*thread`. */
-holdall_status pool_worker_start(job *setup, const worker_settings *settings, pthread_t *thread, holdall_error *error);
+/* Starts a worker on `setup`, a job that counts as started. That job ends even if this fails. The caller releases
+ * `*started`. */
+holdall_status pool_worker_start(job *setup, const worker_settings *settings, thread_id *started, holdall_error *error);
 
 #endif

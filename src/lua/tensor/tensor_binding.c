@@ -1,5 +1,4 @@
 /* The functions that make tensors, and the private ones that readers of file formats and holdall.ffi use. */
-#include <dlfcn.h>
 #include <lauxlib.h>
 #include <string.h>
 
@@ -117,27 +116,11 @@ static int tensor_pointer(lua_State *L)
     return 1;
 }
 
-/* library_path(): the file that this code was loaded from. */
-static int library_path(lua_State *L)
-{
-    static const char inside = 0;
-    Dl_info library;
-    lua_pushstring(L, dladdr(&inside, &library) ? library.dli_fname : NULL);
-    return 1;
-}
-
 void tensor_binding_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"tensor", new_tensor},
-        {"totensor", totensor},
-        {"is_tensor", is_tensor},
-        {"view", view},
-        {"locate", locate},
-        {"tensor_at", tensor_at},
-        {"tensor_pointer", tensor_pointer},
-        {"library_path", library_path},
-        {NULL, NULL},
+        {"tensor", new_tensor}, {"totensor", totensor},   {"is_tensor", is_tensor},           {"view", view},
+        {"locate", locate},     {"tensor_at", tensor_at}, {"tensor_pointer", tensor_pointer}, {NULL, NULL},
     };
     tensor_object_open(L);
     tensor_methods_open(L);

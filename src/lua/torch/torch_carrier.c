@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "core/os/process.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
 #include "lua/message/message_object.h"
@@ -92,7 +93,7 @@ static int new_token(lua_State *L)
     /* NOLINTBEGIN(performance-no-int-to-ptr): only the FFI knows these addresses */
     token model = {(void *)check_address(L, 1), (holdall_release)check_address(L, 3)};
     void (*retain)(void *) = (void (*)(void *))check_address(L, 2);
-    torch_runtime_keep_library((const void *)check_address(L, 3));
+    process_keep_library((const void *)check_address(L, 3));
     /* NOLINTEND(performance-no-int-to-ptr) */
     holdall_tensor **slot = tensor_object_prepare(L);
     token *self = malloc(sizeof *self);

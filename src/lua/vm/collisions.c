@@ -1,8 +1,8 @@
 #include "lua/vm/collisions.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "core/os/clock.h"
 #include "lua/vm/layout.h"
 
 static uint64_t power_of_two_from(uint64_t number)
@@ -17,9 +17,7 @@ static bool start(collision_guard *guard)
     size_t counters = (size_t)power_of_two_from(guard->input_size / 2 + COLLISIONS_SAFE_PAIRS);
     guard->chain_lengths = calloc(counters, 1);
     guard->mask = counters - 1;
-    struct timespec now = {0};
-    (void)timespec_get(&now, TIME_UTC);
-    guard->seed = (uint64_t)now.tv_nsec << 24 ^ (uintptr_t)guard;
+    guard->seed = (uint64_t)(clock_now() * 1e9) << 24 ^ (uintptr_t)guard;
     return guard->chain_lengths != NULL;
 }
 

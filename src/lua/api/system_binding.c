@@ -1,0 +1,45 @@
+/* What holdall's Lua modules ask of the system. */
+#include <lauxlib.h>
+
+#include "core/os/clock.h"
+#include "core/os/process.h"
+#include "core/os/thread.h"
+#include "lua/bindings.h"
+
+static int now(lua_State *L)
+{
+    lua_pushnumber(L, clock_now());
+    return 1;
+}
+
+static int processors(lua_State *L)
+{
+    lua_pushinteger(L, thread_processor_count());
+    return 1;
+}
+
+/* terminal_width(descriptor) -> its columns, or nil if it is no terminal */
+static int terminal_width(lua_State *L)
+{
+    int width = process_terminal_width(luaL_checkint(L, 1));
+    width ? lua_pushinteger(L, width) : lua_pushnil(L);
+    return 1;
+}
+
+/* library_path() -> the file that this code was loaded from */
+static int library_path(lua_State *L)
+{
+    static const char inside = 0;
+    lua_pushstring(L, process_library_path(&inside));
+    return 1;
+}
+
+void system_binding_open(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"now", now},
+                                         {"processors", processors},
+                                         {"terminal_width", terminal_width},
+                                         {"library_path", library_path},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}
