@@ -24,6 +24,7 @@
 
 #include "core/tensor/storage_registry.h"
 #include "lua/vm/layout.h"
+#include "lua/vm/self_test.h"
 
 int luaopen_holdall_core(lua_State *L);
 

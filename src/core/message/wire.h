@@ -8,7 +8,8 @@ enum {
     WIRE_LONG_STRING = 32,      /* a string of this many bytes is an object, and is written once */
     WIRE_MAX_SHAPE_KEYS = 1024, /* a larger table is written with its keys */
     WIRE_MAX_UPVALUES = 255,
-    WIRE_MAX_LABELS = 64
+    WIRE_MAX_LABELS = 64,
+    WIRE_DEFAULT_MAX_DEPTH = 4000000
 };
 
 #define WIRE_MAX_GRAPH_SIZE UINT32_MAX

@@ -157,7 +157,7 @@ holdall_status holdall_lua_encode(lua_State *L, int index, int options, holdall_
 static int decode(lua_State *L, request *asked)
 {
     decode_options options = DECODE_DEFAULTS;
-    decode_options_read(L, 2, NULL, &options);
+    options_read(L, 2, NULL, decode_option_read, &options);
     if (handle_binding_matches(asked->bytes, asked->size))
         handle_binding_decode(L, asked->bytes, asked->size, &options);
     else
@@ -204,7 +204,7 @@ static int decode_from_message(lua_State *L, request *asked)
 {
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
-    decode_options_read(L, 2, NULL, &options);
+    options_read(L, 2, NULL, decode_option_read, &options);
     decode_message(L, codec_state_get(L), asked->message, &options);
     return 1;
 }

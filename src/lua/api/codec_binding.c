@@ -5,48 +5,46 @@
 #include "lua/bindings.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
-#include "lua/encode/flat.h"
 #include "lua/handle/handle_binding.h"
 #include "lua/message/message_object.h"
 #include "lua/raise.h"
 #include "lua/state/codec_state.h"
 #include "lua/tensor/pressure.h"
 
+static bool read_share_option(const option *given, void *options)
+{
+    if (!option_is(given, "processes")) return encode_option_read(given, options);
+    ((encode_options *)options)->processes = option_boolean(given);
+    return true;
+}
+
 /* For a function of a value and its options. */
-static encode_options check_encode_arguments(lua_State *L, const char *also)
+static encode_options check_encode_arguments(lua_State *L, option_reader read)
 {
     encode_options options = ENCODE_DEFAULTS;
-    if (lua_gettop(L) != 1) {
-        luaL_checkany(L, 1);
-        encode_options_read(L, 2, also, &options);
-    }
+    luaL_checkany(L, 1);
+    options_read(L, 2, NULL, read, &options);
     return options;
 }
 
 static int encode(lua_State *L)
 {
     if (lua_gettop(L) == 1 && flat_encode_to_string(L, lua_touserdata(L, lua_upvalueindex(1)), 1)) return 1;
-    encode_options options = check_encode_arguments(L, NULL);
+    encode_options options = check_encode_arguments(L, encode_option_read);
     encode_to_string(L, 1, &options);
     return 1;
 }
 
 static int survey(lua_State *L)
 {
-    encode_options options = check_encode_arguments(L, NULL);
+    encode_options options = check_encode_arguments(L, encode_option_read);
     encode_for_audit(L, 1, &options);
     return 2;
 }
 
 static int share(lua_State *L)
 {
-    encode_options options = check_encode_arguments(L, "processes");
-    if (lua_istable(L, 2)) {
-        lua_pushliteral(L, "processes");
-        lua_rawget(L, 2);
-        if (!lua_isnil(L, -1) && !lua_isboolean(L, -1)) raise_argument(L, 2, "option 'processes' must be a boolean");
-        options.processes = lua_toboolean(L, -1);
-    }
+    encode_options options = check_encode_arguments(L, read_share_option);
     holdall_message **slot = message_object_push(L);
     *slot = encode_to_message(L, 1, &options);
     pressure_add(L, message_contents(*slot)->graph_size);
@@ -58,7 +56,7 @@ static int decode_from_message(lua_State *L)
 {
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
-    decode_options_read(L, 2, NULL, &options);
+    options_read(L, 2, NULL, decode_option_read, &options);
     holdall_message *message = message_object_test(L, 1);
     if (!message) raise_argument(L, 1, "string or message expected, got %s", luaL_typename(L, 1));
     decode_message(L, codec_state_get(L), message, &options);
@@ -69,7 +67,7 @@ static int decode(lua_State *L)
 {
     if (lua_type(L, 1) != LUA_TSTRING) return decode_from_message(L);
     decode_options options = DECODE_DEFAULTS;
-    if (lua_gettop(L) > 1) decode_options_read(L, 2, NULL, &options);
+    if (lua_gettop(L) > 1) options_read(L, 2, NULL, decode_option_read, &options);
     size_t size;
     const char *bytes = lua_tolstring(L, 1, &size);
     bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;

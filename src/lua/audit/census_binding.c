@@ -11,7 +11,7 @@
 #include "lua/raise.h"
 #include "lua/state/holders.h"
 #include "lua/tensor/tensor_object.h"
-#include "lua/vm/layout.h"
+#include "lua/vm/self_test.h"
 
 #define SNAPSHOT_METATABLE "holdall.snapshot"
 

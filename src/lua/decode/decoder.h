@@ -8,7 +8,7 @@
 #define HOLDALL_LUA_DECODE_DECODER_H
 
 #include "core/message/wire_reader.h"
-#include "lua/options.h"
+#include "lua/decode/decode.h"
 #include "lua/state/codec_state.h"
 #include "lua/vm/collisions.h"
 #include "lua/vm/heap.h"

@@ -8,7 +8,6 @@
 /* What LuaJIT allocates, in bytes. An object also takes a word here, and up to two among the anchors. */
 enum {
     OBJECT_COST = 3 * sizeof(word),
-    TABLE_COST = 64 + OBJECT_COST,
     STRING_COST = 32,
     MOST_CACHED_KEYS = 32, /* of one table; more are a dictionary's, and would only churn the cache */
     MOST_TABLE_SLOTS = 1 << 26
@@ -108,9 +107,8 @@ static ALWAYS_INLINE word make_table(decoder *d, uint32_t items, uint32_t pairs)
     decoder_check_depth(d);
     if (UNLIKELY(items > 2 * MOST_TABLE_SLOTS || pairs > MOST_TABLE_SLOTS))
         decoder_corrupt(d, "a table larger than Lua's");
-    decoder_charge(d, TABLE_COST + (items ? (items + UINT64_C(1)) * sizeof(word) : 0) +
-                          (pairs ? (uint64_t)sizeof(vm_node) << vm_hash_bits(pairs) : 0));
-    word table = LIKELY(d->heap.tuned && items < VM_INNER_SLOTS)
+    decoder_charge(d, OBJECT_COST + vm_table_size(items, pairs));
+    word table = LIKELY(d->heap.tuned && vm_can_make_table(items))
                      ? vm_new_table(d->heap.L, d->state->no_nodes, items, pairs)
                      : make_table_by_api(d, items, pairs);
     decoder_add_object(d, table);

@@ -1,10 +1,28 @@
-/* The one walker: turns a Lua value into a message. These functions raise Lua errors, and hold nothing when they do. */
+/* Turns a Lua value into a message. These functions raise Lua errors, and hold nothing when they do. */
 #ifndef HOLDALL_LUA_ENCODE_ENCODE_H
 #define HOLDALL_LUA_ENCODE_ENCODE_H
 
 #include "core/message/message.h"
 #include "lua/options.h"
 #include "lua/state/codec_state.h"
+
+typedef struct encode_options {
+    uint64_t max_bytes;
+    bool carries_globals;
+    bool compact;
+    bool strip;
+    bool copies_storages; /* whether max_bytes counts them */
+    bool processes;
+    /* Absolute or pseudo stack indices, 0 for none. */
+    int replace;          /* a function */
+    int receiver_globals; /* a set of the names of globals that never travel */
+    int roots;            /* the name of the root in paths; or, where the root is a list, a list of its items' names */
+} encode_options;
+
+#define ENCODE_DEFAULTS ((encode_options){.max_bytes = UINT64_MAX, .carries_globals = true, .compact = true})
+
+/* An option_reader. Reading `replace` leaves it on the stack. */
+bool encode_option_read(const option *given, void *target);
 
 /* Pushes the value at `index` as a self-contained string. */
 void encode_to_string(lua_State *L, int index, const encode_options *options);
@@ -20,5 +38,12 @@ holdall_message *encode_list_to_message(lua_State *L, codec_state *state, int fi
  * Then pushes a table from object number to the live object, for functions and for all that is not a plain table,
  * string or tensor of ours. */
 void encode_for_audit(lua_State *L, int index, const encode_options *options);
+
+/* Most small messages are flat: a scalar, or one small table of scalars. On the tuned path these two write such a
+ * value, at a positive index, as the functions above do by default. They leave all else to those, and return false or
+ * null. */
+bool flat_encode_to_string(lua_State *L, const codec_state *state, int index);
+holdall_message *flat_encode_list_to_message(lua_State *L, const codec_state *state, int first, int count,
+                                             uint64_t max_bytes);
 
 #endif

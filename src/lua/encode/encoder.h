@@ -9,8 +9,8 @@
 
 #include "core/collections/address_map.h"
 #include "core/message/wire_writer.h"
+#include "lua/encode/encode.h"
 #include "lua/encode/scalars.h"
-#include "lua/options.h"
 #include "lua/state/codec_state.h"
 #include "lua/vm/heap.h"
 

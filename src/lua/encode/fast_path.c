@@ -5,7 +5,6 @@
 enum {
     MOST_ITEMS = 32, /* of an array, as of a record */
     LOOK_AHEAD = 16,
-    CACHE_LINE = 64,
     TABLE_ROOM = 2 * WIRE_MAX_HEADER + MOST_ITEMS * SCALAR_ROOM,
     TABLE_WORK = MOST_ITEMS + 1 /* with the metatable */
 };
@@ -15,29 +14,12 @@ typedef struct cursors {
     word *top; /* of the work stack */
 } cursors;
 
-/* In a heap that has been in use for a while, waiting for objects to be read is most of a walk. */
-static ALWAYS_INLINE void prefetch(word value)
-{
-    if (word_is_double(value)) return;
-    const char *object = vm_object(value);
-    __builtin_prefetch(object + offsetof(vm_string, length));
-    if (!word_is(value, KIND_TABLE)) return;
-    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts were mostly allocated next */
-    __builtin_prefetch(object + offsetof(vm_string, length) + 2 * (size_t)CACHE_LINE);
-}
-
-/* The next stage, for a table that has been prefetched itself. */
-static ALWAYS_INLINE void prefetch_nodes(word value)
-{
-    if (word_is(value, KIND_TABLE)) __builtin_prefetch(((const vm_table *)vm_object(value))->nodes);
-}
-
 /* Enough to guess the layout of a hash part by. Its nodes are even in number. */
-static ALWAYS_INLINE uint64_t signature_of(const vm_node *nodes, size_t count)
+static ALWAYS_INLINE uint64_t signature_of(const heap_table *view)
 {
     uint64_t signature = 0;
-    for (const vm_node *node = nodes; node < nodes + count; node += 2)
-        signature = 5 * (signature + node[0].key) + node[1].key;
+    for (size_t i = 0; i < view->node_count; i += 2)
+        signature = 5 * (signature + heap_pair_in(view, i).key) + heap_pair_in(view, i + 1).key;
     return signature;
 }
 
@@ -71,50 +53,45 @@ static record_template *place_template(encoder *e, uint64_t signature)
 void encoder_learn_template(encoder *e, word table, uint32_t shape, const word *keys, size_t count)
 {
     if (!e->heap.tuned) return;
-    const vm_table *model = vm_object(table);
-    if (model->node_mask >= TEMPLATE_MOST_NODES) return;
-    uint64_t signature = signature_of(model->nodes, model->node_mask + 1);
+    heap_table model = heap_view_tuned(table);
+    if (model.node_count > TEMPLATE_MOST_NODES) return;
+    uint64_t signature = signature_of(&model);
     record_template *template = place_template(e, signature);
     uint8_t *cursor = template->header;
     wire_write_form(&cursor, WIRE_RECORD, shape, count);
     template->header_size = (uint8_t)(cursor - template->header);
     template->signature = signature;
     template->field_count = (uint8_t)count;
-    template->node_mask = (uint8_t)model->node_mask;
+    template->node_mask = (uint8_t)(model.node_count - 1);
     uint16_t *offset = template->offsets;
     for (size_t field = 0; field < count; field++) {
         word key = template->keys[field] = keys[count - 1 - field];
-        *offset++ = (uint16_t)((size_t)(vm_node_of(table, key) - model->nodes) * sizeof(vm_node));
+        *offset++ = (uint16_t)HEAP_NODE_OFFSET(vm_place_of(table, key).node);
     }
-    for (size_t node = 0; node <= model->node_mask; node++)
-        if (model->nodes[node].value == WORD_NIL) *offset++ = (uint16_t)(node * sizeof(vm_node));
-}
-
-static ALWAYS_INLINE const vm_node *node_at(const vm_node *nodes, const record_template *template, size_t index)
-{
-    return (const vm_node *)(const void *)((const char *)nodes + template->offsets[index]);
+    for (size_t node = 0; node < model.node_count; node++)
+        if (heap_pair_in(&model, node).value == WORD_NIL) *offset++ = (uint16_t)HEAP_NODE_OFFSET(node);
 }
 
 /* Returns false if the guess was wrong, or the table holds a function and so may go by name. */
-static ALWAYS_INLINE bool write_record(const heap *reach, cursors *at, const vm_node *nodes,
+static ALWAYS_INLINE bool write_record(const heap *reach, cursors *at, const heap_table *view,
                                        const record_template *template)
 {
     size_t count = template->field_count, done = 0;
     for (size_t unused = count; unused <= template->node_mask; unused++)
-        if (UNLIKELY(node_at(nodes, template, unused)->value != WORD_NIL)) return false;
+        if (UNLIKELY(heap_pair_at(view, template->offsets[unused]).value != WORD_NIL)) return false;
     memcpy(at->cursor, template->header, sizeof template->header);
     at->cursor += template->header_size;
     for (; done < count; done++) {
-        const vm_node *node = node_at(nodes, template, done);
-        if (UNLIKELY(node->key != template->keys[done])) return false;
-        if (!scalar_write_present(reach, &at->cursor, node->value)) break;
+        heap_pair pair = heap_pair_at(view, template->offsets[done]);
+        if (UNLIKELY(pair.key != template->keys[done])) return false;
+        if (!scalar_write_present(reach, &at->cursor, pair.value)) break;
     }
     for (size_t field = count; field-- > done;) {
-        const vm_node *node = node_at(nodes, template, field);
-        word value = node->value;
-        if (UNLIKELY(node->key != template->keys[field] || value == WORD_NIL || word_is(value, KIND_FUNCTION)))
+        heap_pair pair = heap_pair_at(view, template->offsets[field]);
+        word value = pair.value;
+        if (UNLIKELY(pair.key != template->keys[field] || value == WORD_NIL || word_is(value, KIND_FUNCTION)))
             return false;
-        prefetch(value);
+        vm_prefetch(value);
         *at->top++ = value;
     }
     return true;
@@ -123,7 +100,7 @@ static ALWAYS_INLINE bool write_record(const heap *reach, cursors *at, const vm_
 static ALWAYS_INLINE bool has_no_pairs(const heap_table *view)
 {
     for (size_t i = 0; i < view->node_count; i++)
-        if (view->nodes[i].value != WORD_NIL) return false;
+        if (heap_pair_in(view, i).value != WORD_NIL) return false;
     return true;
 }
 
@@ -159,9 +136,9 @@ static ALWAYS_INLINE bool write_table(encoder *e, const heap *reach, cursors *at
     }
     if (UNLIKELY(view.node_count > TEMPLATE_MOST_NODES)) return false;
     if (view.node_count > 1 && view.item_count == 0) {
-        const record_template *template = find_template(e, signature_of(view.nodes, view.node_count));
+        const record_template *template = find_template(e, signature_of(&view));
         if (LIKELY(template && template->node_mask == view.node_count - 1))
-            return write_record(reach, at, view.nodes, template);
+            return write_record(reach, at, &view, template);
     }
     return has_no_pairs(&view) && write_array(e, reach, at, &view);
 }
@@ -189,15 +166,15 @@ void encoder_run_fast_path(encoder *e)
     cursors at = {start, top};
     while (at.top > bottom && at.cursor <= cursor_limit) {
         word value = at.top[-1];
-        if (at.top - bottom > LOOK_AHEAD) prefetch(at.top[-1 - LOOK_AHEAD]);
+        if (at.top - bottom > LOOK_AHEAD) vm_prefetch(at.top[-1 - LOOK_AHEAD]);
         if (!word_is(value, KIND_TABLE)) {
             if (!scalar_write(&reach, &at.cursor, value)) break;
             at.top--;
             continue;
         }
         if (UNLIKELY(number == number_limit || at.top > top_limit)) break;
-        prefetch_nodes(value);
-        if (at.top - bottom > LOOK_AHEAD) prefetch_nodes(at.top[-1 - LOOK_AHEAD / 2]);
+        vm_prefetch_nodes(value);
+        if (at.top - bottom > LOOK_AHEAD) vm_prefetch_nodes(at.top[-1 - LOOK_AHEAD / 2]);
         uint32_t *slot = encoder_table_slot(e, value);
         cursors next = {at.cursor, at.top - 1};
         if (next.top < lowest) lowest = next.top;

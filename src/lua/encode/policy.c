@@ -124,10 +124,10 @@ static void write_leaf(encoder *e, word object, wire_tag tag, int first)
 static void write_hooked(encoder *e, word object, wire_tag tag, int first)
 {
     encoder_progress *progress = &e->progress;
-    if (++progress->open_hooked > DEFAULT_MAX_DEPTH)
+    if (++progress->open_hooked > WIRE_DEFAULT_MAX_DEPTH)
         raise_status(e->heap.L, HOLDALL_TOO_LARGE,
                      "hooks' states are nested %d deep; does a `save` put a new object of its own kind in each?",
-                     DEFAULT_MAX_DEPTH);
+                     WIRE_DEFAULT_MAX_DEPTH);
     uint32_t number = encoder_add_notable(e, object);
     bool is_acyclic = tag == WIRE_RESTORED || tag == WIRE_TORCH_OBJECT;
     if (is_acyclic) {

@@ -9,23 +9,6 @@ enum {
     SCALAR_ROOM = WIRE_LONG_STRING /* the most bytes that one takes */
 };
 
-/* Copies a short string of the VM's in fixed sizes that overlap, as a call to memcpy would cost more than the copy.
- * What it reads before the first byte is the string's own header. */
-static ALWAYS_INLINE void scalar_copy(uint8_t *to, const char *from, size_t size)
-{
-    if (size >= 16) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-        return;
-    }
-    size_t head_size = size < 8 ? size : 8;
-    uint64_t head;
-    memcpy(&head, from + head_size - 8, 8);
-    head >>= (0 - 8 * head_size) % 64;
-    memcpy(to + size - head_size, from + size - 8, 8);
-    memcpy(to, &head, 8);
-}
-
 /* Needs SCALAR_ROOM. Returns false, and writes nothing, for an object, a note or nil. */
 static ALWAYS_INLINE bool scalar_write_present(const heap *values, uint8_t **cursor, word value)
 {
@@ -36,7 +19,7 @@ static ALWAYS_INLINE bool scalar_write_present(const heap *values, uint8_t **cur
         if (string.length >= WIRE_LONG_STRING) return false;
         pack_str(cursor, string.length);
         if (LIKELY(values->tuned))
-            scalar_copy(*cursor, string.bytes, string.length);
+            vm_copy_short_string(*cursor, string.bytes, string.length);
         else
             memcpy(*cursor, string.bytes, string.length);
         *cursor += string.length;

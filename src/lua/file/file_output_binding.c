@@ -74,7 +74,7 @@ static int write_container(lua_State *L)
     encode_options options = ENCODE_DEFAULTS;
     options.copies_storages = true;
     lua_settop(L, 3);
-    encode_options_read(L, 3, "progress", &options);
+    options_read(L, 3, "progress", encode_option_read, &options);
     holdall_message **message = message_object_push(L);
     *message = encode_to_message(L, 2, &options);
     holdall_error error;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <lauxlib.h>
-#include <string.h>
 
 #include "core/handle/handle_table.h"
 #include "core/handle/peer.h"
@@ -93,19 +92,10 @@ void handle_binding_export(lua_State *L, const encode_options *options)
     pressure_add(L, size);
 }
 
-/* Reads the options of `handle`. */
-static bool check_once(lua_State *L)
+static bool read_handle_option(const option *given, void *once)
 {
-    if (lua_isnoneornil(L, 2)) return false;
-    luaL_checktype(L, 2, LUA_TTABLE);
-    bool once = false;
-    for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1)) {
-        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : luaL_typename(L, -2);
-        if (strcmp(key, "once") != 0) raise_argument(L, 2, "unknown option '%s'", key);
-        if (!lua_isboolean(L, -1)) raise_argument(L, 2, "option 'once' must be a boolean");
-        once = lua_toboolean(L, -1);
-    }
-    return once;
+    if (option_is(given, "once")) *(bool *)once = option_boolean(given);
+    return option_is(given, "once");
 }
 
 static int push_text(lua_State *L)
@@ -117,7 +107,8 @@ static int push_text(lua_State *L)
 /* message:handle([options]). A `once` handle is the table's alone, and any other is its message object's. */
 static int get_handle(lua_State *L)
 {
-    bool once = check_once(L);
+    bool once = false;
+    options_read(L, 2, NULL, read_handle_option, &once);
     char text[HANDLE_TEXT_SIZE];
     lua_pushcfunction(L, push_text);
     lua_pushlightuserdata(L, text);

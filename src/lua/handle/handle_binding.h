@@ -4,7 +4,8 @@
 
 #include <lua.h>
 
-#include "lua/options.h"
+#include "lua/decode/decode.h"
+#include "lua/encode/encode.h"
 
 /* Whether these bytes are meant as a handle, right or wrong. No encoded string is. */
 bool handle_binding_matches(const char *bytes, size_t size);

@@ -3,7 +3,6 @@
 #include "core/message/message_copy.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
-#include "lua/encode/flat.h"
 #include "lua/message/message_object.h"
 #include "lua/raise.h"
 
@@ -93,7 +92,7 @@ int pool_packer_new(lua_State *L)
 {
     lua_settop(L, 3);
     encode_options options = ENCODE_DEFAULTS;
-    encode_options_read(L, 1, NULL, &options);
+    options_read(L, 1, NULL, encode_option_read, &options);
     options.copies_storages = lua_toboolean(L, 2);
     packer made = {codec_state_get(L), options};
     *(packer *)lua_newuserdata(L, sizeof made) = made;

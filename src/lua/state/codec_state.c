@@ -6,7 +6,7 @@
 
 #include "lua/raise.h"
 #include "lua/state/reference.h"
-#include "lua/vm/layout.h"
+#include "lua/vm/self_test.h"
 
 enum {
     MOST_NESTING = 200, /* LuaJIT does not guard the C stack */
@@ -39,16 +39,10 @@ static int run_task(lua_State *L)
     return state->task(L, state->context);
 }
 
-static bool is_portable_wanted(void)
-{
-    const char *setting = getenv("HOLDALL_PORTABLE"); // NOLINT(concurrency-mt-unsafe): holdall never sets any
-    return setting && *setting && strcmp(setting, "0") != 0;
-}
-
 static COLD codec_state *make_state(lua_State *L)
 {
-    bool tuned = !is_portable_wanted() && vm_is_known(L);
-    vm_node *no_nodes = tuned ? vm_no_nodes(L) : NULL;
+    bool tuned = vm_is_known(L);
+    void *no_nodes = tuned ? vm_no_nodes(L) : NULL;
     lua_pushlightuserdata(L, (void *)&state_key);
     codec_state *state = lua_newuserdata(L, sizeof *state);
     *state = (codec_state){.tuned = tuned, .no_nodes = no_nodes};
@@ -58,7 +52,7 @@ static COLD codec_state *make_state(lua_State *L)
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
     lua_pushcclosure(L, run_task, 1);
-    if (tuned) state->runner_word = vm_thread_of(L)->top[-1];
+    if (tuned) state->runner_word = *vm_top_slot(L);
     state->runner = reference_new(L);
     key_cache_open(&state->keys, L);
     lua_rawset(L, LUA_REGISTRYINDEX);
@@ -114,7 +108,7 @@ void codec_state_load_policy(lua_State *L, codec_state *state)
     for (int entry = 0; entry < POLICY_ENTRY_COUNT; entry++) {
         if (state->policy[entry]) continue;
         lua_getfield(L, -1, names[entry]);
-        if (state->tuned) state->policy_words[entry] = vm_thread_of(L)->top[-1];
+        if (state->tuned) state->policy_words[entry] = *vm_top_slot(L);
         state->policy[entry] = reference_new(L);
     }
     lua_getfield(L, -1, "vm_version");

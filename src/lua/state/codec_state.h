@@ -64,7 +64,7 @@ struct codec_state {
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
-    vm_node *no_nodes;           /* on the tuned path */
+    void *no_nodes;              /* from vm_no_nodes, on the tuned path */
     codec_spare spare_encoder, spare_decoder;
     huge_blocks huge_blocks;
     key_cache keys;

@@ -14,7 +14,7 @@ word key_cache_add(key_cache *cache, lua_State *L, const uint8_t *bytes, uint32_
     size_t index = key_cache_index(text);
     lua_rawgeti(L, LUA_REGISTRYINDEX, cache->anchors);
     lua_pushlstring(L, (const char *)bytes, size);
-    cache->entries[index] = (struct key_entry){text, vm_thread_of(L)->top[-1], size + 1};
+    cache->entries[index] = (struct key_entry){text, *vm_top_slot(L), size + 1};
     lua_rawseti(L, -2, (int)index + 1);
     lua_pop(L, 1);
     return cache->entries[index].string;

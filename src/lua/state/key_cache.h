@@ -3,7 +3,7 @@
 #ifndef HOLDALL_LUA_STATE_KEY_CACHE_H
 #define HOLDALL_LUA_STATE_KEY_CACHE_H
 
-#include "lua/vm/layout.h"
+#include "lua/vm/access.h"
 
 enum {
     KEY_CACHE_LONGEST = 16,

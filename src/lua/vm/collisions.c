@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/os/clock.h"
-#include "lua/vm/layout.h"
+#include "lua/vm/access.h"
 
 static uint64_t power_of_two_from(uint64_t number)
 {

@@ -205,7 +205,7 @@ uint64_t heap_fingerprint(heap *values, word table)
         heap_table view = heap_view_tuned(table);
 #pragma GCC unroll 8
         for (size_t i = 0; i < view.node_count; i++)
-            sum += view.nodes[i].value;
+            sum += heap_pair_in(&view, i).value;
         return sum - view.node_count * WORD_NIL;
     }
     heap_push_portable(values, table);

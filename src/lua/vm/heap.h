@@ -30,15 +30,33 @@ typedef struct heap_string {
     size_t length;
 } heap_string;
 
-/* Valid until the next table is viewed, or Lua code runs. */
+/* Valid until the next table is viewed, or Lua code runs. heap_pair_in reads its hash part. */
 typedef struct heap_table {
     const word *items; /* at the keys from 1, with nil for a hole */
     size_t item_count;
     word item_zero;
-    const vm_node *nodes;
+    const void *nodes;
     size_t node_count;
     word metatable;
 } heap_table;
+
+typedef struct heap_pair {
+    word value; /* nil in an empty node, whose key must not be looked into */
+    word key;
+} heap_pair;
+
+#define HEAP_NODE_OFFSET(index) ((index) * sizeof(vm_node))
+
+static ALWAYS_INLINE heap_pair heap_pair_at(const heap_table *view, size_t offset)
+{
+    const vm_node *node = (const void *)((const char *)view->nodes + offset);
+    return (heap_pair){node->value, node->key};
+}
+
+static ALWAYS_INLINE heap_pair heap_pair_in(const heap_table *view, size_t index)
+{
+    return heap_pair_at(view, HEAP_NODE_OFFSET(index));
+}
 
 /* Starts a walk inside a protected call. A portable heap pushes its tables. Only a reader may look into strings and
  * tables, and take one object's words to be equal. */
@@ -117,7 +135,7 @@ static inline void heap_drop(heap *values, int count)
 /* The word of the value at a stack index. */
 static inline word heap_word_at(heap *values, int index)
 {
-    if (LIKELY(values->tuned) && index > 0) return vm_thread_of(values->L)->base[index - 1];
+    if (LIKELY(values->tuned) && index > 0) return *vm_stack_slot(values->L, index);
     lua_pushvalue(values->L, index);
     return heap_pop(values);
 }

@@ -7,7 +7,7 @@
 #define HOLDALL_LUA_VM_OBJECTS_H
 
 #include "lua/raise.h"
-#include "lua/vm/layout.h"
+#include "lua/vm/access.h"
 
 static ALWAYS_INLINE void *vm_allocate(lua_State *L, size_t size)
 {
@@ -48,8 +48,32 @@ static ALWAYS_INLINE void vm_add_nodes(lua_State *L, vm_table *table, uint32_t c
     table->node_mask = count - 1;
 }
 
-/* A table with room for fewer than VM_INNER_SLOTS items. `no_nodes` is from vm_no_nodes. */
-static ALWAYS_INLINE word vm_new_table(lua_State *L, vm_node *no_nodes, uint32_t items, uint32_t pairs)
+/* nilnode: the hash part, always empty, of every table that has none. May run the collector, and may raise. */
+static inline void *vm_no_nodes(lua_State *L)
+{
+    lua_newtable(L);
+    return ((const vm_table *)vm_object(vm_pop(L)))->nodes;
+}
+
+/* What a table takes, in bytes. */
+static inline uint64_t vm_table_size(uint32_t items, uint32_t pairs)
+{
+    return sizeof(vm_table) + (items ? (items + UINT64_C(1)) * sizeof(word) : 0) +
+           (pairs ? (uint64_t)sizeof(vm_node) << vm_hash_bits(pairs) : 0);
+}
+
+static inline bool vm_can_make_table(uint32_t items)
+{
+    return items < VM_INNER_SLOTS;
+}
+
+static inline bool vm_collector_is_due(lua_State *L)
+{
+    return vm_thread_of(L)->collector->total >= vm_thread_of(L)->collector->threshold;
+}
+
+/* Needs vm_can_make_table. */
+static ALWAYS_INLINE word vm_new_table(lua_State *L, void *no_nodes, uint32_t items, uint32_t pairs)
 {
     uint32_t slots = items ? items + 1 : 0;
     vm_table *table = vm_new_object(L, KIND_TABLE, sizeof *table + slots * sizeof(word));

@@ -1,19 +1,15 @@
-#include "lua/vm/layout.h"
+#include "lua/vm/self_test.h"
 
 #include <lauxlib.h>
+#include <stdlib.h>
 
 #include "lua/raise.h"
 #include "lua/vm/objects.h"
 
-static word top_word(lua_State *L)
-{
-    return vm_thread_of(L)->top[-1];
-}
-
 /* Whether the top of the stack, as we read it, is the object that the API sees there. */
 static bool top_is(lua_State *L, word_kind kind)
 {
-    return top_word(L) == WORD(kind, (uintptr_t)lua_topointer(L, -1));
+    return *vm_top_slot(L) == WORD(kind, (uintptr_t)lua_topointer(L, -1));
 }
 
 static bool stack_is_known(lua_State *L)
@@ -23,7 +19,7 @@ static bool stack_is_known(lua_State *L)
     lua_pushnumber(L, 0.5);
     uintptr_t base = (uintptr_t)thread->base, top = (uintptr_t)thread->top, last = (uintptr_t)thread->last;
     return top == before + sizeof(word) && top == base + (size_t)lua_gettop(L) * sizeof(word) && last > top &&
-           last - top < (1 << 20) * sizeof(word) && top_word(L) == word_from_double(0.5);
+           last - top < (1 << 20) * sizeof(word) && *vm_top_slot(L) == word_from_double(0.5);
 }
 
 static bool scalars_are_known(lua_State *L)
@@ -40,8 +36,8 @@ static bool scalars_are_known(lua_State *L)
 static bool strings_are_known(lua_State *L)
 {
     lua_pushliteral(L, "holdall");
-    const vm_string *string = vm_object(top_word(L));
-    return word_is(top_word(L), KIND_STRING) && string->bytes == lua_tostring(L, -1) && string->length == 7;
+    const vm_string *string = vm_object(*vm_top_slot(L));
+    return word_is(*vm_top_slot(L), KIND_STRING) && string->bytes == lua_tostring(L, -1) && string->length == 7;
 }
 
 static bool other_objects_are_known(lua_State *L)
@@ -59,7 +55,7 @@ static bool tables_are_known(lua_State *L)
 {
     lua_createtable(L, 3, 4);
     if (!top_is(L, KIND_TABLE)) return false;
-    word table_word = top_word(L);
+    word table_word = *vm_top_slot(L);
     const vm_table *table = vm_object(table_word);
     if ((const char *)table->array != (const char *)table + 64 || table->array_size != 4 || table->node_mask != 3 ||
         table->metatable || (table->header.colour & VM_BLACK))
@@ -82,7 +78,7 @@ static bool tables_are_known(lua_State *L)
 
 static bool closure_is_known(lua_State *L)
 {
-    const vm_closure *closure = vm_object(top_word(L));
+    const vm_closure *closure = vm_object(*vm_top_slot(L));
     const vm_cell *cell = lua_upvalueid(L, -1, 1);
     lua_getfenv(L, -1);
     return closure->environment == lua_topointer(L, -1) && closure->cells[0] == cell &&
@@ -119,7 +115,7 @@ static bool collector_is_known(lua_State *L)
     return false;
 }
 
-/* What vm_objects.h makes */
+/* What objects.h makes */
 
 static int check_births(lua_State *L);
 
@@ -137,7 +133,7 @@ static bool birth_is_known(lua_State *L, int items, int nodes)
     memcpy(&before, collector, sizeof before);
     lua_createtable(L, items, nodes);
     memcpy(&after, collector, sizeof after);
-    const vm_table *table = vm_object(top_word(L));
+    const vm_table *table = vm_object(*vm_top_slot(L));
     size_t slots = items ? (size_t)items + 1 : 0;
     size_t size = sizeof *table + slots * sizeof(word) + (size_t)nodes * sizeof(vm_node);
     return after.collector.total == before.collector.total + size && after.collector.newest == &table->header &&
@@ -149,10 +145,10 @@ static bool birth_is_known(lua_State *L, int items, int nodes)
 /* Fills the new table at the top of the stack to its last node, which takes some collisions. */
 static bool chains_are_known(lua_State *L, int count)
 {
-    const vm_table *table = vm_object(top_word(L));
+    const vm_table *table = vm_object(*vm_top_slot(L));
     if (table->header.absent_metamethods == 0) return false;
     lua_pushliteral(L, "holdall");
-    word string = top_word(L);
+    word string = *vm_top_slot(L);
     lua_pushboolean(L, 1);
     lua_rawset(L, -3);
     if (vm_home_of(table, string)->key != string || table->header.absent_metamethods != 0) return false;
@@ -177,9 +173,9 @@ static bool homes_are_known(lua_State *L)
     enum {
         KEYS = 24
     };
-    word prototype = vm_prototype(top_word(L));
+    word prototype = vm_prototype(*vm_top_slot(L));
     lua_createtable(L, 0, 2 * KEYS);
-    word table = top_word(L);
+    word table = *vm_top_slot(L);
     bool known = true;
     for (int i = 0; i < KEYS && known; i++) {
         if (i == 0)
@@ -190,7 +186,7 @@ static bool homes_are_known(lua_State *L)
             lua_pushcfunction(L, check_births);
         else
             lua_pushfstring(L, "%d", i);
-        word key = top_word(L);
+        word key = *vm_top_slot(L);
         lua_pushboolean(L, 1);
         lua_rawset(L, -3);
         known = vm_get(table, key) == WORD_TRUE;
@@ -207,7 +203,7 @@ static bool closure_birth_is_known(lua_State *L)
     uint64_t total = collector->total;
     lua_pushvalue(L, -1);
     lua_call(L, 0, 1);
-    const vm_closure *closure = vm_object(top_word(L));
+    const vm_closure *closure = vm_object(*vm_top_slot(L));
     const vm_cell *cell = closure->cells[0];
     return collector->total == total + sizeof *closure + sizeof(vm_cell *) + sizeof *cell &&
            collector->newest == &cell->header && cell->header.older == &closure->header &&
@@ -244,8 +240,15 @@ static bool births_are_known(lua_State *L)
     return known;
 }
 
+static bool is_portable_wanted(void)
+{
+    const char *setting = getenv("HOLDALL_PORTABLE"); // NOLINT(concurrency-mt-unsafe): holdall never sets any
+    return setting && *setting && strcmp(setting, "0") != 0;
+}
+
 bool vm_is_known(lua_State *L)
 {
+    if (is_portable_wanted()) return false;
     raise_unless_stack_fits(L, LUA_MINSTACK);
     int top = lua_gettop(L);
     bool known = sizeof(void *) == sizeof(word) && stack_is_known(L) && scalars_are_known(L) && strings_are_known(L) &&
@@ -253,12 +256,6 @@ bool vm_is_known(lua_State *L)
                  births_are_known(L);
     lua_settop(L, top);
     return known;
-}
-
-vm_node *vm_no_nodes(lua_State *L)
-{
-    lua_newtable(L);
-    return ((const vm_table *)vm_object(vm_pop(L)))->nodes;
 }
 
 /* It ends where the collector's state begins, in the same block; its size differs between builds. */

@@ -1,5 +1,5 @@
 /* A Lua value in 64 bits: a double, or a NaN that holds a kind and a payload. Two words are equal exactly if they are
- * the same object. The encoding is the VM's own, so the tuned path converts nothing. A word keeps nothing alive. */
+ * the same object. It is LuaJIT's TValue, so the tuned path converts nothing. A word keeps nothing alive. */
 #ifndef HOLDALL_LUA_VM_WORD_H
 #define HOLDALL_LUA_VM_WORD_H
 
@@ -9,21 +9,22 @@
 
 typedef uint64_t word;
 
+/* The complements of LJ_TNIL to LJ_TNUMX, in their order. */
 typedef enum word_kind {
     KIND_NIL,
     KIND_FALSE,
     KIND_TRUE,
     KIND_LIGHT_USERDATA,
     KIND_STRING,
-    KIND_NOTE, /* no Lua value has this kind: a walk uses it for notes to itself */
+    KIND_NOTE, /* LJ_TUPVAL, which no value has: the codec uses it for notes to itself */
     KIND_THREAD,
     KIND_PROTOTYPE,
     KIND_FUNCTION,
-    KIND_CELL, /* nor this one: the identity of an upvalue */
+    KIND_CELL, /* LJ_TTRACE, likewise: the codec uses it for the identity of an upvalue */
     KIND_CDATA,
     KIND_TABLE,
     KIND_USERDATA,
-    KIND_INTEGER, /* only where the VM has integers beside doubles */
+    KIND_INTEGER, /* LJ_TISNUM: only where the VM has integers beside doubles */
     KIND_DOUBLE
 } word_kind;
 

@@ -1,0 +1,143 @@
+/* Reads LuaJIT's stack, strings and tables without its API's cost. For the tuned path only, but for vm_number_hash. */
+#ifndef HOLDALL_LUA_VM_ACCESS_H
+#define HOLDALL_LUA_VM_ACCESS_H
+
+#include "core/compiler.h"
+#include "lua/raise.h"
+#include "lua/vm/layout.h"
+
+/* The prototype of a Lua function. It serves as a table key, and as nothing else. */
+static inline word vm_prototype(word function)
+{
+    return WORD(KIND_PROTOTYPE, ((vm_closure *)vm_object(function))->instructions - VM_PROTOTYPE_HEADER);
+}
+
+/* Adds `count` slots to the stack, for the caller to fill at once. */
+static inline word *vm_push_slots(lua_State *L, int count)
+{
+    vm_thread *thread = vm_thread_of(L);
+    if (UNLIKELY(thread->last - thread->top <= count)) raise_unless_stack_fits(L, count + 1);
+    thread->top += count;
+    return thread->top - count;
+}
+
+/* The slot of a positive stack index. */
+static inline const word *vm_stack_slot(lua_State *L, int index)
+{
+    return vm_thread_of(L)->base + index - 1;
+}
+
+static inline word *vm_top_slot(lua_State *L)
+{
+    return vm_thread_of(L)->top - 1;
+}
+
+static inline word vm_pop(lua_State *L)
+{
+    return *--vm_thread_of(L)->top;
+}
+
+/* The array part's slots for `count` keys from `first`, to read or to store numbers in; null unless it has them all. */
+static inline word *vm_item_slots(word table, uint32_t first, uint32_t count)
+{
+    vm_table *target = vm_object(table);
+    return (uint64_t)first + count <= target->array_size ? target->array + first : NULL;
+}
+
+static inline uint32_t vm_rotate(uint32_t bits, unsigned by)
+{
+    return bits << by | bits >> (32 - by);
+}
+
+/* hashrot */
+static inline uint32_t vm_mix(uint32_t low, uint32_t high)
+{
+    low = (low ^ high) - vm_rotate(high, 14);
+    return (low ^ vm_rotate(high, 19)) - vm_rotate(low, 13);
+}
+
+/* hashnum: where the VM files a number key, before masking. It has no seed, which is why collisions.h exists. */
+static inline uint32_t vm_number_hash(word number)
+{
+    return vm_mix((uint32_t)number, (uint32_t)(number >> 32) << 1);
+}
+
+/* Whether vm_home_of knows this kind of key. */
+static inline bool vm_can_get(word key)
+{
+    return word_is(key, KIND_STRING) || word_is(key, KIND_FUNCTION) || word_is(key, KIND_TABLE) ||
+           word_is(key, KIND_PROTOTYPE);
+}
+
+/* hashkey: the node where the search for a key starts. */
+static ALWAYS_INLINE vm_node *vm_home_of(const vm_table *table, word key)
+{
+    uint32_t hash = word_is(key, KIND_STRING) ? ((const vm_string *)vm_object(key))->id
+                                              : vm_mix((uint32_t)key, (uint32_t)(key >> 32));
+    return &table->nodes[hash & table->node_mask];
+}
+
+/* Null if the table has no node for the key. */
+static ALWAYS_INLINE const vm_node *vm_node_of(word table, word key)
+{
+    const vm_node *node = vm_home_of(vm_object(table), key);
+    while (node && node->key != key)
+        node = node->next;
+    return node;
+}
+
+static ALWAYS_INLINE word vm_get(word table, word key)
+{
+    const vm_node *node = vm_node_of(table, key);
+    return node ? node->value : WORD_NIL;
+}
+
+/* Copies a string of under 32 bytes in fixed sizes that overlap, as a call to memcpy would cost more than the copy.
+ * What it reads before the first byte is the string's own header. */
+static ALWAYS_INLINE void vm_copy_short_string(uint8_t *to, const char *from, size_t size)
+{
+    if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+        return;
+    }
+    size_t head_size = size < 8 ? size : 8;
+    uint64_t head;
+    memcpy(&head, from + head_size - 8, 8);
+    head >>= (0 - 8 * head_size) % 64;
+    memcpy(to + size - head_size, from + size - 8, 8);
+    memcpy(to, &head, 8);
+}
+
+/* The bytes of a string of under 8, with one byte of no meaning before them; and its length. */
+static ALWAYS_INLINE bool vm_load_tiny_string(word value, uint64_t *bytes, size_t *length)
+{
+    const vm_string *string = vm_object(value);
+    if (UNLIKELY(!word_is(value, KIND_STRING) || string->length >= sizeof *bytes)) return false;
+    *length = string->length;
+    memcpy(bytes, string->bytes + *length - sizeof *bytes, sizeof *bytes);
+    *bytes >>= 56 - 8 * *length;
+    return true;
+}
+
+/* In a heap that has been in use for a while, waiting for objects to be read is most of a walk. */
+static ALWAYS_INLINE void vm_prefetch(word value)
+{
+    enum {
+        CACHE_LINE = 64
+    };
+    if (word_is_double(value)) return;
+    const char *object = vm_object(value);
+    __builtin_prefetch(object + offsetof(vm_string, length));
+    if (!word_is(value, KIND_TABLE)) return;
+    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts were mostly allocated next */
+    __builtin_prefetch(object + offsetof(vm_string, length) + 2 * (size_t)CACHE_LINE);
+}
+
+/* The next stage, for a table that has been prefetched itself. */
+static ALWAYS_INLINE void vm_prefetch_nodes(word value)
+{
+    if (word_is(value, KIND_TABLE)) __builtin_prefetch(((const vm_table *)vm_object(value))->nodes);
+}
+
+#endif
