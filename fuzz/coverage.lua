@@ -2,14 +2,11 @@
 
 local LEAST_PERCENT = 95
 
-local COUNTED = { "/decode/", "/collisions", "/key_cache", "/wire_reader" }
-
--- All of it lies behind the check for trust in its first function.
-local NEEDS_TRUST = "src/lua/decode/functions.c"
+local COUNTED = { "/decode/", "/collisions", "/key_cache", "/wire_reader", "/grammar" }
 
 local function is_counted(path)
   for _, pattern in ipairs(COUNTED) do
-    if path:find(pattern) then return path ~= NEEDS_TRUST end
+    if path:find(pattern) then return true end
   end
   return false
 end

@@ -61,7 +61,11 @@ local function describe_userdata(value)
   return tostring(value)
 end
 
--- All of a value but what a table holds.
+local function is_closure(value)
+  return type(value) == "function" and debug.getinfo(value, "S").linedefined >= 0 and not unloadable.original(value)
+end
+
+-- All of a value but what a table or a closure holds.
 local function describe(value)
   local kind = type(value)
   if kind == "number" then return ("number %.17g"):format(value) end
@@ -69,6 +73,7 @@ local function describe(value)
   if kind == "userdata" then return describe_userdata(value) end
   if kind == "cdata" then return describe_cdata(value) end
   if kind == "function" and unloadable.original(value) then return "function " .. unloadable.original(value).dump end
+  if is_closure(value) then return "closure " .. string.dump(value) end
   return kind == "table" and kind or tostring(value)
 end
 
@@ -117,7 +122,7 @@ function Comparison:match(a, b)
   end
   local one, other = describe(a), describe(b)
   if one ~= other then self:fail("%q became %q", one:sub(1, 200), other:sub(1, 200)) end
-  if type(a) == "table" then self.pending[#self.pending + 1] = a end
+  if type(a) == "table" or is_closure(a) then self.pending[#self.pending + 1] = a end
 end
 
 function Comparison:group_object_keys(contents)
@@ -159,13 +164,26 @@ function Comparison:match_tables(a, b)
   if has_object_keys then self:match_object_keys(a, b) end
 end
 
+function Comparison:match_closures(a, b)
+  self:match(getfenv(a), getfenv(b))
+  for slot = 1, debug.getinfo(a, "u").nups do
+    local cell, other = debug.upvalueid(a, slot), debug.upvalueid(b, slot)
+    if (self.forward[cell] or other) ~= other or (self.backward[other] or cell) ~= cell then
+      self:fail "the sharing of upvalues differs"
+    end
+    self.forward[cell], self.backward[other] = other, cell
+    self:match(select(2, debug.getupvalue(a, slot)), select(2, debug.getupvalue(b, slot)))
+  end
+end
+
 -- Raises unless `copy` is the same as `original`. `what` names the copy in the error.
 function equality.check(original, copy, what)
   local comparison = setmetatable({ what = what, forward = {}, backward = {}, pending = {} }, Comparison)
   comparison:match(original, copy)
   while #comparison.pending > 0 do
     local object = table.remove(comparison.pending)
-    comparison:match_tables(object, comparison.forward[object])
+    local match = type(object) == "table" and comparison.match_tables or comparison.match_closures
+    match(comparison, object, comparison.forward[object])
   end
 end
 

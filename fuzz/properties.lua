@@ -55,12 +55,20 @@ function properties.check_round_trip(value)
   equality.check(value, holdall.decode(bytes), "encoded and decoded again")
 end
 
--- The audit's reader accepts an encoded string or a container that the decoder has accepted.
-function properties.check_that_the_audit_accepts(bytes)
+local function verify(bytes)
   local file = input.from_string(bytes).file
+  if file:format() == "container" then file:verify_container() end
   local message = file:message(file:format() == "container", math.huge)
-  core.verify_graph(message)
+  local ok, fault = pcall(core.verify_graph, message)
   message:release()
+  return ok or error(fault, 0)
+end
+
+-- What loads verifies, and what is corrupt does not. Any other refusal may have come before the fault.
+function properties.check_that_verify_agrees(bytes, loads, fault)
+  local verifies, complaint = properties.observe(verify, bytes)
+  if loads and not verifies then error("verify refuses what loads: " .. complaint) end
+  if not loads and verifies and fault:find "^holdall: corrupt" then error("verify passes " .. fault) end
 end
 
 return properties

@@ -9,14 +9,17 @@ LINT_FORMAT = $(call chosen,$(call tree,\( -name '*.[ch]' -o -name '*.cpp' \)))
 LINT_LUA = $(call chosen,$(sort $(call tree,-name '*.lua') $(call scripts_for,luajit) $(wildcard *.rockspec)))
 LINT_SHELL = $(call chosen,$(call scripts_for,sh))
 
-.PHONY: lint lint-format lint-c lint-lua lint-shell lint-types format
-lint: lint-format lint-lua lint-shell lint-c lint-types
+.PHONY: lint lint-format lint-c lint-lua lint-shell lint-types lint-boundaries format
+lint: lint-boundaries lint-format lint-lua lint-shell lint-c lint-types
 
 format:
 	clang-format -i $(LINT_FORMAT)
 
 lint-format: packages
 	$(if $(LINT_FORMAT),clang-format --dry-run --Werror $(LINT_FORMAT))
+
+lint-boundaries:
+	mk/check-boundaries
 
 lint-lua: packages
 	$(if $(LINT_LUA),luacheck --quiet --no-color $(LINT_LUA))

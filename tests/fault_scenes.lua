@@ -79,7 +79,7 @@ function scenes.handle()
 end
 
 function scenes.refuse()
-  preload "refusal"
+  preload("codec.refusal", "audit.budget")
   local value = { job = coroutine.create(print), grid }
   return function()
     local _, fault = pcall(holdall.encode, value)

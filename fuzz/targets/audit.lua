@@ -35,7 +35,9 @@ end
 function target.test(mutated)
   local bytes = host.repair_envelope(mutated)
   local ok, report, text = properties.observe(audit, bytes, scratch.write(bytes))
-  if not ok then return assert(not pcall(holdall.decode, bytes), "the decoder accepts what the audit refuses") end
+  local loads, fault = pcall(holdall.decode, bytes)
+  if not ok then return assert(not loads, "the decoder accepts what the audit refuses") end
+  assert(loads or not fault:find "^holdall: corrupt", "the audit accepts what the decoder calls corrupt")
   check_sizes(report)
   properties.check_printable(text)
   harness.equal(cjson.decode(report:json()).bytes, report.bytes, "the size in the JSON")

@@ -39,10 +39,10 @@ function target.test(mutated)
   local ok, value = properties.parse(holdall.decode, bytes)
   local portable_ok, portable_value = decode_portably(bytes)
   harness.equal(portable_ok, ok, "the portable path's verdict")
+  properties.check_that_verify_agrees(bytes, ok, value)
   if ok then
     equality.check(value, portable_value, "decoded by the portable path")
     properties.check_round_trip(value)
-    properties.check_that_the_audit_accepts(bytes)
     check_limits(bytes, value)
   end
   receiver.check_untouched()

@@ -55,11 +55,11 @@ end
 ---Releases the message, so that the report keeps no storage alive.
 ---@param message any
 ---@param live table<integer, any>
----@param options { compact: boolean?, max_bytes: number? }
+---@param options { compact: boolean?, max_bytes: number?, is_stored: boolean? }
 ---@param advise fun(tree: holdall.Tree, storage_bytes: integer): string[]
 ---@return holdall.Report
 local function report_on(message, live, options, advise)
-  local tree = Tree.new(message, { compact = options.compact, live = live })
+  local tree = Tree.new(message, { compact = options.compact, live = live, is_stored = options.is_stored })
   message:release()
   local bytes, storage_bytes, count = tree.graph:totals()
   local found = variables.find(tree)
@@ -106,6 +106,7 @@ function audit.audit_file(path)
   local file = files.inspect(path, "audit_file")
   local options, message, live = { compact = false }, file.message, {}
   if not message then message, live = core.survey(files.load(path, { mmap = true }), options) end
+  options.is_stored = file.message ~= nil
   local report = report_on(message, live, options, advice.ways_for_file)
   report.file_bytes = file.size
   return report

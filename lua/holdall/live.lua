@@ -15,7 +15,8 @@ require "holdall.interpreted"()
 
 local live = {}
 
-local Census, Leaks, Why = { __tostring = text.census }, { __tostring = text.leaks }, { __tostring = text.why }
+local Census = { __tostring = text.census, by_path = text.by_path }
+local Leaks, Why = { __tostring = text.leaks }, { __tostring = text.why }
 
 ---@param heap holdall.Heap
 ---@param holders userdata[]
@@ -54,7 +55,7 @@ end
 
 ---@param object any
 ---@return boolean
-local function is_bookkeeping(object) return live.is_census(object) or rawequal(object, core.holders) end
+local function is_bookkeeping(object) return rawequal(debug.getmetatable(object), Census) or rawequal(object, core.holders) end
 
 ---Lists the storages of the process, and where this state's own memory piles up. It collects nothing.
 ---@return holdall.Census
@@ -67,10 +68,6 @@ function live.census()
   for _, storage in ipairs(census.storages) do census.bytes = census.bytes + storage.bytes end
   return setmetatable(census, Census)
 end
-
----@param value any
----@return boolean
-function live.is_census(value) return rawequal(debug.getmetatable(value), Census) end
 
 ---@param id integer
 ---@return boolean

@@ -211,13 +211,13 @@ static void look_into_every_node(const survey *result)
     const graph *objects = &result->objects;
     uint64_t total = 0;
     for (uint32_t node = 0; node < graph_node_count(objects); node++) {
-        graph_kind kind = graph_node_at(objects, node)->kind;
+        wire_type kind = graph_node_at(objects, node)->kind;
         total += graph_self_size(objects, node);
         assert_true(node == 0 || result->routes[node].parent < graph_node_count(objects));
         wire_token labels[WIRE_MAX_LABELS];
-        if (WIRE_IS_LEAF(graph_node_at(objects, node)->tag)) assert_true(graph_labels(objects, node, labels) > 0);
-        if (kind == GRAPH_BUILT) assert_int_not_equal(graph_class(objects, node).kind, WIRE_INVALID);
-        if (kind != GRAPH_TABLE && kind != GRAPH_GLOBALS) continue;
+        if (grammar_is_leaf(graph_node_at(objects, node)->tag)) assert_true(graph_labels(objects, node, labels) > 0);
+        if (kind == TYPE_BUILT) assert_int_not_equal(graph_class(objects, node).kind, WIRE_INVALID);
+        if (kind != TYPE_TABLE && kind != TYPE_GLOBALS) continue;
         graph_value key, value;
         for (graph_fields all = graph_fields_start(objects, node); graph_fields_next(&all, &key, &value);)
             assert_true(key.kind != WIRE_INVALID && value.kind != WIRE_INVALID);

@@ -1,6 +1,8 @@
--- Bytes that holdall did not write, under a right checksum and under a wrong one.
+-- Bytes that holdall did not write, under a right checksum and under a wrong one. What the decoder calls corrupt, so do
+-- `verify` and the audit.
 
 local ffi = require "ffi"
+local files = require "holdall.files"
 local harness = require "harness"
 local holdall = require "holdall"
 local wire = require "wire_fixture"
@@ -16,6 +18,9 @@ holdall.register("pair", ffi.typeof "struct { int32_t a, b; }")
 
 local function refused(graph, fault, options, tensors)
   raises(function() holdall.decode(wire.seal(graph, tensors), options) end, "holdall: corrupt: ", fault, "byte")
+  local path = harness.temporary_file(wire.seal(graph, tensors))
+  raises(function() files.verify(path) end, "holdall: corrupt: ")
+  raises(function() holdall.audit_file(path) end, "holdall: corrupt: ")
 end
 
 -- Each row has a fault, and then graphs that have it.
@@ -123,6 +128,35 @@ test("malformed_functions_are_corrupt_even_if_trusted", function()
     { "a global without a value", closure(plain, form("globals", { KEY, NIL })) },
     { "damaged bytecode", closure(leaf("prototype", jit.version, string.dump(test):sub(1, -9)), NIL) },
   }, TRUSTED)
+end)
+
+test("a_hook_that_gives_the_wrong_type_for_its_place_is_incompatible_and_the_bytes_verify", function()
+  holdall.register("state", {}, { save = print, restore = function(state) return state end })
+  local function restored(state) return form("restored", { text "state", state }) end
+  for _, graph in ipairs { form("metatable", { EMPTY, restored(ONE) }), map { restored(wire.double(0 / 0)), ONE } } do
+    raises(function() holdall.decode(wire.seal(graph)) end, "holdall: incompatible: ", "a name or a hook")
+    assert(files.verify(harness.temporary_file(wire.seal(graph))))
+  end
+  harness.same(holdall.decode(wire.seal(array { restored(KEY), mark("reference", 1) })), { "key", "key" })
+  refused(array { restored(KEY), form("shape", { mark("reference", 1), ONE }, 1) }, "a name that is no string")
+end)
+
+test("a_restored_object_is_not_in_its_own_state_whatever_the_receivers_hooks_are", function()
+  holdall.register("early", {}, { save = print, create = function() return {} end, fill = rawequal })
+  refused(form("restored", { text "early", mark "reference" }), "not yet, or not, a value")
+  harness.same(holdall.decode(wire.seal(form("restored", { text "early", ONE }))), {})
+end)
+
+test("a_cell_is_found_twice_even_if_another_function_had_it_in_between", function()
+  local one, two = wire.prototype(function() return ONE end), wire.prototype(function() return ONE, KEY end)
+  local inner = form("function", { one, NIL, mark "cell" })
+  refused(form("function", { two, NIL, inner, mark "cell" }), "one upvalue twice", TRUSTED)
+end)
+
+test("the_manual_lists_each_tag_of_the_grammar", function()
+  local page, listed = harness.read_file "docs/format.md", {}
+  for number, name in page:gmatch "\n| (%d+) | (%a[%a' ]+) |" do listed[name] = tonumber(number) end
+  harness.same(listed, require("holdall.core").tags)
 end)
 
 test("foreign_bytecode_is_incompatible_and_both_versions_are_named", function()

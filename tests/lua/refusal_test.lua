@@ -70,3 +70,21 @@ test("the_items_of_a_root_list_can_have_names", function()
   harness.contains(check({ 1, { out = io.tmpfile() } }, { "job", "argument 1" }), " at argument 1.out;")
   harness.contains(check({ io.tmpfile() }, "result"), " at result[1];")
 end)
+
+harness.test("a_cycle_through_hooks_is_refused_without_the_reporting_code", function()
+  local output = harness.run_lua [[
+    local holdall, Box = require "holdall", {}
+    holdall.register("Box", Box, { save = function(box) return box.inside end, restore = print })
+    local function is_loaded(prefix)
+      for name in pairs(package.loaded) do if name:find(prefix, 1, true) then return true end end
+      return false
+    end
+    local earlier = {}
+    holdall.encode { earlier, setmetatable({ inside = earlier }, Box) }
+    print(is_loaded "holdall.graph")
+    local box = setmetatable({}, Box)
+    box.inside = { box }
+    print(select(2, pcall(holdall.encode, { box = box })):match "a cycle .* at value.box;", is_loaded "holdall.audit")
+  ]]
+  harness.equal(output, "false\na cycle through the save and restore hooks of 'Box' at value.box;\tfalse\n")
+end)

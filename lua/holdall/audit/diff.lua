@@ -2,16 +2,13 @@
 
 local errors = require "holdall.errors"
 local folding = require "holdall.audit.folding"
-local live = require "holdall.live"
-local live_text = require "holdall.live.text"
 local report_changes = require "holdall.audit.changes"
 local reports = require "holdall.audit.report"
 local wording = require "holdall.wording"
 
-local diff = {}
+local diff = { IN_LUA = "Lua's own memory, estimated" }
 
 local MOST_ROWS = 15
-local IN_LUA = "Lua's own memory, estimated"
 local STORAGE = " -> storage"
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
@@ -22,37 +19,12 @@ local function compare_reports(before, after)
   return report_changes.between(assert(reports.tree(before)), assert(reports.tree(after)))
 end
 
----A local's path names the line at which its function stands, and that moves between two censuses.
----@param path string
----@return string
-local function without_lines(path) return (path:gsub("( in .-):%d+", "%1")) end
-
----@param census holdall.Census
----@return table<string, integer> bytes by path
----@return table<string, string> descriptions by path
-local function weigh_census(census)
-  local bytes, descriptions = {}, {}
-  local function add(path, description, size)
-    bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
-  end
-  for _, storage in ipairs(census.storages) do
-    local origin = live_text.source(storage)
-    if storage.path then
-      add(without_lines(storage.path), origin, storage.bytes)
-    else
-      add(("(%s, %s)"):format(live_text.STATES[storage.state], origin), "", storage.bytes)
-    end
-  end
-  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), IN_LUA, entry.bytes) end
-  return bytes, descriptions
-end
-
 ---@param before holdall.Census
 ---@param after holdall.Census
 ---@return holdall.Change[]
 local function compare_censuses(before, after)
-  local old, old_descriptions = weigh_census(before)
-  local new, descriptions = weigh_census(after)
+  local old, old_descriptions = getmetatable(before).by_path(before)
+  local new, descriptions = getmetatable(after).by_path(after)
   for path, description in pairs(old_descriptions) do descriptions[path] = descriptions[path] or description end
   local found = {}
   for path, description in pairs(descriptions) do
@@ -161,7 +133,7 @@ end
 ---@return boolean
 local function has_lua_memory(changes)
   for _, change in ipairs(changes) do
-    if change.description == IN_LUA then return true end
+    if change.description == diff.IN_LUA then return true end
   end
   return false
 end
@@ -186,7 +158,7 @@ local Diff = { __tostring = function(result) return diff.render(result) end }
 ---@param value any
 ---@return string
 local function kind_of(value)
-  return reports.tree(value) and "report" or live.is_census(value) and "census" or type(value)
+  return reports.tree(value) and "report" or rawget(debug.getmetatable(value) or {}, "by_path") and "census" or type(value)
 end
 
 ---@param before holdall.Report|holdall.Census

@@ -21,24 +21,17 @@ local function registered(name)
       .. "in a pool's `init` or in a module that it requires", wording.printable(name, 80))
 end
 
----Returns the value; or nil, and what is wrong with the labels.
 ---@param session table
 ---@param tag integer
----@param ... string labels, at least one
----@return any, any
+---@param ... string labels, which fit the grammar
+---@return any
 function build.leaf(session, tag, ...)
-  if tag == tags.MODULE then return modules.resolve(...) end
-  local count = select("#", ...)
-  if tag == tags.REGISTERED and count == 1 then return registered(...).value end
-  if tag == tags.FFI_SCALAR and count == 2 then return lazy("holdall.codec.cdata").scalar(...) end
-  if tag == tags.FFI_ARRAY and count >= 2 then return lazy("holdall.codec.cdata").array(...) end
-  if tag == tags.FFI_STRUCT and count == 3 then
-    return lazy("holdall.codec.cdata").struct(registered(...), session.trusted, select(2, ...))
-  end
-  if tag == tags.TORCH_CLASS and (count == 2 or count == 3) then
-    return lazy("holdall.torch.codec").class(session, ...)
-  end
-  return nil, "a form of the wrong size"
+  if tag == tags.module then return modules.resolve(...) end
+  if tag == tags.registered then return registered(...).value end
+  if tag == tags["torch class"] then return lazy("holdall.torch.codec").class(session, ...) end
+  local cdata = lazy "holdall.codec.cdata"
+  if tag == tags["FFI struct"] then return cdata.struct(registered(...), session.trusted, select(2, ...)) end
+  return (tag == tags["FFI scalar"] and cdata.scalar or cdata.array)(...)
 end
 
 ---@param session table
@@ -46,19 +39,18 @@ end
 ---@param tensor holdall.Tensor made for this call alone
 ---@return any
 function build.tensor(session, tag, tensor)
-  local is_storage = tag == tags.STORAGE or tag == tags.TORCH_STORAGE
+  local is_storage = tag == tags.storage or tag == tags["torch storage"]
   local converted = lazy("holdall.torch.codec").tensor(session, tensor, is_storage)
   if not rawequal(converted, tensor) then tensor:release() end
   return converted
 end
 
 ---@param tag integer
----@param name any
+---@param name string
 ---@return holdall.Hooks
 local function hooks_for(tag, name)
-  if type(name) ~= "string" then errors.raise("corrupt", "the class of an object is a %s, not a name", type(name)) end
   local hooks = registered(name).hooks
-  if not hooks or (tag == tags.FILLED and not hooks.create) then
+  if not hooks or (tag == tags.filled and not hooks.create) then
     errors.raise("incompatible", "'%s' was sent through hooks, and is registered here without %s; register it alike on "
       .. "both sides", wording.printable(name, 80), hooks and "`create` and `fill`" or "any")
   end
@@ -77,7 +69,7 @@ end
 
 ---@param tag integer
 ---@return boolean
-local function is_torchs(tag) return tag == tags.TORCH_OBJECT or tag == tags.TORCH_DEFINITION end
+local function is_torchs(tag) return tag == tags["torch object"] or tag == tags["torch definition"] end
 
 ---The object, before its state is read; nil if it cannot be made without that.
 ---@param session table
@@ -86,8 +78,8 @@ local function is_torchs(tag) return tag == tags.TORCH_OBJECT or tag == tags.TOR
 ---@return any
 function build.create(session, tag, class)
   if is_torchs(tag) then return lazy("holdall.torch.codec").create(session, tag, class) end
-  local create = hooks_for(tag, class).create
-  return create and check_made(create(), "create", class)
+  local create = hooks_for(tag, class).create --[[@as function]]
+  if tag == tags.filled then return check_made(create(), "create", class) end
 end
 
 ---The finished object.
@@ -104,6 +96,7 @@ function build.complete(session, tag, class, object, state)
   end
   local hooks = hooks_for(tag, class)
   if hooks.restore then return check_made(hooks.restore(state), "restore", class) end
+  if tag == tags.restored then object = check_made(hooks.create(), "create", class) end
   hooks.fill(object, state)
   return object
 end

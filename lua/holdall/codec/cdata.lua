@@ -1,4 +1,5 @@
--- FFI data as labels, and back. No text from the wire reaches the FFI's parser, whose table of types is finite.
+-- FFI data as labels, and back. The grammar has checked their sizes.
+-- No text from the wire reaches the FFI's parser, whose table of types is finite.
 
 local ctypes = require "holdall.codec.ctypes"
 local errors = require "holdall.errors"
@@ -88,26 +89,25 @@ function cdata.describe(object)
   if name and rank == 0 then
     local box = SCALARS[name].many(1)
     box[0] = object
-    return { tags.FFI_SCALAR, name, ffi.string(box, SCALARS[name].size) }
+    return { tags["FFI scalar"], name, ffi.string(box, SCALARS[name].size) }
   end
   local size, entry = ffi.sizeof(object), registry.by_ctype_id[id]
   if name and size and rank <= MOST_DIMENSIONS then
-    local labels = { tags.FFI_ARRAY, name, ffi.string(object, size) }
+    local labels = { tags["FFI array"], name, ffi.string(object, size) }
     for i, dimension in ipairs(inner) do labels[3 + i] = ("%d"):format(dimension) end
     return labels
   end
   if entry and layout_of(entry) then
-    return { tags.FFI_STRUCT, entry.name, layout_of(entry), ffi.string(object, size) }
+    return { tags["FFI struct"], entry.name, layout_of(entry), ffi.string(object, size) }
   end
   return nil, explain(object, id)
 end
 
 ---@param name string
 ---@param bytes string
----@return ffi.cdata*?, string? fault
+---@return ffi.cdata*
 function cdata.scalar(name, bytes)
   local scalar = SCALARS[name]
-  if not scalar or #bytes ~= scalar.size then return nil, "an FFI scalar of the wrong type or size" end
   local box = scalar.many(1)
   ffi.copy(box, bytes, #bytes)
   for i, float in ipairs(scalar.floats) do
@@ -122,18 +122,14 @@ end
 ---@param name string
 ---@param bytes string
 ---@param ... string the dimensions but the first
----@return ffi.cdata*?, string? fault
+---@return ffi.cdata*
 function cdata.array(name, bytes, ...)
   local scalar = SCALARS[name]
-  if not scalar then return nil, "an FFI array of no known type" end
   local row, row_size = scalar.one, scalar.size
   for i = select("#", ...), 1, -1 do
-    local dimension = tonumber(select(i, ...):match "^[1-9]%d*$")
-    row_size = row_size * (dimension or math.huge)
-    if row_size >= 2 ^ 31 then return nil, "an FFI array of the wrong shape" end
-    row = ffi.typeof("$[$]", row, dimension)
+    local dimension = tonumber((select(i, ...)))
+    row, row_size = ffi.typeof("$[$]", row, dimension), row_size * dimension
   end
-  if #bytes % row_size ~= 0 then return nil, "an FFI array of the wrong size" end
   local array = ffi.new(select("#", ...) == 0 and scalar.many or ffi.typeof("$[?]", row), #bytes / row_size)
   ffi.copy(array, bytes, #bytes)
   return array
@@ -156,14 +152,13 @@ end
 ---@param trusted boolean?
 ---@param layout string
 ---@param bytes string
----@return ffi.cdata*?, string? fault
+---@return ffi.cdata*
 function cdata.struct(entry, trusted, layout, bytes)
   local own = not entry.hooks and layout_of(entry)
   if layout ~= own then
     errors.raise("incompatible", "'%s' was sent as %s, and is %s here; declare and register it alike on both sides",
       wording.printable(entry.name), wording.printable(layout, 300), own or "no struct without hooks or pointers")
   end
-  if #bytes ~= ffi.sizeof(entry.value) then return nil, "an FFI struct of the wrong size" end
   if not trusted then refuse_unusual_nans(entry, bytes) end
   local struct = ffi.new(entry.value)
   ffi.copy(struct, bytes, #bytes)

@@ -33,10 +33,10 @@ local function save(entry, object)
   local hooks = entry.hooks --[[@as holdall.Hooks]]
   local state = hooks.save(object)
   if rawequal(state, object) then
-    return tags.BLOCKER, ("an object of '%s' whose `save` hook returns the object itself"):format(entry.name),
+    return tags.blocker, ("an object of '%s' whose `save` hook returns the object itself"):format(entry.name),
       "return its state instead, such as a new table of its fields"
   end
-  return hooks.restore and tags.RESTORED or tags.FILLED, entry.name, state
+  return hooks.restore and tags.restored or tags.filled, entry.name, state
 end
 
 ---The name that C code gave a userdata's metatable.
@@ -95,13 +95,13 @@ local function by_name_or_value(session, object, is_metatable)
   end
   if kind == "function" and not can_be_copied and has_torch() and not modules.name_of(object, false) then
     local label, packages = lazy("holdall.torch.codec").method(object)
-    if label then return tags.TORCH_CLASS, label, packages end
+    if label then return tags["torch class"], label, packages end
   end
   local name = name_of(session, object, is_metatable, not can_be_copied)
-  if name then return tags.MODULE, unpack(name) end
+  if name then return tags.module, unpack(name) end
   if can_be_copied then return nil end
-  if what then return tags.BLOCKER, what, advice end
-  return tags.BLOCKER, explain(object)
+  if what then return tags.blocker, what, advice end
+  return tags.blocker, explain(object)
 end
 
 ---@param object any
@@ -124,11 +124,11 @@ end
 ---@return any ...
 function describe.object(session, object, is_metatable)
   local entry, metatable = registry.by_value[object], getmetatable(object)
-  if entry then return tags.REGISTERED, entry.name end
+  if entry then return tags.registered, entry.name end
   if type(object) == "cdata" then
     local is_type
     entry, is_type = lazy("holdall.codec.cdata").registration(object)
-    if entry and is_type then return tags.REGISTERED, entry.name end
+    if entry and is_type then return tags.registered, entry.name end
   else
     entry = metatable and registry.by_metatable[metatable]
   end

@@ -110,11 +110,11 @@ end
 ---@param mark integer a tag, which matters where the value is nil
 function globals.define(overlay, name, value, mark)
   local rules = getmetatable(overlay)
-  if mark == tags.RECEIVERS_GLOBAL then
+  if mark == tags["receiver's global"] then
     rules = own_rules(overlay)
     rules.required = rules.required or {}
     rules.required[name] = true
-  elseif mark == tags.ASSIGNED_GLOBAL then
+  elseif mark == tags["assigned global"] then
     rules = own_rules(overlay)
     if not rules.assigned then start_assigning(rules) end
     if not rules.assigned[name] then rules.assigned[name], rules.defaults[name] = true, rawget(overlay, name) end

@@ -1,60 +1,42 @@
 -- Words the encoder's refusals. The encoder keeps no paths while it walks: when it meets trouble it finishes the
 -- message, and this module finds the place in it.
 
-local Tree = require "holdall.audit.tree"
-local advice = require "holdall.audit.advice"
+local Paths = require "holdall.graph.paths"
 local blockers = require "holdall.graph.blockers"
 local errors = require "holdall.errors"
+local lazy = require "holdall.lazy"
 local wording = require "holdall.wording"
 
 local refusal = {}
 
----@class holdall.RefusalFacts: holdall.TreeOptions
+---@class holdall.RefusalFacts: holdall.GraphOptions
 ---@field bytes number that would be copied
 ---@field max_bytes number?
----@field ways string[]? to shrink it, in place of the usual ones
 
----@param tree holdall.Tree
+---@param paths holdall.Paths
 ---@return string?
-local function unsendable(tree)
-  local nodes = blockers.find(tree)
+local function unsendable(paths)
+  local nodes = blockers.find(paths)
   local first = nodes[1]
   if not first then return nil end
-  local what, remedy = blockers.explain(tree, first)
-  local source = tree:holder_source(first)
-  local text = ("%s at %s%s; %s"):format(what, tree:path(first), source and " (" .. source .. ")" or "", remedy)
+  local what, remedy = blockers.explain(paths, first)
+  local source = paths:holder_source(first)
+  local text = ("%s at %s%s; %s"):format(what, paths:path(first), source and " (" .. source .. ")" or "", remedy)
   if #nodes == 1 then return text end
   return ("%s (and %s more: holdall.audit lists them all)"):format(text, wording.count(#nodes - 1))
 end
 
----@param tree holdall.Tree
----@param facts holdall.RefusalFacts
----@return string
-local function too_large(tree, facts)
-  local size, limit = wording.size(facts.bytes), wording.size(facts.max_bytes)
-  if size == limit then size, limit = wording.count(facts.bytes, "byte"), wording.count(facts.max_bytes) end
-  local clauses, parts = { ("%s to copy, and max_bytes is %s"):format(size, limit) }, {}
-  for i, node in ipairs(advice.heaviest(tree)) do
-    parts[i] = ("%s at %s (%s)"):format(wording.size(tree:retained(node)), tree:path(node), tree:describe(node))
-  end
-  if #parts > 0 then clauses[2] = table.concat(parts, ", ") end
-  local ways = facts.ways or advice.ways(tree, facts.copies_storages and select(2, tree.graph:totals()) or 0)
-  ways[#ways + 1] = "raise max_bytes"
-  clauses[#clauses + 1] = table.concat(ways, ", or ")
-  return table.concat(clauses, "; ")
-end
-
----Raises `unsendable` or `too_large`, or returns if nothing is wrong.
+---Raises `unsendable` or `too_large`, or returns if nothing is wrong. Only the second needs the audit.
 ---@param message userdata
 ---@param facts holdall.RefusalFacts
 function refusal.check(message, facts)
-  local tree = Tree.new(message, facts)
-  local code, text = "unsendable", unsendable(tree)
-  if not text and facts.max_bytes and facts.bytes > facts.max_bytes then
-    code, text = "too_large", too_large(tree, facts)
+  local paths = Paths.new(message, facts)
+  local text = unsendable(paths)
+  if not text and facts.bytes > (facts.max_bytes or math.huge) then
+    lazy("holdall.audit.budget").refuse(paths, facts)
   end
-  tree.graph:free()
-  if text then errors.raise(code, "%s", text) end
+  paths.graph:free()
+  if text then errors.raise("unsendable", "%s", text) end
 end
 
 ---Raises `too_large` for what `share` would copy for other processes.
@@ -62,11 +44,9 @@ end
 ---@param max_bytes number
 ---@param compact boolean
 function refusal.refuse_snapshots(message, max_bytes, compact)
-  local tree = Tree.new(message, { compact = compact })
-  local ways = { "make large tensors with shared = true" }
-  local text = too_large(tree, { bytes = tree.graph:totals(), max_bytes = max_bytes, ways = ways })
-  tree.graph:free()
-  errors.raise("too_large", "%s", text)
+  local paths = Paths.new(message, { compact = compact })
+  local facts = { bytes = paths.graph:totals(), max_bytes = max_bytes }
+  lazy("holdall.audit.budget").refuse(paths, facts, { "make large tensors with shared = true" })
 end
 
 return refusal

@@ -13,98 +13,98 @@ local TORCH_TYPES = {
 }
 
 ---What a node of the kind "name" is called, such as "pl.tablex.size", and its form.
----@param tree holdall.Tree
+---@param paths holdall.Paths
 ---@param node holdall.Node
 ---@return string name
 ---@return string form
-function descriptions.name(tree, node)
-  local form, labels = tree.graph:form(node)
+function descriptions.name(paths, node)
+  local form, labels = paths.graph:form(node)
   if form == "module" and labels[1] == "_G" and labels[2] then table.remove(labels, 1) end
   return wording.printable(form == "module" and table.concat(labels, ".") or labels[1], LONGEST_NAME), form
 end
 
 ---The name of a class, which is a metatable or the first item of a built object.
----@param tree holdall.Tree
+---@param paths holdall.Paths
 ---@param class holdall.Node
 ---@return string?
-local function class_name(tree, class)
-  local kind = tree:node(class)
-  if kind == "name" then return (descriptions.name(tree, class)) end
+local function class_name(paths, class)
+  local kind = paths:node(class)
+  if kind == "name" then return (descriptions.name(paths, class)) end
   local name
   if kind == "object" then
-    name = select(2, tree.graph:form(class))[1]
+    name = select(2, paths.graph:form(class))[1]
   elseif kind == "string" then
-    name = tree.graph:string(class)
+    name = paths.graph:string(class)
   else
-    local fields = tree:fields(class)
+    local fields = paths:fields(class)
     name = fields.__typename or fields.__name
-    if type(name) == "number" then name = tree:node(name) == "string" and tree.graph:string(name) end
+    if type(name) == "number" then name = paths:node(name) == "string" and paths.graph:string(name) end
   end
   return type(name) == "string" and wording.printable(name, LONGEST_NAME) or nil
 end
 
 ---The name of the class of a built object.
----@param tree holdall.Tree
+---@param paths holdall.Paths
 ---@param node holdall.Node
 ---@return string
-function descriptions.class(tree, node)
-  local _, labels, class = tree.graph:form(node)
-  local name = labels[1] or class and tree:fields(class).name -- Torch7's bridge may describe a class in a table
+function descriptions.class(paths, node)
+  local _, labels, class = paths.graph:form(node)
+  local name = labels[1] or class and paths:fields(class).name -- Torch7's bridge may describe a class in a table
   if type(name) == "string" then return wording.printable(name, LONGEST_NAME) end
-  return class and class_name(tree, class) or "object"
+  return class and class_name(paths, class) or "object"
 end
 
----@type table<holdall.ObjectKind, fun(tree: holdall.Tree, node: holdall.Node): string>
+---@type table<holdall.ObjectKind, fun(paths: holdall.Paths, node: holdall.Node): string>
 local describers = {}
 
-function describers.table(tree, node)
-  local items, fields, metatable = tree.graph:table(node)
-  local text = metatable and class_name(tree, metatable) or "table"
+function describers.table(paths, node)
+  local items, fields, metatable = paths.graph:table(node)
+  local text = metatable and class_name(paths, metatable) or "table"
   if items > 0 then text = text .. ", " .. wording.count(items, "item") end
   if fields > 0 then text = text .. ", " .. wording.count(fields, "field") end
   return items + fields == 0 and text .. ", empty" or text
 end
 
-describers["function"] = function(tree, node)
-  local source = tree:code(node).source
+describers["function"] = function(paths, node)
+  local source = paths:code(node).source
   return source and "function, " .. source or "function"
 end
 
-function describers.string(tree, node) return "string " .. steps.quote(tree.graph:string(node), LONGEST_PREVIEW) end
+function describers.string(paths, node) return "string " .. steps.quote(paths.graph:string(node), LONGEST_PREVIEW) end
 
-function describers.tensor(tree, node)
-  local dtype, shape, is_torch = tree.graph:tensor(node)
+function describers.tensor(paths, node)
+  local dtype, shape, is_torch = paths.graph:tensor(node)
   local sizes = {}
   for i, size in ipairs(shape) do sizes[i] = ("%.0f"):format(size) end
   local name = is_torch and TORCH_TYPES[dtype] and "torch." .. TORCH_TYPES[dtype] .. "Tensor" or "tensor " .. dtype
   return name .. "[" .. table.concat(sizes, "x") .. "]"
 end
 
-function describers.storage(tree, node)
-  local views = tree.graph:storage(node)
+function describers.storage(paths, node)
+  local views = paths.graph:storage(node)
   return views > 1 and "storage of " .. wording.count(views, "view") or "storage"
 end
 
-function describers.cdata(tree, node)
-  local form, labels = tree.graph:form(node)
-  return "cdata " .. wording.printable(labels[1], LONGEST_NAME) .. (form == "array" and "[]" or "")
+function describers.cdata(paths, node)
+  local form, labels = paths.graph:form(node)
+  return "cdata " .. wording.printable(labels[1], LONGEST_NAME) .. (form == "FFI array" and "[]" or "")
 end
 
-function describers.object(tree, node)
-  local form, name = tree.graph:form(node), descriptions.class(tree, node)
+function describers.object(paths, node)
+  local form, name = paths.graph:form(node), descriptions.class(paths, node)
   if form == "torch object" then return name end
   return form == "torch definition" and "class " .. name or name .. ", saved by its hook"
 end
 
-function describers.name(tree, node) return descriptions.name(tree, node) .. ", by name" end
+function describers.name(paths, node) return descriptions.name(paths, node) .. ", by name" end
 
-function describers.blocker(tree, node)
-  return wording.printable(select(2, tree.graph:form(node))[1]) .. ", unsendable"
+function describers.blocker(paths, node)
+  return wording.printable(select(2, paths.graph:form(node))[1]) .. ", unsendable"
 end
 
----@param tree holdall.Tree
+---@param paths holdall.Paths
 ---@param node holdall.Node
 ---@return string
-function descriptions.describe(tree, node) return describers[tree:node(node)](tree, node) end
+function descriptions.describe(paths, node) return describers[paths:node(node)](paths, node) end
 
 return descriptions

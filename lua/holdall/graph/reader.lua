@@ -56,7 +56,7 @@
 ---Frees it without waiting for the collector.
 ---@field free fun(self)
 
----@type fun(message: userdata, compact: boolean, weighs_storages: boolean): holdall.Graph
-local new_graph = require("holdall.core").graph
+---@type { read: fun(message: userdata, compact: boolean, weighs_storages: boolean, stored?: boolean): holdall.Graph }
+local reader = { read = require("holdall.core").graph }
 
-return { new = new_graph }
+return reader

@@ -1,5 +1,6 @@
 -- How a census, a list of leaks and an answer of `why` read.
 
+local diff = require "holdall.audit.diff"
 local folding = require "holdall.audit.folding"
 local wording = require "holdall.wording"
 
@@ -148,6 +149,32 @@ function text.why(answer)
     lines[#lines + 1] = "To free it: break every path, by setting a step to nil."
   end
   return table.concat(lines, "\n")
+end
+
+---A local's path names the line at which its function stands, and that moves between two censuses.
+---@param path string
+---@return string
+local function without_lines(path) return (path:gsub("( in .-):%d+", "%1")) end
+
+---What holdall.diff compares of a census.
+---@param census holdall.Census
+---@return table<string, integer> bytes by path
+---@return table<string, string> descriptions by path
+function text.by_path(census)
+  local bytes, descriptions = {}, {}
+  local function add(path, description, size)
+    bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
+  end
+  for _, storage in ipairs(census.storages) do
+    local origin = text.source(storage)
+    if storage.path then
+      add(without_lines(storage.path), origin, storage.bytes)
+    else
+      add(("(%s, %s)"):format(text.STATES[storage.state], origin), "", storage.bytes)
+    end
+  end
+  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), diff.IN_LUA, entry.bytes) end
+  return bytes, descriptions
 end
 
 return text

@@ -110,9 +110,9 @@ end
 ---@return integer tag, any, any
 local function describe_hooked(session, object, class)
   local outcome = written(state_of(session), object, class)
-  if outcome.state then return tags.TORCH_OBJECT, named(class), outcome.state end
+  if outcome.state then return tags["torch object"], named(class), outcome.state end
   local failure = wording.printable(tostring(outcome.failure), 200)
-  return tags.BLOCKER, ("a %s whose write hook failed (%s)"):format(classes.name_of(class), failure), "repair the hook"
+  return tags.blocker, ("a %s whose write hook failed (%s)"):format(classes.name_of(class), failure), "repair the hook"
 end
 
 ---@param session table
@@ -126,8 +126,8 @@ local function describe_table(session, object)
   local name = classes.name_of(class)
   if name then
     local modules, label = classes.packages_of(class), is_constructor and name .. CONSTRUCTOR or name
-    if modules then return tags.TORCH_CLASS, label, modules, not is_constructor and version_of(class) or nil end
-    return tags.TORCH_DEFINITION, label, is_constructor and class or classes.definition(class)
+    if modules then return tags["torch class"], label, modules, not is_constructor and version_of(class) or nil end
+    return tags["torch definition"], label, is_constructor and class or classes.definition(class)
   end
   class = class_of(object)
   if class and uses_hooks(state_of(session), class) then return describe_hooked(session, object, class) end
@@ -158,16 +158,16 @@ end
 local function describe_foreign(session, object)
   local name = package.loaded.torch.typename(object)
   if not name then
-    if is_finalizer_of_safe(object) then return tags.TORCH_OBJECT, {}, false end
+    if is_finalizer_of_safe(object) then return tags["torch object"], {}, false end
     local lock = kind_of_lock(object)
-    if lock then return tags.BLOCKER, "a " .. lock, "send its id(), and open it from that in the worker" end
+    if lock then return tags.blocker, "a " .. lock, "send its id(), and open it from that in the worker" end
     return nil
   end
   local class = classes.find(name) --[[@as table]]
   local token = purpose_of(session) == "share" and tds.token(object, name)
-  if token then return tags.TORCH_OBJECT, { name = name, packages = "tds", token = token }, false end
+  if token then return tags["torch object"], { name = name, packages = "tds", token = token }, false end
   if has_hooks(class) then return describe_hooked(session, object, class) end
-  return tags.BLOCKER, "a " .. name, "make it in the worker, or give its class write and read hooks"
+  return tags.blocker, "a " .. name, "make it in the worker, or give its class write and read hooks"
 end
 
 ---Says how a value that may be Torch7's is sent: a tag and its items, or nothing for the ordinary treatment.
@@ -177,9 +177,9 @@ end
 function codec.describe(session, object)
   if type(object) == "table" then return describe_table(session, object) end
   local view, detail = core.torch_lend(object, purpose_of(session), true)
-  if view then return detail and tags.TORCH_STORAGE or tags.TORCH_TENSOR, view, nil end
+  if view then return detail and tags["torch storage"] or tags["torch tensor"], view, nil end
   if view == nil then return describe_foreign(session, object) end
-  return tags.BLOCKER, ("a %s (%s)"):format(package.loaded.torch.typename(object), detail), "give it a valid shape"
+  return tags.blocker, ("a %s (%s)"):format(package.loaded.torch.typename(object), detail), "give it a valid shape"
 end
 
 ---Names a C function that is a method of a package's class, such as `tensor.add`.
@@ -214,11 +214,6 @@ function codec.tensor(session, tensor, is_storage)
   if not package.loaded.torch then classes.require_torch() end
   return core.torch_borrow(tensor, is_storage, session)
 end
-
----For readers of formats that hold only a class's name.
----@param name string
----@return table?
-function codec.require_class(name) return (classes.load(name, name:match "^([%w_]+)%." or "")) end
 
 ---@param label string
 ---@return string name of the class
@@ -266,7 +261,7 @@ local unreadable_file = setmetatable({}, {
 ---@param class any a label for a definition; else a class, or what `describe` sent for one
 ---@return any
 function codec.create(session, tag, class)
-  if tag == tags.TORCH_DEFINITION then
+  if tag == tags["torch definition"] then
     local name, key = parse(class)
     local declared = classes.declare(name)
     return key and field_of(declared, key) or declared
@@ -288,7 +283,7 @@ end
 ---@param state any
 function codec.fill(session, tag, object, state)
   local run = state_of(session)
-  if tag == tags.TORCH_DEFINITION then
+  if tag == tags["torch definition"] then
     run.versions[object] = rawget(state, "__version")
     classes.define(object, state)
   elseif state then

@@ -19,7 +19,7 @@ static bool find_name(const survey *facts, uint32_t node, field_total *field)
     graph_value key = graph_value_at(objects, edge->label);
     if (key.kind != WIRE_STRING || key.token.count > LONGEST_NAME) return false;
     *field = (field_total){.name = key.token.bytes, .name_size = key.token.count, .first_node = node};
-    for (uint32_t at = field->name_size; at > 0 && graph_node_at(objects, node)->kind == GRAPH_TENSOR; at--) {
+    for (uint32_t at = field->name_size; at > 0 && graph_node_at(objects, node)->kind == TYPE_TENSOR; at--) {
         if (field->name[at - 1] != '.') continue;
         field->name += at;
         field->name_size -= at;
@@ -53,8 +53,8 @@ static uint64_t weight_of(const graph *objects, uint32_t node)
 {
     const graph_node *object = graph_node_at(objects, node);
     uint64_t bytes = graph_self_size(objects, node);
-    if (object->kind == GRAPH_STORAGE) return storage_of(objects, node)->view_count > 1 ? 0 : bytes;
-    if (object->kind != GRAPH_TENSOR) return bytes;
+    if (object->kind == TYPE_STORAGE) return storage_of(objects, node)->view_count > 1 ? 0 : bytes;
+    if (object->kind != TYPE_TENSOR) return bytes;
     const graph_storage *storage = storage_of(objects, graph_edge_at(objects, object->first_edge)->to);
     if (storage->view_count == 1 || storage->viewed_bytes == 0) return bytes;
     const directory_view *view = BUFFER_ITEMS(directory_view, &objects->contents->views) + object->detail;

@@ -29,7 +29,7 @@ typedef struct ranking {
     uint32_t *nodes; /* heaviest first */
     uint32_t limit, count;
     uint32_t other_count;
-    uint32_t other_kinds; /* a bit for each graph_kind */
+    uint32_t other_kinds; /* a bit for each wire_type */
     uint64_t other_bytes;
 } ranking;
 

@@ -22,6 +22,7 @@ typedef struct survey {
 typedef struct survey_options {
     bool compact;
     bool weighs_storages; /* if not, their nodes have no bytes */
+    bool is_stored;       /* if not, it is a draft: see graph_read */
 } survey_options;
 
 /* Fills a zeroed survey, without reading any element. Fails as graph_read and copy_plan_new do. The caller frees the

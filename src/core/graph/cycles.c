@@ -64,8 +64,9 @@ bool cycles_find_forbidden(const graph *objects, uint32_t *nodes, uint32_t *coun
     *count = 0;
     for (uint32_t i = 0; i < graph_edge_count(objects); i++) {
         const graph_edge *edge = graph_edge_at(objects, i);
-        if (is_needed_first(objects, edge) && vertices[edge->from].component == vertices[edge->to].component)
-            nodes[(*count)++] = edge->from;
+        if (!is_needed_first(objects, edge) || vertices[edge->from].component != vertices[edge->to].component) continue;
+        if (nodes) nodes[*count] = edge->from;
+        ++*count;
     }
     free(vertices);
     return true;

@@ -5,8 +5,8 @@
 
 #include "core/graph/graph.h"
 
-/* Lists them in `nodes`, which has room for every GRAPH_BUILT. The graph must have a root. Takes linear time. Returns
- * false if memory is short. */
+/* Counts them, and lists them in `nodes`, which is null or has room for every TYPE_BUILT. The graph must have a root.
+ * Takes linear time. Returns false if memory is short. */
 bool cycles_find_forbidden(const graph *objects, uint32_t *nodes, uint32_t *count);
 
 #endif

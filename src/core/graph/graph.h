@@ -6,30 +6,15 @@
 #define HOLDALL_CORE_GRAPH_GRAPH_H
 
 #include "core/message/directory.h"
-#include "core/message/wire.h"
+#include "core/message/grammar.h"
 
 #define GRAPH_NONE UINT32_MAX
-
-typedef enum graph_kind {
-    GRAPH_TABLE,
-    GRAPH_FUNCTION,
-    GRAPH_STRING,
-    GRAPH_TENSOR,
-    GRAPH_STORAGE,
-    GRAPH_CDATA,
-    GRAPH_BUILT,
-    GRAPH_NAME,
-    GRAPH_BLOCKER,
-    /* Parts of functions, which users never see. Their bytes count for the function in which they are written. */
-    GRAPH_PROTOTYPE,
-    GRAPH_GLOBALS
-} graph_kind;
 
 typedef enum graph_step {
     STEP_ITEM,    /* label: the index, from 1 */
     STEP_FIELD,   /* label: where the key starts */
     STEP_UPVALUE, /* label: the index, from 1 */
-    STEP_GLOBAL,  /* label: where the name starts; leaves a GRAPH_GLOBALS */
+    STEP_GLOBAL,  /* label: where the name starts; leaves a TYPE_GLOBALS */
     STEP_ENVIRONMENT,
     STEP_METATABLE,
     STEP_KEY,
@@ -43,8 +28,9 @@ typedef struct graph_node {
     uint32_t start, end; /* in the bytes */
     uint32_t own_bytes;  /* those between them that are no other node's */
     uint32_t first_edge;
-    uint32_t detail; /* a table's metatable, a function's prototype, or the index of a view or a storage */
-    uint8_t kind;    /* graph_kind */
+    uint32_t detail; /* a table's metatable, a function's prototype, a prototype's count of upvalues, the index of a
+                        view or a storage, or where a built object's state starts */
+    uint8_t kind;    /* wire_type */
     uint8_t tag;     /* the wire_tag of a form or a mark */
     bool is_shared;  /* more than one edge leads to it */
     bool is_held;    /* by something other than a function's upvalue or global */
@@ -85,11 +71,14 @@ typedef struct graph {
     buffer storages; /* graph_storage, in the directory's order */
 } graph;
 
-/* Fills a zeroed graph, in time and memory linear in `size`. Fails with HOLDALL_CORRUPT or HOLDALL_NO_MEMORY. It checks
- * what its own soundness needs, so it accepts some bytes that a decoder would not. The caller frees the graph, also
- * after a failure. */
-holdall_status graph_read(const uint8_t *bytes, size_t size, const directory *contents, graph *objects,
+/* Fills a zeroed graph, in time and memory linear in the size of the bytes. Fails with HOLDALL_CORRUPT, just where any
+ * decoder would, or with HOLDALL_NO_MEMORY. With `is_draft` it lets pass what the encoder has yet to refuse: blockers,
+ * and cycles through hooks. The caller frees the graph, also after a failure. */
+holdall_status graph_read(const message_parts *parts, const directory *contents, bool is_draft, graph *objects,
                           holdall_error *error);
+
+/* Reads a graph only to check it. `*has_forbidden_cycle`, unless that is null, says what cycles.h would. */
+holdall_status graph_check(const message_parts *parts, bool is_draft, bool *has_forbidden_cycle, holdall_error *error);
 
 void graph_free(graph *objects);
 
@@ -113,9 +102,10 @@ static inline graph_edge *graph_edge_at(const graph *objects, uint32_t edge)
     return BUFFER_ITEMS(graph_edge, &objects->edges) + edge;
 }
 
+/* The bytes of a function's parts count for the function in which they are written. */
 static inline bool graph_is_hidden(const graph *objects, uint32_t node)
 {
-    return graph_node_at(objects, node)->kind >= GRAPH_PROTOTYPE;
+    return graph_node_at(objects, node)->kind >= TYPE_PROTOTYPE;
 }
 
 /* The bytes of the elements of one of the directory's views. */
@@ -132,9 +122,9 @@ static inline uint64_t graph_self_size(const graph *objects, uint32_t node)
 {
     const graph_node *object = graph_node_at(objects, node);
     uint64_t size = object->own_bytes;
-    if (object->kind == GRAPH_TENSOR)
+    if (object->kind == TYPE_TENSOR)
         size += BUFFER_ITEMS(directory_view, &objects->contents->views)[object->detail].written_size;
-    else if (object->kind == GRAPH_STORAGE)
+    else if (object->kind == TYPE_STORAGE)
         size += directory_storage_size(objects->contents, object->detail);
     return size;
 }

@@ -27,8 +27,8 @@ static uint32_t last_node_up_to(const graph *objects, uint32_t start)
 static uint32_t node_of_mark(const graph *objects, const wire_token *mark, uint32_t start)
 {
     if (mark->tag == WIRE_REFERENCE) return BUFFER_ITEMS(uint32_t, &objects->objects)[mark->argument];
-    if (mark->tag == WIRE_TENSOR || mark->tag == WIRE_TORCH_TENSOR) return last_node_up_to(objects, start);
-    if (!WIRE_IS_TENSOR(mark->tag)) return GRAPH_NONE;
+    if (grammar_tags[mark->tag].type == TYPE_TENSOR) return last_node_up_to(objects, start);
+    if (grammar_tags[mark->tag].type != TYPE_STORAGE) return GRAPH_NONE;
     size_t storage = BUFFER_ITEMS(directory_view, &objects->contents->views)[mark->argument].storage;
     return BUFFER_ITEMS(graph_storage, &objects->storages)[storage].node;
 }
@@ -41,7 +41,7 @@ static graph_value read_value(const graph *objects, uint32_t *at)
     value.kind = read_token(objects, at, &value.token);
     if (value.kind == WIRE_MARK) {
         value.node = node_of_mark(objects, &value.token, start);
-        if (value.node != GRAPH_NONE && graph_node_at(objects, value.node)->kind == GRAPH_STRING) {
+        if (value.node != GRAPH_NONE && graph_node_at(objects, value.node)->kind == TYPE_STRING) {
             start = graph_node_at(objects, value.node)->start;
             value.kind = read_token(objects, &start, &value.token);
         }

@@ -24,10 +24,10 @@ bool graph_holds_numbers(const graph *objects, uint32_t table);
 /* Fills `labels` with those of a leaf, and returns their number. */
 uint32_t graph_labels(const graph *objects, uint32_t leaf, wire_token labels[WIRE_MAX_LABELS]);
 
-/* The first item of a GRAPH_BUILT. */
+/* The first item of a TYPE_BUILT. */
 graph_value graph_class(const graph *objects, uint32_t built);
 
-/* Goes through the keys and values of a GRAPH_TABLE, but for its items at 1, 2, ..., or of a GRAPH_GLOBALS. */
+/* Goes through the keys and values of a TYPE_TABLE, but for its items at 1, 2, ..., or of a TYPE_GLOBALS. */
 typedef struct graph_fields {
     const graph *objects;
     uint32_t at, key_at;

@@ -59,7 +59,7 @@ static void follow_all(search *state, uint32_t parent)
     uint32_t edge = graph_node_at(objects, parent)->first_edge;
     for (; edge != GRAPH_NONE; edge = graph_edge_at(objects, edge)->next) {
         const graph_node *target = graph_node_at(objects, graph_edge_at(objects, edge)->to);
-        if (!follow(state, parent, edge) || target->kind != GRAPH_GLOBALS) continue;
+        if (!follow(state, parent, edge) || target->kind != TYPE_GLOBALS) continue;
         for (uint32_t global = target->first_edge; global != GRAPH_NONE; global = graph_edge_at(objects, global)->next)
             follow(state, parent, global);
     }

@@ -3,10 +3,10 @@
 #define HOLDALL_CORE_MESSAGE_ENVELOPE_H
 
 #include "core/message/copy_plan.h"
+#include "core/message/wire.h"
 
 enum {
-    ENVELOPE_HEADER_SIZE = 16,
-    ENVELOPE_MAX_SIZE = 0x7fffff00 - 1 /* the longest string that LuaJIT makes */
+    ENVELOPE_HEADER_SIZE = 16
 };
 
 /* Fills in the header of a message without tensors, whose graph already stands behind it. `size` counts both. */
@@ -15,7 +15,7 @@ void envelope_seal_plain(uint8_t *bytes, size_t size);
 /* What envelope_write would write, however large. */
 uint64_t envelope_size(const message_parts *parts, const copy_plan *plan);
 
-/* `bytes` has room for envelope_size, which is at most ENVELOPE_MAX_SIZE. */
+/* `bytes` has room for envelope_size, which is at most WIRE_MAX_STRING. */
 void envelope_write(const message_parts *parts, const copy_plan *plan, uint8_t *bytes);
 
 /* Whether the bytes start as an envelope does, however they go on. */

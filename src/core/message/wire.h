@@ -1,4 +1,4 @@
-/* The vocabulary of the graph bytes. docs/format.md gives the grammar. These numbers are kept for good. */
+/* The vocabulary of the graph bytes. grammar.h says how they go together. These numbers are kept for good. */
 #ifndef HOLDALL_CORE_MESSAGE_WIRE_H
 #define HOLDALL_CORE_MESSAGE_WIRE_H
 
@@ -9,7 +9,10 @@ enum {
     WIRE_MAX_SHAPE_KEYS = 1024, /* a larger table is written with its keys */
     WIRE_MAX_UPVALUES = 255,
     WIRE_MAX_LABELS = 64,
-    WIRE_DEFAULT_MAX_DEPTH = 4000000
+    WIRE_DEFAULT_MAX_DEPTH = 4000000,
+    WIRE_MAX_STRING = 0x7fffff00 - 1, /* the longest that LuaJIT makes */
+    WIRE_MAX_ITEMS = 1 << 27,         /* and its largest table */
+    WIRE_MAX_PAIRS = 1 << 26
 };
 
 #define WIRE_MAX_GRAPH_SIZE UINT32_MAX
@@ -53,8 +56,5 @@ typedef enum wire_tag {
 } wire_tag;
 
 #define WIRE_IS_GRAPH_INTEGER(integer) ((integer) >= INT32_MIN && (integer) <= UINT32_MAX)
-#define WIRE_IS_TENSOR(tag) ((tag) >= WIRE_TENSOR && (tag) <= WIRE_TORCH_STORAGE)
-#define WIRE_IS_LEAF(tag) ((tag) >= WIRE_PROTOTYPE && (tag) <= WIRE_BLOCKER)
-#define WIRE_IS_BUILT(tag) ((tag) >= WIRE_RESTORED && (tag) <= WIRE_TORCH_DEFINITION)
 
 #endif

@@ -261,3 +261,11 @@ holdall_status tensor_check_writable(const holdall_tensor *tensor, holdall_error
     if (!holdall_storage_is_read_only(tensor->storage)) return HOLDALL_OK;
     return error_set(error, HOLDALL_INVALID, "the tensor's storage is read-only; write to a clone");
 }
+
+bool tensor_covers_storage(const holdall_tensor *tensor)
+{
+    size_t size = holdall_dtype_size(holdall_tensor_dtype(tensor));
+    return holdall_tensor_rank(tensor) == 1 && holdall_tensor_offset(tensor) == 0 &&
+           (holdall_tensor_strides(tensor)[0] == 1 || holdall_tensor_count(tensor) <= 1) &&
+           (size_t)holdall_tensor_count(tensor) == holdall_storage_size(holdall_tensor_storage(tensor)) / size;
+}

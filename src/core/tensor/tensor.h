@@ -55,4 +55,7 @@ enum {
 };
 const char *tensor_shape_text(int rank, const int64_t *shape, char text[SHAPE_TEXT_SIZE]);
 
+/* Whether the tensor has rank 1, and is all of its storage. */
+bool tensor_covers_storage(const holdall_tensor *tensor);
+
 #endif

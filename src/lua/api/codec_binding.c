@@ -1,7 +1,7 @@
 /* encode, decode and share as Lua functions, and what holdall.codec.policy needs of the codec. */
 #include <lauxlib.h>
 
-#include "core/message/wire.h"
+#include "core/message/grammar.h"
 #include "lua/bindings.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
@@ -96,24 +96,14 @@ static int note_registrations(lua_State *L)
     return 0;
 }
 
+/* From each tag's name to its number. */
 static void push_tags(lua_State *L)
 {
-#define TAG(name)                                                                                                      \
-    {                                                                                                                  \
-#name, WIRE_##name                                                                                             \
-    }
-    static const struct {
-        const char *name;
-        wire_tag tag;
-    } tags[] = {TAG(TENSOR),          TAG(STORAGE),          TAG(TORCH_TENSOR), TAG(TORCH_STORAGE),
-                TAG(ASSIGNED_GLOBAL), TAG(RECEIVERS_GLOBAL), TAG(REGISTERED),   TAG(MODULE),
-                TAG(FFI_SCALAR),      TAG(FFI_ARRAY),        TAG(FFI_STRUCT),   TAG(TORCH_CLASS),
-                TAG(BLOCKER),         TAG(RESTORED),         TAG(FILLED),       TAG(TORCH_OBJECT),
-                TAG(TORCH_DEFINITION)};
     lua_newtable(L);
-    for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
-        lua_pushinteger(L, tags[i].tag);
-        lua_setfield(L, -2, tags[i].name);
+    for (int tag = 0; tag <= UINT8_MAX; tag++) {
+        if (!grammar_tags[tag].name) continue;
+        lua_pushinteger(L, tag);
+        lua_setfield(L, -2, grammar_tags[tag].name);
     }
 }
 

@@ -9,13 +9,14 @@
 
 #define TOTALS_METATABLE "holdall.field_totals"
 
-/* In the order of graph_kind. */
+/* In the order of wire_type. */
 static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
                                          "object", "name",     "blocker", "prototype", "globals", NULL};
 
 static int new_graph(lua_State *L)
 {
-    survey_options options = {.compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3)};
+    survey_options options = {
+        .compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3), .is_stored = lua_toboolean(L, 4)};
     survey *facts = lua_newuserdata(L, sizeof *facts);
     *facts = (survey){0};
     luaL_setmetatable(L, GRAPH_METATABLE);
@@ -156,7 +157,7 @@ static bool is_notable_capture(const survey *facts, const graph_edge *edge, lua_
     if (edge->step != STEP_UPVALUE) return edge->step == STEP_ENVIRONMENT;
     const graph_node *target = graph_node_at(&facts->objects, edge->to);
     return target->tag == WIRE_MODULE ||
-           (target->kind == GRAPH_TABLE && (lua_Number)facts->tree.nodes[edge->to].retained >= large);
+           (target->kind == TYPE_TABLE && (lua_Number)facts->tree.nodes[edge->to].retained >= large);
 }
 
 static int captures(lua_State *L)
@@ -181,7 +182,7 @@ static int forbidden_cycles(lua_State *L)
     const graph *objects = &graph_object_check(L)->objects;
     size_t built = 0;
     for (uint32_t node = 0; node < graph_node_count(objects); node++)
-        built += graph_node_at(objects, node)->kind == GRAPH_BUILT;
+        built += graph_node_at(objects, node)->kind == TYPE_BUILT;
     uint32_t count = 0, *nodes = lua_newuserdata(L, built * sizeof *nodes);
     if (built > 0 && !cycles_find_forbidden(objects, nodes, &count)) raise_no_memory(L);
     push_list(L, nodes, count);

@@ -11,11 +11,11 @@ enum {
     LONGEST_TEXT = 256 /* more than any report shows of a key, a label or a string */
 };
 
-static const survey *check_kind(lua_State *L, graph_kind first, graph_kind last, uint32_t *node)
+static const survey *check_kind(lua_State *L, wire_type first, wire_type last, uint32_t *node)
 {
     const survey *facts = graph_object_check(L);
     *node = graph_object_check_node(L, facts, 2);
-    graph_kind kind = graph_node_at(&facts->objects, *node)->kind;
+    wire_type kind = graph_node_at(&facts->objects, *node)->kind;
     luaL_argcheck(L, kind >= first && kind <= last, 2, "a node of another kind");
     return facts;
 }
@@ -76,7 +76,7 @@ static int last_step(lua_State *L)
 static int table_facts(lua_State *L)
 {
     uint32_t node, items, fields;
-    const graph *objects = &check_kind(L, GRAPH_TABLE, GRAPH_TABLE, &node)->objects;
+    const graph *objects = &check_kind(L, TYPE_TABLE, TYPE_TABLE, &node)->objects;
     graph_table_size(objects, node, &items, &fields);
     lua_pushnumber(L, items);
     lua_pushnumber(L, fields);
@@ -88,7 +88,7 @@ static int table_facts(lua_State *L)
 static int holds_numbers(lua_State *L)
 {
     uint32_t node;
-    const graph *objects = &check_kind(L, GRAPH_TABLE, GRAPH_TABLE, &node)->objects;
+    const graph *objects = &check_kind(L, TYPE_TABLE, TYPE_TABLE, &node)->objects;
     lua_pushboolean(L, graph_holds_numbers(objects, node));
     return 1;
 }
@@ -97,9 +97,9 @@ static int named_fields(lua_State *L)
 {
     const survey *facts = graph_object_check(L);
     uint32_t node = graph_object_check_node(L, facts, 2);
-    graph_kind kind = graph_node_at(&facts->objects, node)->kind;
+    wire_type kind = graph_node_at(&facts->objects, node)->kind;
     lua_newtable(L);
-    if (kind != GRAPH_TABLE && kind != GRAPH_GLOBALS) return 1;
+    if (kind != TYPE_TABLE && kind != TYPE_GLOBALS) return 1;
     graph_value key, value;
     for (graph_fields all = graph_fields_start(&facts->objects, node); graph_fields_next(&all, &key, &value);) {
         if (key.kind != WIRE_STRING || (value.kind == WIRE_MARK && value.node == GRAPH_NONE)) continue;
@@ -118,7 +118,7 @@ static int named_fields(lua_State *L)
 static int string_facts(lua_State *L)
 {
     uint32_t node;
-    const graph *objects = &check_kind(L, GRAPH_STRING, GRAPH_STRING, &node)->objects;
+    const graph *objects = &check_kind(L, TYPE_STRING, TYPE_STRING, &node)->objects;
     graph_value text = graph_value_at(objects, graph_node_at(objects, node)->start);
     push_plain(L, &text);
     lua_pushnumber(L, text.token.count);
@@ -128,7 +128,7 @@ static int string_facts(lua_State *L)
 static int tensor_facts(lua_State *L)
 {
     uint32_t node;
-    const survey *facts = check_kind(L, GRAPH_TENSOR, GRAPH_TENSOR, &node);
+    const survey *facts = check_kind(L, TYPE_TENSOR, TYPE_TENSOR, &node);
     const graph_node *tensor = graph_node_at(&facts->objects, node);
     const directory_view *view = BUFFER_ITEMS(directory_view, &facts->contents.views) + tensor->detail;
     lua_pushstring(L, holdall_dtype_name(view->dtype));
@@ -144,7 +144,7 @@ static int tensor_facts(lua_State *L)
 static int storage_facts(lua_State *L)
 {
     uint32_t node;
-    const survey *facts = check_kind(L, GRAPH_STORAGE, GRAPH_STORAGE, &node);
+    const survey *facts = check_kind(L, TYPE_STORAGE, TYPE_STORAGE, &node);
     uint32_t index = graph_node_at(&facts->objects, node)->detail;
     const graph_storage *storage = BUFFER_ITEMS(graph_storage, &facts->objects.storages) + index;
     lua_pushnumber(L, storage->view_count);
@@ -153,29 +153,13 @@ static int storage_facts(lua_State *L)
     return 3;
 }
 
-static const char *form_name(wire_tag tag)
-{
-    static const char *const names[] = {[WIRE_REGISTERED] = "registered",
-                                        [WIRE_MODULE] = "module",
-                                        [WIRE_FFI_SCALAR] = "scalar",
-                                        [WIRE_FFI_ARRAY] = "array",
-                                        [WIRE_FFI_STRUCT] = "struct",
-                                        [WIRE_TORCH_CLASS] = "torch class",
-                                        [WIRE_BLOCKER] = "blocker",
-                                        [WIRE_RESTORED] = "restored",
-                                        [WIRE_FILLED] = "filled",
-                                        [WIRE_TORCH_OBJECT] = "torch object",
-                                        [WIRE_TORCH_DEFINITION] = "torch definition"};
-    return names[tag];
-}
-
 static int form_facts(lua_State *L)
 {
     uint32_t node;
-    const graph *objects = &check_kind(L, GRAPH_CDATA, GRAPH_BLOCKER, &node)->objects;
-    lua_pushstring(L, form_name(graph_node_at(objects, node)->tag));
+    const graph *objects = &check_kind(L, TYPE_CDATA, TYPE_BLOCKER, &node)->objects;
+    lua_pushstring(L, grammar_tags[graph_node_at(objects, node)->tag].name);
     lua_newtable(L);
-    if (graph_node_at(objects, node)->kind == GRAPH_BUILT) {
+    if (graph_node_at(objects, node)->kind == TYPE_BUILT) {
         graph_value class = graph_class(objects, node);
         push_text(L, class.token.bytes, class.token.count);
         lua_rawseti(L, -2, 1);
@@ -194,7 +178,7 @@ static int form_facts(lua_State *L)
 static int prototype_of(lua_State *L)
 {
     uint32_t node;
-    const graph *objects = &check_kind(L, GRAPH_FUNCTION, GRAPH_FUNCTION, &node)->objects;
+    const graph *objects = &check_kind(L, TYPE_FUNCTION, TYPE_FUNCTION, &node)->objects;
     lua_pushnumber(L, graph_node_at(objects, node)->detail);
     return 1;
 }
@@ -251,7 +235,7 @@ static void push_uses(lua_State *L, const buffer *uses)
 static int code_facts(lua_State *L)
 {
     uint32_t node;
-    const graph *objects = &check_kind(L, GRAPH_PROTOTYPE, GRAPH_PROTOTYPE, &node)->objects;
+    const graph *objects = &check_kind(L, TYPE_PROTOTYPE, TYPE_PROTOTYPE, &node)->objects;
     wire_token labels[WIRE_MAX_LABELS];
     if (graph_labels(objects, node, labels) < 2) return 0;
     bytecode_scan *scan = lua_newuserdata(L, sizeof *scan);

@@ -7,7 +7,7 @@
 #ifndef HOLDALL_LUA_DECODE_DECODER_H
 #define HOLDALL_LUA_DECODE_DECODER_H
 
-#include "core/message/wire_reader.h"
+#include "core/message/grammar.h"
 #include "lua/decode/decode.h"
 #include "lua/state/codec_state.h"
 #include "lua/vm/collisions.h"
@@ -21,6 +21,7 @@ enum decoder_slot {
 /* What stands among the objects where there is no value to refer to. */
 typedef enum decoder_note {
     NOTE_UNBORN,    /* an object that its hook has yet to make */
+    NOTE_MADE,      /* a string that the policy made, with its index in `made` */
     NOTE_PROTOTYPE, /* with its index among the prototypes */
     NOTE_GLOBALS    /* with its overlay's number */
 } decoder_note;
@@ -79,6 +80,7 @@ typedef struct decoder {
     buffer shape_places; /* a vm_place for each key, which is a guess until its shape has had a record */
     buffer prototypes, cells;
     buffer overlays; /* words */
+    buffer made;     /* words: what the policy has made */
 } decoder;
 
 /* Reads the whole graph. */
@@ -101,18 +103,32 @@ word decoder_read_tensor(decoder *d, const wire_token *mark);
 void decoder_check_overlays(decoder *d);
 
 /* Reads a string, or a reference to one, and keeps it alive. */
-word decoder_read_name(decoder *d);
+word decoder_read_name(decoder *d, wire_place place);
 
-wire_token decoder_read_label(decoder *d);
+void decoder_read_labels(decoder *d, const wire_token *form, wire_token labels[WIRE_MAX_LABELS]);
 
 /* Makes it safe to run Lua code, from now on. `current` is anchored too. */
 void decoder_prepare_call(decoder *d, word current);
 
-void decoder_require_trust(decoder *d, const char *what);
+/* Raises `corrupt`; or `incompatible` if it is the receiver's own name or hook that gave a value of the wrong type. */
+COLD _Noreturn void decoder_misplaced(const decoder *d, wire_place place, word value);
+
+COLD _Noreturn void decoder_untrusted(const decoder *d, wire_tag tag);
 COLD _Noreturn void decoder_corrupt(const decoder *d, const char *what);
 COLD _Noreturn void decoder_over_budget(const decoder *d);
 COLD _Noreturn void decoder_too_deep(const decoder *d);
 COLD void decoder_grow(decoder *d, buffer *items, size_t item_size);
+
+/* Checks a mark or a form against the grammar. */
+static ALWAYS_INLINE void decoder_admit(const decoder *d, wire_kind kind, const wire_token *token, wire_place place)
+{
+    const tag_rule *rule = &grammar_tags[token->tag];
+    if (UNLIKELY(!grammar_knows(kind, token) || !grammar_fits(place, rule->type)))
+        decoder_corrupt(d, kind == WIRE_FORM ? "a form that cannot stand here" : "a mark that cannot stand here");
+    if (UNLIKELY(!d->options->trusted && !rule->is_data)) decoder_untrusted(d, token->tag);
+    const char *fault = kind == WIRE_FORM ? grammar_size_fault(token) : NULL;
+    if (UNLIKELY(fault)) decoder_corrupt(d, fault);
+}
 
 static inline void decoder_charge(decoder *d, uint64_t bytes)
 {
@@ -157,6 +173,15 @@ static inline word decoder_object(const decoder *d, uint32_t number)
 {
     if (UNLIKELY(number >= BUFFER_COUNT(word, &d->objects))) decoder_corrupt(d, "a reference to no object");
     return BUFFER_ITEMS(word, &d->objects)[number];
+}
+
+/* The value that a reference stands for. */
+static ALWAYS_INLINE word decoder_referent(const decoder *d, uint32_t number)
+{
+    word object = decoder_object(d, number);
+    if (LIKELY(!word_is(object, KIND_NOTE))) return object;
+    if ((uint8_t)object != NOTE_MADE) decoder_corrupt(d, "a reference to what is not yet, or not, a value");
+    return BUFFER_ITEMS(word, &d->made)[(uint32_t)(object >> 8)];
 }
 
 static inline frame *decoder_top(const decoder *d)

@@ -22,12 +22,14 @@ typedef struct cell {
     int slot;
 } cell;
 
-/* Reads the next token only if it is this mark, or this form. */
-static ALWAYS_INLINE bool accept(decoder *d, wire_kind kind, wire_tag tag, wire_token *token)
+/* Reads the next token only if it has this tag, which may stand at this place. */
+static ALWAYS_INLINE bool accept(decoder *d, wire_tag tag, wire_place place, wire_token *token)
 {
     wire_reader ahead = d->reader;
+    wire_kind kind = tag < WIRE_FIRST_FORM ? WIRE_MARK : WIRE_FORM;
     if (wire_read(&ahead, token) != kind || token->tag != tag) return false;
     d->reader = ahead;
+    if (tag != WIRE_REFERENCE) decoder_admit(d, kind, token, place);
     return true;
 }
 
@@ -36,7 +38,7 @@ static ALWAYS_INLINE bool accept_reference(decoder *d, decoder_note note, uint32
 {
     wire_reader start = d->reader;
     wire_token token;
-    if (accept(d, WIRE_MARK, WIRE_REFERENCE, &token)) {
+    if (accept(d, WIRE_REFERENCE, PLACE_NONE, &token)) {
         word object = decoder_object(d, token.argument);
         *argument = (uint32_t)(object >> 8);
         if (object == DECODER_NOTE(note, *argument)) return true;
@@ -45,10 +47,12 @@ static ALWAYS_INLINE bool accept_reference(decoder *d, decoder_note note, uint32
     return false;
 }
 
-static word find_factory(decoder *d)
+static word find_factory(decoder *d, const wire_token *form)
 {
     lua_State *L = d->heap.L;
-    wire_token sender = decoder_read_label(d), dump = decoder_read_label(d);
+    wire_token labels[WIRE_MAX_LABELS];
+    decoder_read_labels(d, form, labels);
+    wire_token sender = labels[0], dump = labels[1];
     if (UNLIKELY(!d->state->has_policy)) decoder_prepare_call(d, WORD_NIL);
     codec_state_push(L, d->state, POLICY_FACTORIES);
     lua_pushlstring(L, (const char *)dump.bytes, dump.count);
@@ -69,10 +73,9 @@ static decoder_prototype read_prototype(decoder *d)
     uint32_t index;
     if (accept_reference(d, NOTE_PROTOTYPE, &index)) return BUFFER_ITEMS(decoder_prototype, &d->prototypes)[index];
     wire_token form;
-    if (!accept(d, WIRE_FORM, WIRE_PROTOTYPE, &form) || form.count != 2 || form.argument != 0)
-        decoder_corrupt(d, "a function without a prototype");
+    if (!accept(d, WIRE_PROTOTYPE, PLACE_PROTOTYPE, &form)) decoder_misplaced(d, PLACE_PROTOTYPE, WORD_NIL);
     decoder_add_object(d, DECODER_NOTE(NOTE_PROTOTYPE, BUFFER_COUNT(decoder_prototype, &d->prototypes)));
-    word factory = find_factory(d);
+    word factory = find_factory(d, &form);
     word maker = heap_get_item(&d->heap, factory, d->heap.tuned ? FACTORY_MODEL : FACTORY_FUNCTION);
     decoder_prototype code = {decoder_keep(d, maker),
                               (uint32_t)word_to_int(heap_get_item(&d->heap, factory, FACTORY_UPVALUE_COUNT))};
@@ -146,7 +149,7 @@ static bool find_open_upvalue(decoder *d, frame *function)
 
 static void set_environment(decoder *d, word function, word environment)
 {
-    if (!word_is(environment, KIND_TABLE)) decoder_corrupt(d, "an environment that is no table");
+    if (!word_is(environment, KIND_TABLE)) decoder_misplaced(d, PLACE_ENVIRONMENT, environment);
     heap_push(&d->heap, function);
     heap_push(&d->heap, environment);
     lua_setfenv(d->heap.L, -2);
@@ -182,9 +185,10 @@ static word next_global(decoder *d, frame *top)
 {
     while (top->remaining > 0) {
         top->remaining--;
-        top->extra = decoder_read_name(d);
+        top->extra = decoder_read_name(d, PLACE_NAME);
         wire_token mark;
-        if (!accept(d, WIRE_MARK, WIRE_ASSIGNED_GLOBAL, &mark) && !accept(d, WIRE_MARK, WIRE_RECEIVERS_GLOBAL, &mark))
+        if (!accept(d, WIRE_ASSIGNED_GLOBAL, PLACE_GLOBAL, &mark) &&
+            !accept(d, WIRE_RECEIVERS_GLOBAL, PLACE_GLOBAL, &mark))
             return VALUE_PENDING;
         define_global(d, top, WORD_NIL, mark.tag);
     }
@@ -194,7 +198,7 @@ static word next_global(decoder *d, frame *top)
 word decoder_continue_globals(decoder *d, word value)
 {
     frame *top = decoder_top(d);
-    if (value == WORD_NIL) decoder_corrupt(d, "a global without a value");
+    if (value == WORD_NIL) decoder_misplaced(d, PLACE_GLOBAL, value);
     define_global(d, top, value, WIRE_REFERENCE);
     return next_global(d, top);
 }
@@ -202,7 +206,7 @@ word decoder_continue_globals(decoder *d, word value)
 static word open_globals(decoder *d, const wire_token *form)
 {
     size_t overlay_count = BUFFER_COUNT(word, &d->overlays);
-    if (form->count % 2 != 0 || form->argument > overlay_count) decoder_corrupt(d, "a wrong list of globals");
+    if (form->argument > overlay_count) decoder_corrupt(d, "a wrong list of globals");
     decoder_prepare_call(d, WORD_NIL);
     if (form->argument == overlay_count) {
         codec_state_push(d->heap.L, d->state, POLICY_OVERLAY);
@@ -238,8 +242,6 @@ static bool accept_nil(decoder *d)
 /* A function needs no frame if it runs in _G, and its upvalues are numbers or were met before. */
 word decoder_open_function(decoder *d, const wire_token *form)
 {
-    decoder_require_trust(d, "a function");
-    if (form->count < 2) decoder_corrupt(d, "a function of the wrong size");
     decoder_check_depth(d);
     size_t number = decoder_add_object(d, WORD_NIL);
     decoder_prototype code = read_prototype(d);
@@ -259,5 +261,5 @@ word decoder_start_function(decoder *d)
     uint32_t overlay;
     wire_token globals;
     if (accept_reference(d, NOTE_GLOBALS, &overlay)) return BUFFER_ITEMS(word, &d->overlays)[overlay];
-    return accept(d, WIRE_FORM, WIRE_GLOBALS, &globals) ? open_globals(d, &globals) : VALUE_PENDING;
+    return accept(d, WIRE_GLOBALS, PLACE_ENVIRONMENT, &globals) ? open_globals(d, &globals) : VALUE_PENDING;
 }

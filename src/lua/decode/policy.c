@@ -1,6 +1,7 @@
 /* The part of the decoder that has the policy make values: names, FFI data, tensors, and objects with hooks. */
 #include <lauxlib.h>
 
+#include "core/tensor/tensor.h"
 #include "lua/decode/decoder.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
@@ -49,48 +50,36 @@ static void start_call(decoder *d, policy_entry function, wire_tag tag)
     lua_pushinteger(d->heap.L, tag);
 }
 
-wire_token decoder_read_label(decoder *d)
+void decoder_read_labels(decoder *d, const wire_token *form, wire_token labels[WIRE_MAX_LABELS])
 {
-    wire_token label;
-    if (wire_read(&d->reader, &label) != WIRE_BINARY) decoder_corrupt(d, "a label of the wrong type");
-    decoder_charge(d, SMALL_OBJECT_COST + 2 * (uint64_t)label.count);
-    return label;
+    const uint8_t *start = d->reader.at;
+    const char *fault = grammar_read_labels(&d->reader, form, labels);
+    if (fault) decoder_corrupt(d, fault);
+    decoder_charge(d, form->count * SMALL_OBJECT_COST + 2 * (uint64_t)(d->reader.at - start));
 }
 
-/* Leaves the value, or nil and what is wrong, on the stack. */
-static void call_leaf(decoder *d, const wire_token *form)
+/* Pops what the policy has made, and puts it among the objects. A string that it makes is no name, so a note stands in.
+ */
+static word take_made(decoder *d, size_t number)
 {
-    lua_State *L = d->heap.L;
-    if (form->count == 0 || form->count > WIRE_MAX_LABELS) decoder_corrupt(d, "a form of the wrong size");
-    decoder_prepare_call(d, WORD_NIL);
-    raise_unless_stack_fits(L, (int)form->count + 3);
-    start_call(d, POLICY_LEAF, form->tag);
-    for (uint32_t i = 0; i < form->count; i++) {
-        wire_token label = decoder_read_label(d);
-        lua_pushlstring(L, (const char *)label.bytes, label.count);
-    }
-    lua_call(L, (int)form->count + 2, 2);
+    word value = decoder_keep(d, heap_pop(&d->heap)), note = DECODER_NOTE(NOTE_MADE, BUFFER_COUNT(word, &d->made));
+    *(word *)decoder_extend(d, &d->made, sizeof value) = value;
+    if (value != WORD_NIL) BUFFER_ITEMS(word, &d->objects)[number] = word_is(value, KIND_STRING) ? note : value;
+    return value;
 }
 
 word decoder_read_leaf(decoder *d, const wire_token *form)
 {
-    if (form->tag == WIRE_MODULE) decoder_require_trust(d, "a module's name");
-    if (form->tag == WIRE_FFI_ARRAY) decoder_require_trust(d, "an FFI array, which has no bounds checks,");
-    if (form->tag == WIRE_TORCH_CLASS) decoder_require_trust(d, "a Torch7 class");
-    call_leaf(d, form);
-    if (lua_isnil(d->heap.L, -2)) decoder_corrupt(d, luaL_optstring(d->heap.L, -1, "a name of nothing"));
-    lua_pop(d->heap.L, 1);
-    word value = heap_pop(&d->heap);
-    decoder_add_object(d, value);
-    return value;
-}
-
-static bool covers_its_storage(const holdall_tensor *tensor)
-{
-    size_t size = holdall_dtype_size(holdall_tensor_dtype(tensor));
-    return holdall_tensor_rank(tensor) == 1 && holdall_tensor_offset(tensor) == 0 &&
-           (holdall_tensor_strides(tensor)[0] == 1 || holdall_tensor_count(tensor) <= 1) &&
-           (size_t)holdall_tensor_count(tensor) == holdall_storage_size(holdall_tensor_storage(tensor)) / size;
+    lua_State *L = d->heap.L;
+    wire_token labels[WIRE_MAX_LABELS];
+    decoder_read_labels(d, form, labels);
+    decoder_prepare_call(d, WORD_NIL);
+    raise_unless_stack_fits(L, (int)form->count + 3);
+    start_call(d, POLICY_LEAF, form->tag);
+    for (uint32_t i = 0; i < form->count; i++)
+        lua_pushlstring(L, (const char *)labels[i].bytes, labels[i].count);
+    lua_call(L, (int)form->count + 2, 1);
+    return take_made(d, decoder_add_object(d, WORD_NIL));
 }
 
 word decoder_read_tensor(decoder *d, const wire_token *mark)
@@ -99,8 +88,8 @@ word decoder_read_tensor(decoder *d, const wire_token *mark)
     if (mark->argument != d->tensors_used || d->tensors_used == d->tensor_count)
         decoder_corrupt(d, "a tensor that is not the directory's next");
     holdall_tensor *tensor = d->tensors[d->tensors_used++];
-    bool is_storage = mark->tag == WIRE_STORAGE || mark->tag == WIRE_TORCH_STORAGE;
-    if (is_storage && !covers_its_storage(tensor)) decoder_corrupt(d, "a storage whose view is not all of it");
+    bool is_storage = grammar_tags[mark->tag].type == TYPE_STORAGE;
+    if (is_storage && !tensor_covers_storage(tensor)) decoder_corrupt(d, "a storage whose view is not all of it");
     bool was_torch = mark->tag == WIRE_TORCH_TENSOR || mark->tag == WIRE_TORCH_STORAGE;
     decoder_charge(d, SMALL_OBJECT_COST);
     decoder_prepare_call(d, WORD_NIL);
@@ -117,24 +106,6 @@ word decoder_read_tensor(decoder *d, const wire_token *mark)
     return value;
 }
 
-word decoder_open_hooked(decoder *d, const wire_token *form)
-{
-    if (form->tag == WIRE_TORCH_OBJECT || form->tag == WIRE_TORCH_DEFINITION)
-        decoder_require_trust(d, "an object of a Torch7 class");
-    if (form->count != 2) decoder_corrupt(d, "a form of the wrong size");
-    decoder_check_depth(d);
-    decoder_prepare_call(d, WORD_NIL);
-    size_t number = decoder_add_object(d, DECODER_NOTE(NOTE_UNBORN, 0));
-    decoder_open(d, FRAME_CLASS, WORD_NIL, 0, number);
-    decoder_top(d)->detail = (uint8_t)form->tag;
-    return VALUE_PENDING;
-}
-
-static word *hooked_object(const decoder *d, const frame *top)
-{
-    return BUFFER_ITEMS(word, &d->objects) + top->extra;
-}
-
 /* The policy makes no object yet where one hook restores it. */
 static word take_class(decoder *d, frame *top, word class)
 {
@@ -143,27 +114,37 @@ static word take_class(decoder *d, frame *top, word class)
     start_call(d, POLICY_CREATE, (wire_tag)top->detail);
     heap_push(&d->heap, class);
     lua_call(d->heap.L, 3, 1);
-    word object = decoder_keep(d, heap_pop(&d->heap));
-    if (object != WORD_NIL) *hooked_object(d, top) = object;
+    take_made(d, top->extra);
     return VALUE_PENDING;
+}
+
+word decoder_open_hooked(decoder *d, const wire_token *form)
+{
+    decoder_check_depth(d);
+    decoder_prepare_call(d, WORD_NIL);
+    decoder_open(d, FRAME_CLASS, WORD_NIL, 0, decoder_add_object(d, DECODER_NOTE(NOTE_UNBORN, 0)));
+    decoder_top(d)->detail = (uint8_t)form->tag;
+    wire_place class = grammar_tags[form->tag].items[0];
+    return class == PLACE_CLASS ? VALUE_PENDING : take_class(d, decoder_top(d), decoder_read_name(d, class));
 }
 
 static word take_state(decoder *d, const frame *top, word state)
 {
-    word *object = hooked_object(d, top);
     decoder_keep(d, state);
     start_call(d, POLICY_COMPLETE, (wire_tag)top->detail);
     heap_push(&d->heap, top->target);
-    heap_push(&d->heap, word_is(*object, KIND_NOTE) ? WORD_NIL : *object);
+    heap_push(&d->heap, top->detail == WIRE_RESTORED ? WORD_NIL : decoder_referent(d, (uint32_t)top->extra));
     heap_push(&d->heap, state);
     lua_call(d->heap.L, 5, 1);
-    *object = decoder_keep(d, heap_pop(&d->heap));
+    word object = take_made(d, top->extra);
     decoder_close(d);
-    return *object;
+    return object;
 }
 
 word decoder_continue_hooked(decoder *d, word value)
 {
     frame *top = decoder_top(d);
-    return top->kind == FRAME_CLASS ? take_class(d, top, value) : take_state(d, top, value);
+    if (top->kind == FRAME_STATE) return take_state(d, top, value);
+    if (!word_is(value, KIND_TABLE)) decoder_misplaced(d, PLACE_CLASS, value);
+    return take_class(d, top, value);
 }

@@ -2,15 +2,13 @@
 
 #include <inttypes.h>
 
-#include "core/message/envelope.h"
 #include "lua/raise.h"
 
 /* What LuaJIT allocates, in bytes. An object also takes a word here, and up to two among the anchors. */
 enum {
     OBJECT_COST = 3 * sizeof(word),
     STRING_COST = 32,
-    MOST_CACHED_KEYS = 32, /* of one table; more are a dictionary's, and would only churn the cache */
-    MOST_TABLE_SLOTS = 1 << 26
+    MOST_CACHED_KEYS = 32 /* of one table; more are a dictionary's, and would only churn the cache */
 };
 
 _Static_assert(WIRE_MAX_SHAPE_KEYS <= INT16_MAX, "a vm_place reaches every node of a record");
@@ -34,12 +32,22 @@ void decoder_corrupt(const decoder *d, const char *what)
                  offset_of(d));
 }
 
-void decoder_require_trust(decoder *d, const char *what)
+void decoder_misplaced(const decoder *d, wire_place place, word value)
 {
-    if (d->options->trusted) return;
+    for (size_t i = 0; value != WORD_NIL && i < BUFFER_COUNT(word, &d->made); i++)
+        if (BUFFER_ITEMS(word, &d->made)[i] == value)
+            raise_status(d->heap.L, HOLDALL_INCOMPATIBLE,
+                         "a name or a hook here gave %s, before byte %zu; register it alike on both sides",
+                         grammar_places[place].fault, offset_of(d));
+    decoder_corrupt(d, grammar_places[place].fault);
+}
+
+void decoder_untrusted(const decoder *d, wire_tag tag)
+{
+    const tag_rule *rule = &grammar_tags[tag];
     raise_status(d->heap.L, HOLDALL_UNTRUSTED,
-                 "%s at byte %zu; pass { trusted = true } if you would run code from whoever wrote it", what,
-                 offset_of(d));
+                 "%s at byte %zu; pass { trusted = true } if you would run code from whoever wrote it",
+                 rule->danger ? rule->danger : rule->name, offset_of(d));
 }
 
 void decoder_over_budget(const decoder *d)
@@ -68,7 +76,7 @@ void decoder_grow(decoder *d, buffer *items, size_t item_size)
 static ALWAYS_INLINE word make_string(decoder *d, const uint8_t *bytes, uint32_t size)
 {
     decoder_charge(d, STRING_COST + (uint64_t)size);
-    if (UNLIKELY(size > ENVELOPE_MAX_SIZE)) decoder_corrupt(d, "a string longer than Lua's");
+    if (UNLIKELY(size > WIRE_MAX_STRING)) decoder_corrupt(d, "a string longer than Lua's");
     lua_pushlstring(d->heap.L, (const char *)bytes, size);
     word string = heap_pop(&d->heap);
     if (size >= WIRE_LONG_STRING) decoder_add_object(d, string);
@@ -82,13 +90,14 @@ static ALWAYS_INLINE word make_key(decoder *d, const uint8_t *bytes, uint32_t si
     return key_cache_get(&d->state->keys, d->heap.L, bytes, size);
 }
 
-word decoder_read_name(decoder *d)
+word decoder_read_name(decoder *d, wire_place place)
 {
     wire_token token;
     wire_kind kind = wire_read(&d->reader, &token);
     if (kind == WIRE_STRING) return decoder_keep(d, make_key(d, token.bytes, token.count));
+    if (kind == WIRE_FORM) decoder_admit(d, kind, &token, PLACE_ITEM); /* a lack of trust is said first */
     word name = kind == WIRE_MARK && token.tag == WIRE_REFERENCE ? decoder_object(d, token.argument) : WORD_NIL;
-    if (!word_is(name, KIND_STRING)) decoder_corrupt(d, "a name that is no string");
+    if (!word_is(name, KIND_STRING)) decoder_misplaced(d, place, WORD_NIL);
     return name;
 }
 
@@ -105,8 +114,7 @@ static OUT_OF_LINE word make_table_by_api(decoder *d, uint32_t items, uint32_t p
 static ALWAYS_INLINE word make_table(decoder *d, uint32_t items, uint32_t pairs)
 {
     decoder_check_depth(d);
-    if (UNLIKELY(items > 2 * MOST_TABLE_SLOTS || pairs > MOST_TABLE_SLOTS))
-        decoder_corrupt(d, "a table larger than Lua's");
+    if (UNLIKELY(items > WIRE_MAX_ITEMS || pairs > WIRE_MAX_PAIRS)) decoder_corrupt(d, "a table larger than Lua's");
     decoder_charge(d, OBJECT_COST + vm_table_size(items, pairs));
     word table = LIKELY(d->heap.tuned && vm_can_make_table(items))
                      ? vm_new_table(d->heap.L, d->state->no_nodes, items, pairs)
@@ -156,11 +164,9 @@ static ALWAYS_INLINE word open_record(decoder *d, uint32_t number, uint32_t coun
 static word open_shape(decoder *d, const wire_token *form)
 {
     shape keys = {(uint32_t)BUFFER_COUNT(word, &d->shape_keys), form->argument, false};
-    if (keys.key_count == 0 || keys.key_count > WIRE_MAX_SHAPE_KEYS || form->count != 2 * keys.key_count)
-        decoder_corrupt(d, "a shape of the wrong size");
     word table = make_table(d, 0, keys.key_count);
     for (uint32_t i = 0; i < keys.key_count; i++) {
-        word key = decoder_read_name(d);
+        word key = decoder_read_name(d, PLACE_NAME);
         *(word *)decoder_extend(d, &d->shape_keys, sizeof key) = key;
         *(vm_place *)decoder_extend(d, &d->shape_places, sizeof(vm_place)) = (vm_place){0};
     }
@@ -168,29 +174,19 @@ static word open_shape(decoder *d, const wire_token *form)
     return decoder_open(d, FRAME_FIELD, table, keys.key_count, keys.first_key);
 }
 
-static word open_mixed_table(decoder *d, const wire_token *form)
+static word open_metatable(decoder *d)
 {
-    if (form->argument > form->count || (form->count - form->argument) % 2 != 0)
-        decoder_corrupt(d, "a table of the wrong size");
-    return open_table(d, form->argument, (form->count - form->argument) / 2);
-}
-
-/* Only a new table may follow, or input could set the metatable of one that the receiver owns. */
-static word open_metatable(decoder *d, const wire_token *form)
-{
-    if (form->count != 2) decoder_corrupt(d, "a metatable form of the wrong size");
     wire_reader ahead = d->reader;
     wire_token token;
     wire_kind kind = wire_read(&ahead, &token);
-    if (kind != WIRE_ARRAY && kind != WIRE_MAP && !(kind == WIRE_FORM && token.tag <= WIRE_RECORD))
-        decoder_corrupt(d, "a metatable for something that is no new table");
+    if (!grammar_is_new_table(kind, &token)) decoder_misplaced(d, PLACE_NEW_TABLE, WORD_NIL);
     d->wrappers++;
     return decoder_open(d, FRAME_WRAPPED, WORD_NIL, 0, 0);
 }
 
 static word set_metatable(decoder *d, word metatable)
 {
-    if (!word_is(metatable, KIND_TABLE)) decoder_corrupt(d, "a metatable that is no table");
+    if (!word_is(metatable, KIND_TABLE)) decoder_misplaced(d, PLACE_METATABLE, metatable);
     word table = decoder_close(d);
     heap_push(&d->heap, table);
     heap_push(&d->heap, metatable);
@@ -212,7 +208,7 @@ static OUT_OF_LINE void watch_key(decoder *d, const frame *top, double key)
 
 static ALWAYS_INLINE void set_pair(decoder *d, word table, word key, word value)
 {
-    if (UNLIKELY(value == WORD_NIL)) decoder_corrupt(d, "a key without a value");
+    if (UNLIKELY(value == WORD_NIL)) decoder_misplaced(d, PLACE_FIELD, WORD_NIL);
     heap_add(&d->heap, table, key, value);
 }
 
@@ -228,28 +224,20 @@ static ALWAYS_INLINE void set_field(decoder *d, word table, size_t key_index, wo
 
 static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
 {
-    if (form->tag == WIRE_SHAPE) return open_shape(d, form);
-    if (form->tag == WIRE_TABLE) return open_mixed_table(d, form);
-    if (form->argument != 0) decoder_corrupt(d, "a form that cannot stand here");
-    if (form->tag == WIRE_METATABLE) return open_metatable(d, form);
-    if (form->tag == WIRE_FUNCTION) return decoder_open_function(d, form);
-    if (WIRE_IS_BUILT(form->tag)) return decoder_open_hooked(d, form);
-    if (!WIRE_IS_LEAF(form->tag) || form->tag == WIRE_PROTOTYPE || form->tag == WIRE_BLOCKER)
-        decoder_corrupt(d, "a form that cannot stand here");
-    return decoder_read_leaf(d, form);
+    decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
+    switch (form->tag) {
+    case WIRE_TABLE: return open_table(d, form->argument, (form->count - form->argument) / 2);
+    case WIRE_SHAPE: return open_shape(d, form);
+    case WIRE_METATABLE: return open_metatable(d);
+    case WIRE_FUNCTION: return decoder_open_function(d, form);
+    default: return grammar_is_leaf(form->tag) ? decoder_read_leaf(d, form) : decoder_open_hooked(d, form);
+    }
 }
 
 static OUT_OF_LINE word read_rare_mark(decoder *d, wire_token mark)
 {
-    if (!WIRE_IS_TENSOR(mark.tag)) decoder_corrupt(d, "a mark that cannot stand here");
+    decoder_admit(d, WIRE_MARK, &mark, PLACE_ITEM);
     return decoder_read_tensor(d, &mark);
-}
-
-static ALWAYS_INLINE word read_reference(decoder *d, uint32_t number)
-{
-    word object = decoder_object(d, number);
-    if (UNLIKELY(word_is(object, KIND_NOTE))) decoder_corrupt(d, "a reference to what is not yet, or not, a value");
-    return object;
 }
 
 /* Returns VALUE_PENDING if it opened a frame. */
@@ -272,7 +260,7 @@ static ALWAYS_INLINE word read_value(decoder *d, bool is_cached_key)
     case WIRE_ARRAY: return open_table(d, token.count, 0);
     case WIRE_MAP: return open_table(d, 0, token.count);
     case WIRE_MARK:
-        if (LIKELY(token.tag == WIRE_REFERENCE)) return read_reference(d, token.argument);
+        if (LIKELY(token.tag == WIRE_REFERENCE)) return decoder_referent(d, token.argument);
         return read_rare_mark(d, (wire_token){.tag = token.tag, .argument = token.argument});
     case WIRE_FORM:
         if (LIKELY(token.tag == WIRE_RECORD)) return open_record(d, token.argument, token.count);
@@ -331,7 +319,7 @@ static ALWAYS_INLINE word fill_pairs(decoder *d, frame *top, word value)
         if (top->kind == FRAME_KEY) {
             if (value == VALUE_PENDING) value = read_value(d, top->remaining <= MOST_CACHED_KEYS);
             if (value == VALUE_PENDING) return VALUE_PENDING;
-            if (UNLIKELY(value == WORD_NIL || value == WORD_NAN)) decoder_corrupt(d, "a key that is nil or NaN");
+            if (UNLIKELY(value == WORD_NIL || value == WORD_NAN)) decoder_misplaced(d, PLACE_KEY, value);
             if (UNLIKELY(word_is_double(value) && top->detail)) watch_key(d, top, word_to_double(value));
             top->extra = decoder_keep(d, value);
             top->kind = FRAME_VALUE;

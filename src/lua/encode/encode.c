@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "core/graph/graph.h"
 #include "core/message/envelope.h"
 #include "lua/encode/encoder.h"
 #include "lua/message/message_object.h"
@@ -52,8 +53,17 @@ static void push_survey(lua_State *L, encoder *e)
     }
 }
 
-/* Paths and sizes come from the audit of the bytes, so that a walk which succeeds keeps track of none. */
-static COLD void check_with_audit(lua_State *L, encoder *e, uint64_t bytes)
+static COLD bool has_forbidden_cycle(lua_State *L, const encoder *e)
+{
+    message_parts parts = parts_of(e);
+    holdall_error error;
+    bool has_one;
+    if (graph_check(&parts, true, &has_one, &error) != HOLDALL_OK) raise_error(L, &error);
+    return has_one;
+}
+
+/* Paths and sizes are read from the bytes, so that a walk which succeeds keeps track of none. */
+static COLD void refuse(lua_State *L, encoder *e, uint64_t bytes)
 {
     push_survey(L, e);
     codec_state_push(L, e->state, POLICY_REFUSE);
@@ -82,7 +92,7 @@ static uint64_t bytes_to_copy(lua_State *L, encoding *call)
 static void push_string(lua_State *L, encoding *call, uint64_t size)
 {
     encoder *e = call->encoder;
-    if (size > ENVELOPE_MAX_SIZE)
+    if (size > WIRE_MAX_STRING)
         raise_status(L, HOLDALL_TOO_LARGE, "%.1f GiB do not fit in a Lua string; use holdall.save or holdall.share",
                      (double)size / (1 << 30));
     uint8_t *bytes = e->output.data;
@@ -117,8 +127,9 @@ static int encode(lua_State *L, void *context)
         return 2;
     }
     uint64_t size = bytes_to_copy(L, call);
-    if (UNLIKELY(e->progress.has_blocker || e->progress.may_hold_cycle || size > e->options->max_bytes))
-        check_with_audit(L, e, size);
+    if (UNLIKELY(e->progress.has_blocker || size > e->options->max_bytes ||
+                 (e->progress.may_hold_cycle && has_forbidden_cycle(L, e))))
+        refuse(L, e, size);
     if (call->goal == GOAL_MESSAGE) {
         make_message(L, e, &call->message);
         return 0;

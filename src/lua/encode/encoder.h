@@ -8,6 +8,7 @@
 #define HOLDALL_LUA_ENCODE_ENCODER_H
 
 #include "core/collections/address_map.h"
+#include "core/message/grammar.h"
 #include "core/message/wire_writer.h"
 #include "lua/encode/encode.h"
 #include "lua/encode/scalars.h"
@@ -23,17 +24,9 @@ enum encoder_slot {
     ENCODER_FIRST_VALUE
 };
 
-/* What a value is to the object that holds it. */
-typedef enum encoder_place {
-    PLACE_ITEM,
-    PLACE_METATABLE,
-    PLACE_ENVIRONMENT,
-    PLACE_GLOBAL
-} encoder_place;
-
 /* A note on the work stack. */
 typedef enum encoder_note {
-    NOTE_PLACE,   /* the value below it has this encoder_place */
+    NOTE_PLACE,   /* the value below it has this wire_place */
     NOTE_UPVALUE, /* write this upvalue of the function below it */
     NOTE_MARK,    /* write this mark */
     NOTE_HOOKED_END
@@ -102,10 +95,10 @@ void encoder_run_fast_path(encoder *e);
 void encoder_learn_template(encoder *e, word table, uint32_t shape, const word *keys, size_t count);
 
 /* Writes any object but a string or a table. */
-void encoder_write_special(encoder *e, word object, encoder_place place);
+void encoder_write_special(encoder *e, word object, wire_place place);
 
 /* Writes a table that goes by name or through hooks; returns false for any other. */
-bool encoder_write_named_table(encoder *e, word table, word metatable, encoder_place place);
+bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place);
 
 /* Writes a Lua function by value. */
 void encoder_write_function(encoder *e, word function);
@@ -115,7 +108,7 @@ void encoder_write_label(encoder *e, const char *bytes, size_t size);
 void encoder_write_blocker(encoder *e, word object, const char *what, const char *advice);
 
 /* What the option `replace` sends for an object. */
-word encoder_replace(encoder *e, word object, encoder_place place);
+word encoder_replace(encoder *e, word object, wire_place place);
 
 /* Makes it safe to run Lua code: anchors all that the walk still needs, and `current`. The stack is as the walk's
  * protected call found it, but for what the heap has pushed. */
@@ -165,7 +158,7 @@ static inline void encoder_schedule(encoder *e, word value)
     e->work.size += sizeof value;
 }
 
-static inline void encoder_schedule_at(encoder *e, word value, encoder_place place)
+static inline void encoder_schedule_at(encoder *e, word value, wire_place place)
 {
     encoder_schedule(e, value);
     if (word_is_object(value) && !word_is(value, KIND_STRING)) encoder_schedule(e, ENCODER_NOTE(NOTE_PLACE, place));

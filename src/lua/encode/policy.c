@@ -40,7 +40,7 @@ void encoder_push_session(encoder *e)
     lua_pushvalue(L, ENCODER_SESSION);
 }
 
-word encoder_replace(encoder *e, word object, encoder_place place)
+word encoder_replace(encoder *e, word object, wire_place place)
 {
     lua_State *L = e->heap.L;
     encoder_prepare_call(e, object);
@@ -141,7 +141,7 @@ static void write_hooked(encoder *e, word object, wire_tag tag, int first)
 }
 
 /* Only the receiver's own program can have set such a global, so it is the receiver's that counts. */
-static bool is_receivers_global(encoder *e, word object, encoder_place place)
+static bool is_receivers_global(encoder *e, word object, wire_place place)
 {
     if (place != PLACE_GLOBAL || word_is(object, KIND_CDATA) || word_is(object, KIND_THREAD)) return false;
     holdall_tensor *tensor;
@@ -152,7 +152,7 @@ static bool is_receivers_global(encoder *e, word object, encoder_place place)
 }
 
 /* Returns false if the policy leaves the object to go by value. */
-static bool write_described(encoder *e, word object, encoder_place place)
+static bool write_described(encoder *e, word object, wire_place place)
 {
     lua_State *L = e->heap.L;
     encoder_prepare_call(e, object);
@@ -168,12 +168,12 @@ static bool write_described(encoder *e, word object, encoder_place place)
         encoder_write_mark(e, WIRE_RECEIVERS_GLOBAL, 0);
     } else if (tag == WIRE_BLOCKER) {
         encoder_write_blocker(e, object, luaL_checkstring(L, first), luaL_checkstring(L, first + 1));
-    } else if (WIRE_IS_LEAF(tag)) {
+    } else if (grammar_is_leaf(tag)) {
         write_leaf(e, object, tag, first);
-    } else if (WIRE_IS_BUILT(tag)) {
+    } else if (grammar_tags[tag].type == TYPE_BUILT) {
         lua_settop(L, first + 1);
         write_hooked(e, object, tag, first);
-    } else if (WIRE_IS_TENSOR(tag)) {
+    } else if (is_described) {
         write_tensor(e, object, tag, tensor_object_check(L, first, ROLE_NONE));
         tensor_object_release(L, first); /* it was made for this alone, and should not wait for the collector */
     }
@@ -181,7 +181,7 @@ static bool write_described(encoder *e, word object, encoder_place place)
     return is_described;
 }
 
-bool encoder_write_named_table(encoder *e, word table, word metatable, encoder_place place)
+bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place)
 {
     if (!e->progress.names_are_current) {
         heap_start_anchoring(&e->heap);
@@ -197,7 +197,7 @@ bool encoder_write_named_table(encoder *e, word table, word metatable, encoder_p
            write_described(e, table, place);
 }
 
-void encoder_write_special(encoder *e, word object, encoder_place place)
+void encoder_write_special(encoder *e, word object, wire_place place)
 {
     if (word_is(object, KIND_PROTOTYPE)) {
         encoder_write_blocker(e, object, "a prototype of the VM's", "send a function instead");

@@ -212,7 +212,7 @@ static void write_contents(encoder *e, word table, const heap_table *view, const
 }
 
 /* Only a table that holds a function, has a metatable or is one can be a module, a class or a sentinel. */
-static void write_table(encoder *e, word table, encoder_place place)
+static void write_table(encoder *e, word table, wire_place place)
 {
     heap_table view;
     bool may_be_named = true;
@@ -245,7 +245,7 @@ static word next_work(encoder *e)
     return BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work)];
 }
 
-static void write_object(encoder *e, word object, encoder_place place)
+static void write_object(encoder *e, word object, wire_place place)
 {
     if (UNLIKELY(e->options->replace) && !word_is(object, KIND_STRING)) {
         object = encoder_replace(e, object, place);
@@ -271,7 +271,7 @@ static void follow_note(encoder *e, word note)
 {
     uint32_t argument = (uint32_t)(note >> 8);
     switch ((encoder_note)(note & 0xff)) {
-    case NOTE_PLACE: write_object(e, next_work(e), (encoder_place)argument); break;
+    case NOTE_PLACE: write_object(e, next_work(e), (wire_place)argument); break;
     case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
     case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
     case NOTE_HOOKED_END:

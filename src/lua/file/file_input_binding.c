@@ -65,7 +65,7 @@ static int read_string(lua_State *L)
     uint64_t offset = file_check_size(L, 2), size = file_check_size(L, 3);
     holdall_error error;
     file_object_check_status(L, file_input_require(file, offset, size, &error), &error);
-    if (size > ENVELOPE_MAX_SIZE)
+    if (size > WIRE_MAX_STRING)
         raise_status(L, HOLDALL_TOO_LARGE, "%s holds a string longer than Lua's 2 GiB", file->name);
     char *bytes = lua_newuserdata(L, size);
     file_object_check_status(L, file_input_read(file, offset, size, bytes, NULL, &error), &error);
@@ -163,16 +163,8 @@ static int verify_container(lua_State *L)
 /* verify_graph(message): checks its grammar, and builds nothing */
 static int verify_graph(lua_State *L)
 {
-    const message_parts *parts = message_contents(message_object_check(L, 1));
-    copy_plan *plan = NULL;
-    graph objects = {0};
     holdall_error error;
-    holdall_status status = copy_plan_new(parts, false, &plan, &error);
-    if (status == HOLDALL_OK)
-        status = graph_read(parts->graph, parts->graph_size, copy_plan_directory(plan), &objects, &error);
-    graph_free(&objects);
-    copy_plan_free(plan);
-    file_object_check_status(L, status, &error);
+    file_object_check_status(L, graph_check(message_contents(message_object_check(L, 1)), false, NULL, &error), &error);
     return 0;
 }
 

@@ -13,7 +13,7 @@
 #define TENSOR_CDATA "holdall.tensor_cdata" /* the module that makes and reads cdata, and its name in the registry */
 
 enum {
-    TYPE_CDATA = 10
+    LUA_TCDATA = 10
 };
 
 /* The VM tags its values as NaNs, so any other NaN than its own could pass for a pointer. */
@@ -85,7 +85,7 @@ bool tensor_to_element(lua_State *L, int index, element *value)
     switch (lua_type(L, index)) {
     case LUA_TNUMBER: *value = (element){ELEMENT_REAL, .real = lua_tonumber(L, index)}; return true;
     case LUA_TBOOLEAN: *value = (element){ELEMENT_BOOL, .natural = lua_toboolean(L, index) != 0}; return true;
-    case TYPE_CDATA: return unbox(L, index, value);
+    case LUA_TCDATA: return unbox(L, index, value);
     default: return false;
     }
 }

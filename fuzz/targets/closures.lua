@@ -1,0 +1,77 @@
+-- holdall.decode with trust, by both paths: closures with their cells, environments and globals. Only the seeds' own
+-- bytecode is loaded, no function is run, and no name leads outside the standard library.
+
+local cdata = require "holdall.codec.cdata"
+local core = require "holdall.core"
+local equality = require "fuzz.equality"
+local errors = require "holdall.errors"
+local harness = require "harness"
+local holdall = require "holdall"
+local host = require "fuzz.host"
+local modules = require "holdall.codec.modules"
+local properties = require "fuzz.properties"
+local receiver = require "fuzz.receiver"
+local torch_classes = require "holdall.torch.classes"
+local values = require "fuzz.values"
+
+local TRUSTED = { trusted = true }
+
+local target = { words = values.WORDS }
+
+local SHARING = [[
+  local hooked, first, second, third = ...
+  local function both() return first, second end
+  local function others() third = both; return third, second, hooked end
+  hooked.state = { others, function() fuzz_total = fuzz_scale, fuzz_file; return first end }
+  return { both, others, { [both] = setfenv(function() return third, name end, hooked) } }
+]]
+
+function target.seeds()
+  local list = values.all()
+  rawset(_G, "fuzz_file", newproxy())
+  rawset(_G, "fuzz_total", 0)
+  for _, class in ipairs { {}, receiver.Ring } do
+    list[#list + 1] = assert(loadstring(SHARING, "=seed"))(setmetatable({}, class), 1, "two", { 3 })
+  end
+  list[#list + 1] = { setmetatable({ state = values.functions() }, receiver.Sweep), values.functions() }
+  return values.map(list, holdall.encode)
+end
+
+local own_dumps, factory_dump, resolve = {}, core.factory_dump, modules.resolve
+
+function core.factory_dump(dump)
+  own_dumps[dump] = true
+  return factory_dump(dump)
+end
+for _, seed in ipairs(target.seeds()) do holdall.decode(seed, TRUSTED) end
+
+function core.factory_dump(dump)
+  local factory, upvalue_count = factory_dump(dump)
+  if not own_dumps[dump] then errors.raise("incompatible", "changed bytecode") end
+  return factory, upvalue_count
+end
+
+local function refuse() errors.raise("missing", "nothing that input names is loaded") end
+
+function modules.resolve(name, ...) return name == "math" and resolve(name, ...) or refuse() end
+
+torch_classes.require_torch, cdata.array = refuse, refuse
+
+local function decode(bytes, is_tuned)
+  host.use_tuned_path(is_tuned)
+  local ok, value = properties.observe(holdall.decode, bytes, TRUSTED)
+  host.use_tuned_path(core.tuned)
+  return ok, value
+end
+
+function target.test(mutated)
+  local bytes = host.repair_envelope(mutated)
+  local ok, value = decode(bytes, core.tuned)
+  local portable_ok, portable_value = decode(bytes, false)
+  harness.equal(portable_ok, ok, "the portable path's verdict")
+  properties.check_that_verify_agrees(bytes, ok, value)
+  if ok then equality.check(value, portable_value, "decoded by the portable path") end
+  receiver.check_untouched()
+end
+
+return target
