@@ -25,7 +25,7 @@ local function check_uses(dump, facts)
   local read, written = core.scan_globals(dump)
   for _, use in ipairs(facts) do
     if use.global then
-      assert(read[use.global] or written[use.global], "the two scanners disagree about a global")
+      assert(read[use.global] or written[use.global], "a global is missing from the sets")
     else
       harness.at_most(use.upvalue + 1, facts.upvalues, "an upvalue's number")
     end

@@ -55,7 +55,7 @@ end
 
 ---@param object any
 ---@return boolean
-local function is_bookkeeping(object) return rawequal(debug.getmetatable(object), Census) or rawequal(object, core.holders) end
+local function is_bookkeeping(object) return debug.getmetatable(object) == Census or rawequal(object, core.holders) end
 
 ---Lists the storages of the process, and where this state's own memory piles up. It collects nothing.
 ---@return holdall.Census

@@ -13,6 +13,8 @@ require "holdall.pool.future"
 
 local native, ticket = core.pool, core.ticket
 
+local METATABLE = native.metatable
+
 local pool = {}
 
 local Pool = {}
@@ -65,7 +67,7 @@ end
 ---@param name string
 ---@return holdall.PoolState
 local function state_of(self, name)
-  if getmetatable(self) ~= native.metatable then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
+  if getmetatable(self) ~= METATABLE then errors.argument(1, name, "pool expected; call it as pool:%s()", name) end
   return debug.getfenv(self)
 end
 
@@ -91,7 +93,7 @@ end
 ---@param ... any
 ---@return holdall.Future
 function Pool:submit(fn, ...)
-  if getmetatable(self) ~= native.metatable or type(fn) ~= "function" then check_job(self, fn, "submit") end
+  if getmetatable(self) ~= METATABLE or type(fn) ~= "function" then check_job(self, fn, "submit") end
   return ticket.new_future(self, JOB_NAMES, select("#", ...), fn, ...)
 end
 
@@ -145,11 +147,11 @@ function Pool:close()
   native.close(self)
 end
 
-native.metatable.__index = Pool
+METATABLE.__index = Pool
 
 ---@param self holdall.Pool
 ---@return string
-function native.metatable.__tostring(self)
+function METATABLE.__tostring(self)
   local state = state_of(self, "tostring")
   return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), state.closed and ", closed" or "")
 end

@@ -5,20 +5,9 @@
 
 #include "lua/raise.h"
 
-bool option_is(const option *given, const char *name)
-{
-    return strcmp(given->name, name) == 0;
-}
-
 void option_refuse(const option *given, const char *wanted)
 {
     raise_argument(given->L, given->argument, "option '%s' must be %s", given->name, wanted);
-}
-
-bool option_boolean(const option *given)
-{
-    if (!lua_isboolean(given->L, -1)) option_refuse(given, "a boolean");
-    return lua_toboolean(given->L, -1);
 }
 
 uint64_t option_count(const option *given)

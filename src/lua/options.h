@@ -5,6 +5,7 @@
 #include <lua.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The option whose name and value are the top two of the stack. */
 typedef struct option {
@@ -20,10 +21,19 @@ typedef bool (*option_reader)(const option *given, void *options);
  * pass, or is null. */
 void options_read(lua_State *L, int index, const char *also, option_reader read, void *options);
 
-bool option_is(const option *given, const char *name);
-bool option_boolean(const option *given);
 uint64_t option_count(const option *given);
 bool option_is_second_choice(const option *given, const char *first, const char *second);
 _Noreturn void option_refuse(const option *given, const char *wanted);
+
+static inline bool option_is(const option *given, const char *name)
+{
+    return strcmp(given->name, name) == 0;
+}
+
+static inline bool option_boolean(const option *given)
+{
+    if (!lua_isboolean(given->L, -1)) option_refuse(given, "a boolean");
+    return lua_toboolean(given->L, -1);
+}
 
 #endif

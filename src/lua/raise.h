@@ -9,6 +9,13 @@
 /* Raises the message as it is, but HOLDALL_INVALID as an ordinary Lua error, with the caller's position. */
 COLD _Noreturn void raise_error(lua_State *L, const holdall_error *error);
 
+/* Calls a function whose last parameter is a holdall_error, and raises that if it fails. */
+#define CALL_OR_RAISE(L, function, ...)                                                                                \
+    do {                                                                                                               \
+        holdall_error failure;                                                                                         \
+        if (function(__VA_ARGS__, &failure) != HOLDALL_OK) raise_error(L, &failure);                                   \
+    } while (0)
+
 /* Raises "holdall: CODE: " and the formatted text. */
 COLD PRINTF_LIKE(3, 4) _Noreturn void raise_status(lua_State *L, holdall_status status, const char *format, ...);
 

@@ -10,6 +10,7 @@
 #include <lualib.h>
 
 #include "core/message/factory.h"
+#include "core/message/variable_uses.h"
 
 enum {
     FLAGS_AT = 4,
@@ -77,16 +78,25 @@ static void a_dump_shows_its_source_and_upvalues_unless_stripped(void **state)
     assert_int_equal(code.source.size + bytecode_root(&code)->upvalue_names.size, 0);
 }
 
-static void note_global(void *context, bytecode_text name, bool is_write)
+/* Nested functions first, as in the dump. */
+static void note_globals(const bytecode *scanned)
 {
-    assert_true(buffer_append(context, is_write ? "=" : " ", 1) && buffer_append(context, name.data, name.size));
+    buffer uses = {0};
+    assert_true(variable_uses_find(scanned, &uses));
+    for (size_t i = BUFFER_COUNT(variable_use, &uses); i-- > 0;) {
+        const variable_use *use = BUFFER_ITEMS(variable_use, &uses) + i;
+        if (!use->global.data) continue;
+        assert_true(buffer_append(&output, use->action == USE_ASSIGNS ? "=" : " ", 1) &&
+                    buffer_append(&output, use->global.data, use->global.size));
+    }
+    buffer_free(&uses);
 }
 
 static void globals_are_found_in_nested_functions_too(void **state)
 {
     (void)state;
     parse_sample(true);
-    bytecode_visit_globals(&code, note_global, &output);
+    note_globals(&code);
     assert_text((bytecode_text){(const char *)output.data, output.size}, " scale=total", 12);
 }
 
@@ -99,7 +109,7 @@ static holdall_status parse_changed(size_t size, size_t at, uint8_t byte)
     copy[at] = byte;
     bytecode changed = {0};
     holdall_status status = bytecode_parse(copy, size, &changed, NULL);
-    if (status == HOLDALL_OK) bytecode_visit_globals(&changed, note_global, &output);
+    if (status == HOLDALL_OK) note_globals(&changed);
     bytecode_free(&changed);
     free(copy);
     return status;

@@ -8,8 +8,8 @@
 #include <cmocka.h>
 #include <xxhash.h>
 
+#include "../container_repair.h"
 #include "core/big_endian.h"
-#include "core/file/container.h"
 
 #define GRAPH "\x92\xd4\x02\x00\xd4\x02\x01"
 #define DIRECTORY "\x92\x92\x03\x40\x92\x95\x00\x05\x00\x03\x01\x95\x01\x05\x00\x40\x01"

@@ -4,8 +4,8 @@ local harness = require "harness"
 
 local function check_with(file, line)
   local tree = harness.temporary_path()
-  return harness.shell(("check=$PWD/mk/check-boundaries; mkdir %s && cp -r src lua %s && cd %s && echo %s >>%s && $check")
-    :format(tree, tree, tree, harness.quote(line), file))
+  local script = "check=$PWD/mk/check-boundaries; mkdir %s && cp -r src lua %s && cd %s && echo %s >>%s && $check"
+  return harness.shell(script:format(tree, tree, tree, harness.quote(line), file))
 end
 
 harness.test("the_source_keeps_its_boundaries", function()

@@ -158,7 +158,8 @@ local Diff = { __tostring = function(result) return diff.render(result) end }
 ---@param value any
 ---@return string
 local function kind_of(value)
-  return reports.tree(value) and "report" or rawget(debug.getmetatable(value) or {}, "by_path") and "census" or type(value)
+  if reports.tree(value) then return "report" end
+  return rawget(debug.getmetatable(value) or {}, "by_path") and "census" or type(value)
 end
 
 ---@param before holdall.Report|holdall.Census

@@ -1,4 +1,4 @@
--- All that the C codec asks of Lua, under the names that src/lua/state/codec_state.c looks up.
+-- All that the C codec asks of Lua, under the names that src/lua/state/codec_state.h lists.
 -- A `session` is a table that lasts for one encoding or decoding.
 
 local build = require "holdall.codec.build"
@@ -25,34 +25,34 @@ end
 
 return {
   vm_version = require("jit").version,
-  global_table = globals.table,
-  loaded = package.loaded,
+  GLOBAL_TABLE = globals.table,
+  LOADED = package.loaded,
 
   -- Tables that the codec looks an object up in, to learn whether it need ask at all.
-  named = modules.places,
-  registered = registry.by_value,
-  hooked = registry.by_metatable,
-  overlays = globals.overlays,
-  prototypes = closures.known[false],
-  stripped_prototypes = closures.known[true],
-  factories = closures.factories,
+  NAMED = modules.places,
+  REGISTERED = registry.by_value,
+  HOOKED = registry.by_metatable,
+  OVERLAYS = globals.overlays,
+  PROTOTYPES = closures.known[false],
+  STRIPPED_PROTOTYPES = closures.known[true],
+  FACTORIES = closures.factories,
 
   -- Encoding.
-  refresh = describe.refresh,
-  describe = describe.object,
-  replace = describe.replacement,
-  prototype = closures.learn,
-  globals = globals.list,
-  refuse = refuse,
+  REFRESH = describe.refresh,
+  DESCRIBE = describe.object,
+  REPLACE = describe.replacement,
+  PROTOTYPE = closures.learn,
+  GLOBALS = globals.list,
+  REFUSE = refuse,
 
   -- Decoding.
-  factory = closures.factory,
-  leaf = build.leaf,
-  tensor = build.tensor,
-  create = build.create,
-  complete = build.complete,
-  overlay = globals.new_overlay,
-  define = globals.define,
-  check_overlay = globals.check_overlay,
-  cell = closures.new_cell,
+  FACTORY = closures.factory,
+  LEAF = build.leaf,
+  TENSOR = build.tensor,
+  CREATE = build.create,
+  COMPLETE = build.complete,
+  OVERLAY = globals.new_overlay,
+  DEFINE = globals.define,
+  CHECK_OVERLAY = globals.check_overlay,
+  CELL = closures.new_cell,
 }

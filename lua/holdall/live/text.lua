@@ -166,11 +166,11 @@ function text.by_path(census)
     bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
   end
   for _, storage in ipairs(census.storages) do
-    local origin = text.source(storage)
+    local made = text.source(storage)
     if storage.path then
-      add(without_lines(storage.path), origin, storage.bytes)
+      add(without_lines(storage.path), made, storage.bytes)
     else
-      add(("(%s, %s)"):format(text.STATES[storage.state], origin), "", storage.bytes)
+      add(("(%s, %s)"):format(text.STATES[storage.state], made), "", storage.bytes)
     end
   end
   for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), diff.IN_LUA, entry.bytes) end

@@ -87,7 +87,4 @@ holdall_status container_read(file_input *input, bool mapped, uint64_t *budget, 
 /* Checks every byte against its checksum, and holds no storage in memory. */
 holdall_status container_verify(file_input *input, holdall_error *error);
 
-/* Makes the stated size and every checksum that can be found fit the bytes, so that a test's damage gets past them. */
-void container_repair(uint8_t *bytes, size_t size);
-
 #endif

@@ -238,34 +238,3 @@ holdall_status container_verify(file_input *input, holdall_error *error)
     free(scratch);
     return status;
 }
-
-/* Repair */
-
-static void repair_storage_checksums(uint8_t *bytes, const frame *stated)
-{
-    directory contents = {0};
-    if (directory_read(bytes + stated->index_offset, stated->directory_size, 0, &contents, NULL) == HOLDALL_OK &&
-        directory_fits(stated, &contents)) {
-        const uint8_t *storage = bytes + CONTAINER_HEADER_SIZE;
-        uint8_t *checksums = bytes + checksums_offset(stated);
-        for (size_t i = 0; i < directory_storage_count(&contents); i++) {
-            uint64_t size = directory_storage_size(&contents, i);
-            big_endian_store(checksums + i * CONTAINER_CHECKSUM_SIZE, 8, checksum_of(storage, size));
-            storage += size + container_padding(size);
-        }
-    }
-    directory_free(&contents);
-}
-
-void container_repair(uint8_t *bytes, size_t size)
-{
-    if (size < CONTAINER_HEADER_SIZE) return;
-    big_endian_store(bytes + CONTAINER_FILE_SIZE_AT, 8, size);
-    frame stated = frame_of(bytes);
-    if (parts_fit(&stated)) {
-        repair_storage_checksums(bytes, &stated);
-        big_endian_store(bytes + CONTAINER_INDEX_CHECKSUM_AT, 8,
-                         checksum_of(bytes + stated.index_offset, size - stated.index_offset));
-    }
-    big_endian_store(bytes + CONTAINER_HEADER_CHECKSUM_AT, 8, container_header_checksum(bytes));
-}

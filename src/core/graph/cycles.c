@@ -2,7 +2,9 @@
  * path-based algorithm, whose depth-first search is a replay of the edges in their order. */
 #include "core/graph/cycles.h"
 
+#include "core/error.h"
 #include "core/graph/node_array.h"
+#include "core/message/copy_plan.h"
 
 typedef struct vertex {
     uint32_t parent;
@@ -70,4 +72,20 @@ bool cycles_find_forbidden(const graph *objects, uint32_t *nodes, uint32_t *coun
     }
     free(vertices);
     return true;
+}
+
+holdall_status graph_check(const message_parts *parts, bool is_draft, bool *has_forbidden_cycle, holdall_error *error)
+{
+    copy_plan *plan = NULL;
+    graph objects = {0};
+    uint32_t count = 0;
+    holdall_status status = copy_plan_new(parts, false, &plan, error);
+    if (status == HOLDALL_OK) status = graph_read(parts, copy_plan_directory(plan), is_draft, &objects, error);
+    if (status == HOLDALL_OK && has_forbidden_cycle) {
+        if (!cycles_find_forbidden(&objects, NULL, &count)) status = error_no_memory(error);
+        *has_forbidden_cycle = count > 0;
+    }
+    graph_free(&objects);
+    copy_plan_free(plan);
+    return status;
 }

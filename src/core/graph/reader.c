@@ -156,7 +156,7 @@ static bool is_unborn(const graph_node *node)
     return node->kind == TYPE_BUILT && node->end == 0 && (node->tag == WIRE_RESTORED || node->detail == GRAPH_NONE);
 }
 
-static bool read_reference(builder *build, place where, uint32_t number, uint32_t *node)
+static ALWAYS_INLINE bool read_reference(builder *build, place where, uint32_t number, uint32_t *node)
 {
     if (number >= BUFFER_COUNT(uint32_t, &build->objects->objects)) return corrupt(build, "a reference to no object");
     *node = BUFFER_ITEMS(uint32_t, &build->objects->objects)[number];
@@ -167,7 +167,7 @@ static bool read_reference(builder *build, place where, uint32_t number, uint32_
 }
 
 /* Notes which cell an upvalue of the open function has. */
-static bool use_cell(builder *build, place where, uint32_t number)
+static ALWAYS_INLINE bool use_cell(builder *build, place where, uint32_t number)
 {
     size_t first = build->top->detail, end = first + where.label - 1;
     for (size_t i = first; i < end; i++)
@@ -221,7 +221,7 @@ static bool read_view(builder *build, place where, const wire_token *token, uint
     return true;
 }
 
-static bool read_mark(builder *build, place where, const wire_token *token, uint32_t *node)
+static ALWAYS_INLINE bool read_mark(builder *build, place where, const wire_token *token, uint32_t *node)
 {
     if (token->tag == WIRE_REFERENCE) return read_reference(build, where, token->argument, node);
     if (!grammar_knows(WIRE_MARK, token)) return corrupt(build, "a mark that cannot stand here");
@@ -282,6 +282,11 @@ static ALWAYS_INLINE bool read_table(builder *build, place where, wire_kind kind
     uint32_t items = kind == WIRE_ARRAY ? token->count : kind == WIRE_MAP ? 0 : token->argument;
     uint32_t pairs = kind == WIRE_MAP ? token->count : (token->count - items) / 2;
     if (UNLIKELY(items > WIRE_MAX_ITEMS || pairs > WIRE_MAX_PAIRS)) return corrupt(build, "a table larger than Lua's");
+    wire_token number; /* long runs of doubles need no look at their places */
+    while (build->top->next < items && *build->reader.at == 0xcb) {
+        if (wire_read(&build->reader, &number) != WIRE_DOUBLE) return corrupt(build, "a number that is cut short");
+        build->top->next++;
+    }
     return expect_items(build, WIRE_TABLE, items + 2 * pairs, items);
 }
 
@@ -322,8 +327,8 @@ static bool read_leaf(builder *build, place where, const wire_token *form)
 
 static bool read_form(builder *build, place where, const wire_token *form)
 {
-    wire_type type = grammar_tags[form->tag].type;
     if (!grammar_knows(WIRE_FORM, form)) return corrupt(build, "a form that cannot stand here");
+    wire_type type = grammar_tags[form->tag].type;
     if (!check_type(build, where, type) || !check_size(build, form)) return false;
     if (form->tag == WIRE_METATABLE) return read_table_with_metatable(build, where);
     if (grammar_is_leaf(form->tag)) return read_leaf(build, where, form);
@@ -400,7 +405,7 @@ static ALWAYS_INLINE bool read_value(builder *build, place where, wire_kind kind
 /* Reads one token of the open container. If that opens another, its items come next. */
 static ALWAYS_INLINE bool read_item(builder *build)
 {
-    bool is_in_table = grammar_tags[build->top->form].type == TYPE_TABLE;
+    bool is_in_table = build->top->form <= WIRE_RECORD;
     place where = next_place(build);
     uint32_t node = GRAPH_NONE;
     wire_token token = {0};

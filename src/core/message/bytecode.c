@@ -215,16 +215,3 @@ const bytecode_constant *bytecode_constant_at(const bytecode *code, const byteco
     size_t from_the_end = prototype->constant_count - 1 - operand;
     return BUFFER_ITEMS(bytecode_constant, &code->constants) + prototype->first_constant + from_the_end;
 }
-
-void bytecode_visit_globals(const bytecode *code, bytecode_global_visitor visit, void *context)
-{
-    for (size_t p = 0; p < BUFFER_COUNT(bytecode_prototype, &code->prototypes); p++) {
-        const bytecode_prototype *prototype = BUFFER_ITEMS(bytecode_prototype, &code->prototypes) + p;
-        for (uint32_t i = 0; i < prototype->instruction_count; i++) {
-            uint32_t instruction = bytecode_instruction(prototype, i), opcode = instruction & 0xff;
-            if (opcode != BYTECODE_GGET && opcode != BYTECODE_GSET) continue;
-            const bytecode_constant *name = bytecode_constant_at(code, prototype, instruction >> 16);
-            if (name && name->string.data) visit(context, name->string, opcode == BYTECODE_GSET);
-        }
-    }
-}

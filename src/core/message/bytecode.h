@@ -80,9 +80,4 @@ static inline uint16_t bytecode_upvalue(const bytecode_prototype *prototype, uin
     return descriptor;
 }
 
-typedef void (*bytecode_global_visitor)(void *context, bytecode_text name, bool is_write);
-
-/* Reports every instruction that reads or writes a global, in nested prototypes too. */
-void bytecode_visit_globals(const bytecode *code, bytecode_global_visitor visit, void *context);
-
 #endif

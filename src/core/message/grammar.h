@@ -71,29 +71,99 @@ typedef struct place_rule {
     const char *fault;
 } place_rule;
 
-extern const tag_rule grammar_tags[UINT8_MAX + 1];
-extern const place_rule grammar_places[];
+const char *labels_check_scalar(const wire_token *labels, uint32_t count);
+const char *labels_check_array(const wire_token *labels, uint32_t count);
+const char *labels_check_struct(const wire_token *labels, uint32_t count);
 
-static inline bool grammar_fits(wire_place place, wire_type type)
+/* The tables stand here so that the compiler folds the checks of a tag that it knows. */
+#define ITEMS(fewest, limit, ...) .least = (fewest), .most = (limit), .items = {__VA_ARGS__}
+#define LABELS(fewest, limit) ITEMS(fewest, limit, PLACE_LABEL)
+
+// clang-format off
+static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
+    [WIRE_REFERENCE] = {"reference", TYPE_REFERENCE, ARGUMENT_NUMBER, .is_data = true},
+    [WIRE_CELL] = {"cell", TYPE_CELL, .argument = ARGUMENT_NUMBER},
+    [WIRE_TENSOR] = {"tensor", TYPE_TENSOR, ARGUMENT_NUMBER, .is_data = true},
+    [WIRE_STORAGE] = {"storage", TYPE_STORAGE, ARGUMENT_NUMBER, .is_data = true},
+    [WIRE_TORCH_TENSOR] = {"torch tensor", TYPE_TENSOR, ARGUMENT_NUMBER, .is_data = true},
+    [WIRE_TORCH_STORAGE] = {"torch storage", TYPE_STORAGE, ARGUMENT_NUMBER, .is_data = true},
+    [WIRE_ASSIGNED_GLOBAL] = {"assigned global", .type = TYPE_GLOBAL_MARK},
+    [WIRE_RECEIVERS_GLOBAL] = {"receiver's global", .type = TYPE_GLOBAL_MARK},
+
+    [WIRE_TABLE] = {"table", TYPE_TABLE, ARGUMENT_ITEMS, ITEMS(0, UINT32_MAX, PLACE_KEY, PLACE_FIELD),
+                    .is_data = true, .wrong_size = "a table of the wrong size"},
+    [WIRE_SHAPE] = {"shape", TYPE_TABLE, ARGUMENT_KEYS, ITEMS(2, 2 * WIRE_MAX_SHAPE_KEYS, PLACE_NAME, PLACE_FIELD),
+                    .is_data = true, .wrong_size = "a shape of the wrong size"},
+    [WIRE_RECORD] = {"record", TYPE_TABLE, ARGUMENT_NUMBER, ITEMS(0, UINT32_MAX, PLACE_FIELD), .is_data = true},
+    [WIRE_METATABLE] = {"metatable", TYPE_TABLE, ITEMS(2, 2, PLACE_NEW_TABLE, PLACE_METATABLE),
+                        .is_data = true, .wrong_size = "a metatable form of the wrong size"},
+    [WIRE_FUNCTION] = {"function", TYPE_FUNCTION,
+                       ITEMS(2, 2 + WIRE_MAX_UPVALUES, PLACE_PROTOTYPE, PLACE_ENVIRONMENT, PLACE_UPVALUE),
+                       .danger = "a function", .wrong_size = "a function of the wrong size"},
+    [WIRE_GLOBALS] = {"globals", TYPE_GLOBALS, ARGUMENT_NUMBER, ITEMS(0, UINT32_MAX, PLACE_NAME, PLACE_GLOBAL),
+                      .wrong_size = "a wrong list of globals"},
+
+    [WIRE_PROTOTYPE] = {"prototype", TYPE_PROTOTYPE, LABELS(2, 2), .wrong_size = "a function without a prototype"},
+    [WIRE_REGISTERED] = {"registered", TYPE_NAME, LABELS(1, 1), .is_data = true},
+    [WIRE_MODULE] = {"module", TYPE_NAME, LABELS(1, WIRE_MAX_LABELS), .danger = "a module's name"},
+    [WIRE_FFI_SCALAR] = {"FFI scalar", TYPE_CDATA, LABELS(2, 2), .is_data = true, .check_labels = labels_check_scalar},
+    [WIRE_FFI_ARRAY] = {"FFI array", TYPE_CDATA, LABELS(2, WIRE_MAX_LABELS),
+                        .danger = "an FFI array, which has no bounds checks,", .check_labels = labels_check_array},
+    [WIRE_FFI_STRUCT] = {"FFI struct", TYPE_CDATA, LABELS(3, 3), .is_data = true, .check_labels = labels_check_struct},
+    [WIRE_TORCH_CLASS] = {"torch class", TYPE_NAME, LABELS(2, 3), .danger = "a Torch7 class"},
+    [WIRE_BLOCKER] = {"blocker", TYPE_BLOCKER, LABELS(2, 2)},
+
+    [WIRE_RESTORED] = {"restored", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
+    [WIRE_FILLED] = {"filled", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
+    [WIRE_TORCH_OBJECT] = {"torch object", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS, PLACE_ITEM),
+                           .danger = "an object of a Torch7 class"},
+    [WIRE_TORCH_DEFINITION] = {"torch definition", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM),
+                               .danger = "an object of a Torch7 class"},
+};
+// clang-format on
+
+#define ONLY(type) (1U << TYPE_##type)
+#define ANY_TABLE (ONLY(TABLE) | ONLY(BUILT) | ONLY(NAME))
+#define ANY_KEY (ANY_TABLE | ONLY(FUNCTION) | ONLY(STRING) | ONLY(TENSOR) | ONLY(STORAGE) | ONLY(CDATA) | ONLY(SCALAR))
+#define ANY_VALUE (ANY_KEY | ONLY(NAN))
+
+static const place_rule grammar_places[] = {
+    [PLACE_LABEL] = {0, "a label of the wrong type"},
+    [PLACE_ITEM] = {ANY_VALUE | ONLY(NIL), "an item that is no value"},
+    [PLACE_KEY] = {ANY_KEY, "a key that is nil or NaN"},
+    [PLACE_FIELD] = {ANY_VALUE, "a key without a value"},
+    [PLACE_NAME] = {ONLY(STRING), "a name that is no string"},
+    [PLACE_NEW_TABLE] = {ONLY(TABLE), "a metatable for something that is no new table"},
+    [PLACE_METATABLE] = {ANY_TABLE, "a metatable that is no table"},
+    [PLACE_PROTOTYPE] = {ONLY(PROTOTYPE), "a function without a prototype"},
+    [PLACE_ENVIRONMENT] = {ANY_TABLE | ONLY(NIL) | ONLY(GLOBALS), "an environment that is no table"},
+    [PLACE_UPVALUE] = {ANY_VALUE | ONLY(NIL) | ONLY(CELL), "an upvalue that is no value"},
+    [PLACE_GLOBAL] = {ANY_VALUE | ONLY(GLOBAL_MARK), "a global without a value"},
+    [PLACE_CLASS] = {ANY_TABLE, "a class that is no table"},
+    [PLACE_CLASS_NAME] = {ONLY(STRING), "a class that is not a name"},
+};
+
+static ALWAYS_INLINE bool grammar_fits(wire_place place, wire_type type)
 {
     return grammar_places[place].types >> type & 1;
 }
 
-static inline bool grammar_is_leaf(wire_tag tag)
+static ALWAYS_INLINE bool grammar_is_leaf(wire_tag tag)
 {
     return grammar_tags[tag].items[0] == PLACE_LABEL;
 }
 
 /* Whether a mark or a form is one of the format's, with such an argument. */
-static inline bool grammar_knows(wire_kind kind, const wire_token *token)
+static ALWAYS_INLINE bool grammar_knows(wire_kind kind, const wire_token *token)
 {
+    if ((int)token->tag >= WIRE_TAG_LIMIT) return false;
     const tag_rule *rule = &grammar_tags[token->tag];
     return rule->name && (kind == WIRE_FORM) == (token->tag >= WIRE_FIRST_FORM) &&
            (rule->argument != ARGUMENT_NONE || token->argument == 0);
 }
 
 /* Null if a form has as many items as its tag and its argument say. */
-static inline const char *grammar_size_fault(const wire_token *form)
+static ALWAYS_INLINE const char *grammar_size_fault(const wire_token *form)
 {
     const tag_rule *rule = &grammar_tags[form->tag];
     uint64_t count = form->count, first = rule->argument == ARGUMENT_ITEMS ? form->argument : 0;
@@ -104,12 +174,19 @@ static inline const char *grammar_size_fault(const wire_token *form)
 }
 
 /* Only such a table may be given a metatable, or input could set that of one which the receiver owns. */
-static inline bool grammar_is_new_table(wire_kind kind, const wire_token *token)
+static ALWAYS_INLINE bool grammar_is_new_table(wire_kind kind, const wire_token *token)
 {
     return kind == WIRE_ARRAY || kind == WIRE_MAP || (kind == WIRE_FORM && token->tag <= WIRE_RECORD);
 }
 
 /* Reads the labels of a leaf of the right size, and returns what is wrong with them, or null. */
-const char *grammar_read_labels(wire_reader *reader, const wire_token *leaf, wire_token labels[WIRE_MAX_LABELS]);
+static ALWAYS_INLINE const char *grammar_read_labels(wire_reader *reader, const wire_token *leaf,
+                                                     wire_token labels[WIRE_MAX_LABELS])
+{
+    for (uint32_t i = 0; i < leaf->count; i++)
+        if (wire_read(reader, &labels[i]) != WIRE_BINARY) return grammar_places[PLACE_LABEL].fault;
+    const tag_rule *rule = &grammar_tags[leaf->tag];
+    return rule->check_labels ? rule->check_labels(labels, leaf->count) : NULL;
+}
 
 #endif

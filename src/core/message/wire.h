@@ -9,6 +9,7 @@ enum {
     WIRE_MAX_SHAPE_KEYS = 1024, /* a larger table is written with its keys */
     WIRE_MAX_UPVALUES = 255,
     WIRE_MAX_LABELS = 64,
+    WIRE_TAG_LIMIT = 64, /* all tags are below it */
     WIRE_DEFAULT_MAX_DEPTH = 4000000,
     WIRE_MAX_STRING = 0x7fffff00 - 1, /* the longest that LuaJIT makes */
     WIRE_MAX_ITEMS = 1 << 27,         /* and its largest table */

@@ -3,10 +3,7 @@
 #ifndef HOLDALL_CORE_MESSAGE_WIRE_READER_H
 #define HOLDALL_CORE_MESSAGE_WIRE_READER_H
 
-#include <stddef.h>
-#include <string.h>
-
-#include "core/compiler.h"
+#include "core/big_endian.h"
 #include "core/message/wire.h"
 
 /* Every value still owed has one byte set aside for it, so `spare` is what is left for all their other bytes. */
@@ -57,10 +54,8 @@ static ALWAYS_INLINE int wire_claim(wire_reader *reader, uint64_t size)
 static ALWAYS_INLINE int wire_take(wire_reader *reader, unsigned width, uint64_t *number)
 {
     if (!wire_claim(reader, width)) return 0;
-    uint64_t bits = 0;
-    memcpy(&bits, reader->at, width);
+    *number = big_endian_load(reader->at, width);
     reader->at += width;
-    *number = __builtin_bswap64(bits) >> (64 - 8 * width);
     return 1;
 }
 

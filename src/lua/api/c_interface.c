@@ -158,7 +158,7 @@ static int decode(lua_State *L, request *asked)
 {
     decode_options options = DECODE_DEFAULTS;
     options_read(L, 2, NULL, decode_option_read, &options);
-    if (handle_binding_matches(asked->bytes, asked->size))
+    if (handle_is_start(asked->bytes, asked->size))
         handle_binding_decode(L, asked->bytes, asked->size, &options);
     else
         decode_string(L, asked->bytes, asked->size, &options);

@@ -73,7 +73,7 @@ static int decode(lua_State *L)
     bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;
     if (!has_limits && flat_decode_string(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
         return 1;
-    if (handle_binding_matches(bytes, size))
+    if (handle_is_start(bytes, size))
         handle_binding_decode(L, bytes, size, &options);
     else
         decode_string(L, (const uint8_t *)bytes, size, &options);
@@ -100,7 +100,7 @@ static int note_registrations(lua_State *L)
 static void push_tags(lua_State *L)
 {
     lua_newtable(L);
-    for (int tag = 0; tag <= UINT8_MAX; tag++) {
+    for (int tag = 0; tag < WIRE_TAG_LIMIT; tag++) {
         if (!grammar_tags[tag].name) continue;
         lua_pushinteger(L, tag);
         lua_setfield(L, -2, grammar_tags[tag].name);
@@ -120,8 +120,7 @@ void codec_binding_open(lua_State *L)
     codec_state *state = codec_state_get(L);
     lua_pushlightuserdata(L, state);
     luaL_setfuncs(L, functions, 1);
-    lua_pushboolean(L, state->tuned);
-    lua_setfield(L, -2, "tuned");
+    binding_set_boolean(L, "tuned", state->tuned);
     push_tags(L);
     lua_setfield(L, -2, "tags");
 }

@@ -34,12 +34,8 @@ static int library_path(lua_State *L)
     return 1;
 }
 
-void system_binding_open(lua_State *L)
-{
-    static const luaL_Reg functions[] = {{"now", now},
-                                         {"processors", processors},
-                                         {"terminal_width", terminal_width},
-                                         {"library_path", library_path},
-                                         {NULL, NULL}};
-    luaL_setfuncs(L, functions, 0);
-}
+const luaL_Reg system_functions[] = {{"now", now},
+                                     {"processors", processors},
+                                     {"terminal_width", terminal_width},
+                                     {"library_path", library_path},
+                                     {NULL, NULL}};

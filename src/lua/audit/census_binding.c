@@ -7,38 +7,26 @@
 #include "core/tensor/tensor.h"
 #include "lua/bindings.h"
 #include "lua/message/message_object.h"
-#include "lua/pool/pool_tickets.h"
+#include "lua/pool/pool_objects.h"
 #include "lua/raise.h"
 #include "lua/state/holders.h"
 #include "lua/tensor/tensor_object.h"
 #include "lua/vm/self_test.h"
 
-#define SNAPSHOT_METATABLE "holdall.snapshot"
-
-static void set_number(lua_State *L, const char *name, uint64_t number)
+static void free_entries(void *entries)
 {
-    lua_pushnumber(L, (lua_Number)number);
-    lua_setfield(L, -2, name);
-}
-
-static int free_snapshot(lua_State *L)
-{
-    storage_entry **entries = luaL_checkudata(L, 1, SNAPSHOT_METATABLE);
-    free(*entries);
-    *entries = NULL;
-    return 0;
+    free(*(storage_entry **)entries);
 }
 
 static void push_entry(lua_State *L, const storage_entry *entry)
 {
     lua_createtable(L, 0, 6);
-    set_number(L, "id", entry->serial);
-    set_number(L, "bytes", entry->size);
-    set_number(L, "references", entry->references);
+    binding_set_number(L, "id", entry->serial);
+    binding_set_number(L, "bytes", entry->size);
+    binding_set_number(L, "references", entry->references);
     lua_pushstring(L, storage_kind_name(entry->kind));
     lua_setfield(L, -2, "kind");
-    lua_pushboolean(L, entry->origin.thread == storage_registry_thread());
-    lua_setfield(L, -2, "made_here");
+    binding_set_boolean(L, "made_here", entry->origin.thread == storage_registry_thread());
     if (!entry->origin.source[0]) return;
     lua_pushfstring(L, entry->origin.line > 0 ? "%s:%d" : "%s", entry->origin.source, entry->origin.line);
     lua_setfield(L, -2, "source");
@@ -47,12 +35,9 @@ static void push_entry(lua_State *L, const storage_entry *entry)
 /* live_storages() -> a list of { id, bytes, references, kind, made_here, source }, oldest first */
 static int live_storages(lua_State *L)
 {
-    storage_entry **entries = lua_newuserdata(L, sizeof(storage_entry *));
-    *entries = NULL;
-    luaL_setmetatable(L, SNAPSHOT_METATABLE);
+    storage_entry **entries = binding_push_scratch(L, sizeof(storage_entry *), free_entries);
     size_t count;
-    holdall_error error;
-    if (storage_registry_snapshot(entries, &count, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, storage_registry_snapshot, entries, &count);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
         push_entry(L, &(*entries)[i]);
@@ -76,10 +61,10 @@ static void push_tensor(lua_State *L, const holdall_tensor *tensor)
     uint64_t address = (uintptr_t)tensor, references = tensor_references(tensor);
     uint64_t serial = storage_serial(storage), data = (uintptr_t)holdall_storage_data(storage);
     lua_createtable(L, 0, 4);
-    set_number(L, "address", address);
-    set_number(L, "references", references);
-    set_number(L, "storage", serial);
-    set_number(L, "data", data);
+    binding_set_number(L, "address", address);
+    binding_set_number(L, "references", references);
+    binding_set_number(L, "storage", serial);
+    binding_set_number(L, "data", data);
 }
 
 /* Lends the message of a message object or a future, until the next allocation; null if there is none. */
@@ -96,9 +81,9 @@ static void push_message(lua_State *L, int index, const holdall_message *message
     bool has_key = luaL_testudata(L, index, MESSAGE_METATABLE) && message_object_key(L, index)->token != 0;
     uint64_t shared = has_key ? handle_table_shared_serial(*message_object_key(L, index)) : 0;
     lua_createtable(L, (int)count, 3);
-    set_number(L, "address", address);
-    set_number(L, "references", references);
-    if (shared) set_number(L, "shared", shared);
+    binding_set_number(L, "address", address);
+    binding_set_number(L, "references", references);
+    if (shared) binding_set_number(L, "shared", shared);
     for (size_t i = 0; i < count && message_at(L, index); i++) {
         push_tensor(L, message_contents(message)->tensors[i]);
         lua_rawseti(L, -2, (int)i + 1);
@@ -148,14 +133,14 @@ static int frameless_stack(lua_State *L)
     return 1;
 }
 
+const luaL_Reg census_functions[] = {{"live_storages", live_storages},
+                                     {"last_storage_id", last_storage_id},
+                                     {"holding", holding},
+                                     {"frameless_stack", frameless_stack},
+                                     {NULL, NULL}};
+
 void census_binding_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"live_storages", live_storages},
-                                         {"last_storage_id", last_storage_id},
-                                         {"holding", holding},
-                                         {"frameless_stack", frameless_stack},
-                                         {NULL, NULL}};
-    luaL_setfuncs(L, functions, 0);
     holders_push(L);
     lua_setfield(L, -2, "holders");
     lua_pushlightuserdata(L, NULL);
@@ -167,9 +152,4 @@ void census_binding_open(lua_State *L)
     }
     lua_pushcclosure(L, main_thread, 1);
     lua_setfield(L, -2, "main_thread");
-
-    luaL_newmetatable(L, SNAPSHOT_METATABLE);
-    lua_pushcfunction(L, free_snapshot);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
 }

@@ -7,27 +7,9 @@
 #include "lua/raise.h"
 #include "lua/tensor/pressure.h"
 
-#define TOTALS_METATABLE "holdall.field_totals"
-
 /* In the order of wire_type. */
 static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
                                          "object", "name",     "blocker", "prototype", "globals", NULL};
-
-static int new_graph(lua_State *L)
-{
-    survey_options options = {
-        .compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3), .is_stored = lua_toboolean(L, 4)};
-    survey *facts = lua_newuserdata(L, sizeof *facts);
-    *facts = (survey){0};
-    luaL_setmetatable(L, GRAPH_METATABLE);
-    holdall_error error;
-    if (survey_take(message_contents(message_object_check(L, 1)), options, facts, &error) != HOLDALL_OK) {
-        survey_free(facts);
-        raise_error(L, &error);
-    }
-    pressure_add(L, facts->graph_bytes.size + facts->objects.nodes.size + facts->objects.edges.size);
-    return 1;
-}
 
 static int free_graph(lua_State *L)
 {
@@ -189,10 +171,9 @@ static int forbidden_cycles(lua_State *L)
     return 1;
 }
 
-static int free_field_totals(lua_State *L)
+static void free_field_totals(void *totals)
 {
-    buffer_free(luaL_checkudata(L, 1, TOTALS_METATABLE));
-    return 0;
+    buffer_free(totals);
 }
 
 static void push_field_total(lua_State *L, const field_total *field)
@@ -200,21 +181,16 @@ static void push_field_total(lua_State *L, const field_total *field)
     lua_createtable(L, 0, 4);
     lua_pushlstring(L, (const char *)field->name, field->name_size);
     lua_setfield(L, -2, "name");
-    lua_pushnumber(L, field->count);
-    lua_setfield(L, -2, "count");
-    lua_pushnumber(L, (lua_Number)field->bytes);
-    lua_setfield(L, -2, "bytes");
-    lua_pushnumber(L, field->first_node);
-    lua_setfield(L, -2, "node");
+    binding_set_number(L, "count", field->count);
+    binding_set_number(L, "bytes", field->bytes);
+    binding_set_number(L, "node", field->first_node);
 }
 
 static int field_totals(lua_State *L)
 {
     const survey *facts = graph_object_check(L);
     lua_Number least = luaL_checknumber(L, 2);
-    buffer *found = lua_newuserdata(L, sizeof *found);
-    *found = (buffer){0};
-    luaL_setmetatable(L, TOTALS_METATABLE);
+    buffer *found = binding_push_scratch(L, sizeof *found, free_field_totals);
     if (!field_totals_find(facts, found)) raise_no_memory(L);
     int length = 0;
     lua_newtable(L);
@@ -227,7 +203,7 @@ static int field_totals(lua_State *L)
     return 1;
 }
 
-void graph_binding_open(lua_State *L)
+static int new_graph(lua_State *L)
 {
     static const luaL_Reg methods[] = {{"totals", totals},
                                        {"node", describe_node},
@@ -242,17 +218,17 @@ void graph_binding_open(lua_State *L)
                                        {"field_totals", field_totals},
                                        {"free", free_graph},
                                        {NULL, NULL}};
-    luaL_newmetatable(L, TOTALS_METATABLE);
-    lua_pushcfunction(L, free_field_totals);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
-    luaL_newmetatable(L, GRAPH_METATABLE);
-    lua_pushcfunction(L, free_graph);
-    lua_setfield(L, -2, "__gc");
-    luaL_newlib(L, methods);
-    graph_object_add_content_methods(L);
-    lua_setfield(L, -2, "__index");
-    lua_pop(L, 1);
-    lua_pushcfunction(L, new_graph);
-    lua_setfield(L, -2, "graph");
+    static const userdata_type type = {GRAPH_METATABLE, free_graph, {methods, graph_content_methods}};
+    survey_options options = {
+        .compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3), .is_stored = lua_toboolean(L, 4)};
+    survey *facts = binding_push_userdata(L, sizeof *facts, &type);
+    holdall_error error;
+    if (survey_take(message_contents(message_object_check(L, 1)), options, facts, &error) != HOLDALL_OK) {
+        survey_free(facts);
+        raise_error(L, &error);
+    }
+    pressure_add(L, facts->graph_bytes.size + facts->objects.nodes.size + facts->objects.edges.size);
+    return 1;
 }
+
+const luaL_Reg graph_functions[] = {{"graph", new_graph}, {NULL, NULL}};

@@ -1,11 +1,10 @@
 /* The methods of a graph that look into single nodes. */
 #include "lua/audit/graph_object.h"
 
-#include "core/audit/variable_uses.h"
 #include "core/graph/graph_content.h"
+#include "core/message/variable_uses.h"
+#include "lua/bindings.h"
 #include "lua/raise.h"
-
-#define SCAN_METATABLE "holdall.bytecode_scan"
 
 enum {
     LONGEST_TEXT = 256 /* more than any report shows of a key, a label or a string */
@@ -189,12 +188,11 @@ typedef struct bytecode_scan {
     buffer uses; /* variable_use */
 } bytecode_scan;
 
-static int free_scan(lua_State *L)
+static void free_scan(void *scratch)
 {
-    bytecode_scan *scan = lua_touserdata(L, 1);
+    bytecode_scan *scan = scratch;
     bytecode_free(&scan->code);
     buffer_free(&scan->uses);
-    return 0;
 }
 
 static void push_upvalue_names(lua_State *L, bytecode_text names)
@@ -238,9 +236,7 @@ static int code_facts(lua_State *L)
     const graph *objects = &check_kind(L, TYPE_PROTOTYPE, TYPE_PROTOTYPE, &node)->objects;
     wire_token labels[WIRE_MAX_LABELS];
     if (graph_labels(objects, node, labels) < 2) return 0;
-    bytecode_scan *scan = lua_newuserdata(L, sizeof *scan);
-    *scan = (bytecode_scan){0};
-    luaL_setmetatable(L, SCAN_METATABLE);
+    bytecode_scan *scan = binding_push_scratch(L, sizeof *scan, free_scan);
     holdall_status status = bytecode_parse(labels[1].bytes, labels[1].count, &scan->code, NULL);
     if (status != HOLDALL_OK && status != HOLDALL_NO_MEMORY) return 0;
     if (status != HOLDALL_OK || !variable_uses_find(&scan->code, &scan->uses)) raise_no_memory(L);
@@ -251,22 +247,14 @@ static int code_facts(lua_State *L)
     return 4;
 }
 
-void graph_object_add_content_methods(lua_State *L)
-{
-    static const luaL_Reg methods[] = {{"step", last_step},
-                                       {"table", table_facts},
-                                       {"fields", named_fields},
-                                       {"holds_numbers", holds_numbers},
-                                       {"string", string_facts},
-                                       {"tensor", tensor_facts},
-                                       {"storage", storage_facts},
-                                       {"form", form_facts},
-                                       {"prototype", prototype_of},
-                                       {"code", code_facts},
-                                       {NULL, NULL}};
-    luaL_setfuncs(L, methods, 0);
-    luaL_newmetatable(L, SCAN_METATABLE);
-    lua_pushcfunction(L, free_scan);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
-}
+const luaL_Reg graph_content_methods[] = {{"step", last_step},
+                                          {"table", table_facts},
+                                          {"fields", named_fields},
+                                          {"holds_numbers", holds_numbers},
+                                          {"string", string_facts},
+                                          {"tensor", tensor_facts},
+                                          {"storage", storage_facts},
+                                          {"form", form_facts},
+                                          {"prototype", prototype_of},
+                                          {"code", code_facts},
+                                          {NULL, NULL}};

@@ -30,7 +30,7 @@ static inline void graph_object_push_node(lua_State *L, uint32_t node)
         lua_pushnumber(L, node);
 }
 
-/* Adds the methods that look into single nodes to the table at the top of the stack. */
-void graph_object_add_content_methods(lua_State *L);
+/* The methods that look into single nodes. */
+extern const luaL_Reg graph_content_methods[];
 
 #endif

@@ -28,9 +28,7 @@ typedef struct decoding {
 static void copy_tensors(lua_State *L, decoding *call)
 {
     pressure_add(L, call->sections->tensors_size);
-    holdall_error error;
-    if (envelope_read_tensors(call->sections, &call->decoder->budget, &call->copied_tensors, &error) != HOLDALL_OK)
-        raise_error(L, &error);
+    CALL_OR_RAISE(L, envelope_read_tensors, call->sections, &call->decoder->budget, &call->copied_tensors);
     call->parts.tensors = BUFFER_ITEMS(holdall_tensor *, &call->copied_tensors);
     call->parts.tensor_count = BUFFER_COUNT(holdall_tensor *, &call->copied_tensors);
     for (size_t i = 0; i < call->parts.tensor_count; i++)
@@ -128,8 +126,7 @@ static void run(lua_State *L, codec_state *state, decoding *call, const decode_o
 void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode_options *options)
 {
     envelope sections;
-    holdall_error error;
-    if (envelope_open(bytes, size, &sections, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, envelope_open, bytes, size, &sections);
     decoding call = {.parts = {sections.graph, sections.graph_size, NULL, 0},
                      .origin = bytes,
                      .input_size = size,

@@ -122,10 +122,9 @@ COLD void decoder_grow(decoder *d, buffer *items, size_t item_size);
 /* Checks a mark or a form against the grammar. */
 static ALWAYS_INLINE void decoder_admit(const decoder *d, wire_kind kind, const wire_token *token, wire_place place)
 {
-    const tag_rule *rule = &grammar_tags[token->tag];
-    if (UNLIKELY(!grammar_knows(kind, token) || !grammar_fits(place, rule->type)))
+    if (UNLIKELY(!grammar_knows(kind, token) || !grammar_fits(place, grammar_tags[token->tag].type)))
         decoder_corrupt(d, kind == WIRE_FORM ? "a form that cannot stand here" : "a mark that cannot stand here");
-    if (UNLIKELY(!d->options->trusted && !rule->is_data)) decoder_untrusted(d, token->tag);
+    if (UNLIKELY(!d->options->trusted && !grammar_tags[token->tag].is_data)) decoder_untrusted(d, token->tag);
     const char *fault = kind == WIRE_FORM ? grammar_size_fault(token) : NULL;
     if (UNLIKELY(fault)) decoder_corrupt(d, fault);
 }

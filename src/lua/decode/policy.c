@@ -2,6 +2,7 @@
 #include <lauxlib.h>
 
 #include "core/tensor/tensor.h"
+#include "lua/bindings.h"
 #include "lua/decode/decoder.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
@@ -31,8 +32,7 @@ static void push_session(decoder *d)
     lua_State *L = d->heap.L;
     if (lua_isnil(L, DECODER_SESSION)) {
         lua_createtable(L, 0, 4);
-        lua_pushboolean(L, d->options->trusted);
-        lua_setfield(L, -2, "trusted");
+        binding_set_boolean(L, "trusted", d->options->trusted);
         if (d->options->tensors != TENSORS_AS_SENT) {
             lua_pushstring(L, d->options->tensors == TENSORS_TORCH ? "torch" : "holdall");
             lua_setfield(L, -2, "tensors");

@@ -224,12 +224,15 @@ static ALWAYS_INLINE void set_field(decoder *d, word table, size_t key_index, wo
 
 static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
 {
+    if (form->tag == WIRE_FUNCTION) {
+        decoder_admit(d, WIRE_FORM, form, PLACE_ITEM); /* which then takes a few instructions */
+        return decoder_open_function(d, form);
+    }
     decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
     switch (form->tag) {
     case WIRE_TABLE: return open_table(d, form->argument, (form->count - form->argument) / 2);
     case WIRE_SHAPE: return open_shape(d, form);
     case WIRE_METATABLE: return open_metatable(d);
-    case WIRE_FUNCTION: return decoder_open_function(d, form);
     default: return grammar_is_leaf(form->tag) ? decoder_read_leaf(d, form) : decoder_open_hooked(d, form);
     }
 }

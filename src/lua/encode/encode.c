@@ -35,8 +35,7 @@ static message_parts parts_of(const encoder *e)
 static void make_message(lua_State *L, const encoder *e, holdall_message **message)
 {
     message_parts parts = parts_of(e);
-    holdall_error error;
-    if (message_new(&parts, message, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, message_new, &parts, message);
 }
 
 /* Pushes the message, and the notable objects by their numbers. */
@@ -56,9 +55,8 @@ static void push_survey(lua_State *L, encoder *e)
 static COLD bool has_forbidden_cycle(lua_State *L, const encoder *e)
 {
     message_parts parts = parts_of(e);
-    holdall_error error;
     bool has_one;
-    if (graph_check(&parts, true, &has_one, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, graph_check, &parts, true, &has_one);
     return has_one;
 }
 
@@ -84,8 +82,7 @@ static uint64_t bytes_to_copy(lua_State *L, encoding *call)
     const encoder *e = call->encoder;
     if (e->tensors.size == 0 || !e->options->copies_storages) return e->output.size;
     message_parts parts = parts_of(e);
-    holdall_error error;
-    if (copy_plan_new(&parts, e->options->compact, &call->plan, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, copy_plan_new, &parts, e->options->compact, &call->plan);
     return envelope_size(&parts, call->plan);
 }
 

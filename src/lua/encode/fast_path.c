@@ -18,8 +18,8 @@ typedef struct cursors {
 static ALWAYS_INLINE uint64_t signature_of(const heap_table *view)
 {
     uint64_t signature = 0;
-    for (size_t i = 0; i < view->node_count; i += 2)
-        signature = 5 * (signature + heap_pair_in(view, i).key) + heap_pair_in(view, i + 1).key;
+    for (size_t at = 0; at < HEAP_NODE_OFFSET(view->node_count); at += HEAP_NODE_OFFSET(2))
+        signature = 5 * (signature + heap_pair_at(view, at)->key) + heap_pair_at(view, at + HEAP_NODE_OFFSET(1))->key;
     return signature;
 }
 
@@ -69,7 +69,7 @@ void encoder_learn_template(encoder *e, word table, uint32_t shape, const word *
         *offset++ = (uint16_t)HEAP_NODE_OFFSET(vm_place_of(table, key).node);
     }
     for (size_t node = 0; node < model.node_count; node++)
-        if (heap_pair_in(&model, node).value == WORD_NIL) *offset++ = (uint16_t)HEAP_NODE_OFFSET(node);
+        if (heap_pair_in(&model, node)->value == WORD_NIL) *offset++ = (uint16_t)HEAP_NODE_OFFSET(node);
 }
 
 /* Returns false if the guess was wrong, or the table holds a function and so may go by name. */
@@ -78,18 +78,18 @@ static ALWAYS_INLINE bool write_record(const heap *reach, cursors *at, const hea
 {
     size_t count = template->field_count, done = 0;
     for (size_t unused = count; unused <= template->node_mask; unused++)
-        if (UNLIKELY(heap_pair_at(view, template->offsets[unused]).value != WORD_NIL)) return false;
+        if (UNLIKELY(heap_pair_at(view, template->offsets[unused])->value != WORD_NIL)) return false;
     memcpy(at->cursor, template->header, sizeof template->header);
     at->cursor += template->header_size;
     for (; done < count; done++) {
-        heap_pair pair = heap_pair_at(view, template->offsets[done]);
-        if (UNLIKELY(pair.key != template->keys[done])) return false;
-        if (!scalar_write_present(reach, &at->cursor, pair.value)) break;
+        const word_pair *pair = heap_pair_at(view, template->offsets[done]);
+        if (UNLIKELY(pair->key != template->keys[done])) return false;
+        if (!scalar_write_present(reach, &at->cursor, pair->value)) break;
     }
     for (size_t field = count; field-- > done;) {
-        heap_pair pair = heap_pair_at(view, template->offsets[field]);
-        word value = pair.value;
-        if (UNLIKELY(pair.key != template->keys[field] || value == WORD_NIL || word_is(value, KIND_FUNCTION)))
+        const word_pair *pair = heap_pair_at(view, template->offsets[field]);
+        word value = pair->value;
+        if (UNLIKELY(pair->key != template->keys[field] || value == WORD_NIL || word_is(value, KIND_FUNCTION)))
             return false;
         vm_prefetch(value);
         *at->top++ = value;
@@ -100,7 +100,7 @@ static ALWAYS_INLINE bool write_record(const heap *reach, cursors *at, const hea
 static ALWAYS_INLINE bool has_no_pairs(const heap_table *view)
 {
     for (size_t i = 0; i < view->node_count; i++)
-        if (heap_pair_in(view, i).value != WORD_NIL) return false;
+        if (heap_pair_in(view, i)->value != WORD_NIL) return false;
     return true;
 }
 

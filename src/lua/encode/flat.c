@@ -43,9 +43,9 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     uint8_t *header = (*cursor)++; /* which is written last, when the pairs have been counted */
     size_t pairs = 0;
     for (size_t i = 0; i < view.node_count; i++) {
-        heap_pair pair = heap_pair_in(&view, i);
-        if (pair.value == WORD_NIL) continue;
-        if (!write_key(cursor, pair.key) || !scalar_write_present(&tuned, cursor, pair.value)) return false;
+        const word_pair *pair = heap_pair_in(&view, i);
+        if (pair->value == WORD_NIL) continue;
+        if (!write_key(cursor, pair->key) || !scalar_write_present(&tuned, cursor, pair->value)) return false;
         pairs++;
     }
     if (pairs == 0 || view.item_count > 0) return false;

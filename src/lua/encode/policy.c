@@ -1,6 +1,7 @@
 /* The part of the encoder that asks holdall.codec.policy how an object travels, and writes the answer. */
 #include <lauxlib.h>
 
+#include "lua/bindings.h"
 #include "lua/encode/encoder.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
@@ -22,19 +23,13 @@ void encoder_prepare_call(encoder *e, word current)
     anchor_from(e, &e->shape_keys, &e->progress.anchored_keys);
 }
 
-static void set_boolean(lua_State *L, const char *name, bool value)
-{
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, name);
-}
-
 void encoder_push_session(encoder *e)
 {
     lua_State *L = e->heap.L;
     if (lua_isnil(L, ENCODER_SESSION)) {
         lua_createtable(L, 0, 4);
-        if (e->options->copies_storages) set_boolean(L, "copies_storages", true);
-        if (e->options->processes) set_boolean(L, "processes", true);
+        if (e->options->copies_storages) binding_set_boolean(L, "copies_storages", true);
+        if (e->options->processes) binding_set_boolean(L, "processes", true);
         lua_replace(L, ENCODER_SESSION);
     }
     lua_pushvalue(L, ENCODER_SESSION);

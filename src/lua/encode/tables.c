@@ -9,7 +9,7 @@ enum {
 
 /* A table's hash part as it lies on the work stack, where the last pair is written first. */
 typedef struct pair_list {
-    heap_pair *pairs;
+    word_pair *pairs;
     size_t count;
     uint32_t value_kinds; /* a bit for each word_kind among the values */
 } pair_list;
@@ -94,7 +94,7 @@ static bool reorder(encoder *e, word table, const pair_list *list, const word *k
     for (size_t i = 0; i < list->count; i++)
         if (heap_get(&e->heap, table, keys[i]) == WORD_NIL) return false;
     for (size_t i = 0; i < list->count; i++)
-        list->pairs[i] = (heap_pair){heap_get(&e->heap, table, keys[i]), keys[i]};
+        list->pairs[i] = (word_pair){heap_get(&e->heap, table, keys[i]), keys[i]};
     return true;
 }
 
@@ -123,10 +123,10 @@ static void write_new_shape(encoder *e, const pair_list *list)
 /* The fields before a record's first table are written at once, without a turn on the work stack. */
 static void put_tables_last(const pair_list *list)
 {
-    heap_pair *next = list->pairs;
-    for (heap_pair *each = list->pairs; each < list->pairs + list->count; each++) {
+    word_pair *next = list->pairs;
+    for (word_pair *each = list->pairs; each < list->pairs + list->count; each++) {
         if (!word_is(each->value, KIND_TABLE)) continue;
-        heap_pair other = *next;
+        word_pair other = *next;
         *next++ = *each;
         *each = other;
     }
@@ -161,14 +161,15 @@ static bool write_record(encoder *e, word table, const pair_list *list)
 /* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
 static pair_list gather_pairs(encoder *e, const heap_table *view)
 {
-    heap_pair *pairs = (heap_pair *)encoder_reserve_work(e, 2 * view->node_count + 2), *next = pairs;
+    word_pair *pairs = (word_pair *)encoder_reserve_work(e, 2 * view->node_count + 2), *next = pairs;
     for (size_t i = view->node_count; i-- > 0;) {
-        heap_pair pair = *next = heap_pair_in(view, i);
-        next += pair.value != WORD_NIL;
+        const word_pair *pair = heap_pair_in(view, i);
+        *next = (word_pair){pair->value, pair->key};
+        next += pair->value != WORD_NIL;
     }
-    if (UNLIKELY(view->item_zero != WORD_NIL)) *next++ = (heap_pair){view->item_zero, word_from_double(0)};
+    if (UNLIKELY(view->item_zero != WORD_NIL)) *next++ = (word_pair){view->item_zero, word_from_double(0)};
     pair_list list = {.pairs = pairs, .count = (size_t)(next - pairs)};
-    for (const heap_pair *each = pairs; each < next; each++)
+    for (const word_pair *each = pairs; each < next; each++)
         list.value_kinds |= 1U << word_kind_of(each->value);
     return list;
 }
@@ -207,7 +208,7 @@ static void write_contents(encoder *e, word table, const heap_table *view, const
     else
         wire_write_form(&cursor, WIRE_TABLE, (uint32_t)items, items + 2 * pairs);
     encoder_commit(e, cursor);
-    e->work.size += pairs * sizeof(heap_pair);
+    e->work.size += pairs * sizeof(word_pair);
     write_items(e, view);
 }
 

@@ -26,23 +26,6 @@ static appender_object *check_open(lua_State *L)
     return object;
 }
 
-/* appender(path, dtype, row_shape, the path as errors show it) */
-static int new_appender(lua_State *L)
-{
-    const char *path = luaL_checkstring(L, 1), *name = luaL_checkstring(L, 4);
-    holdall_dtype dtype = tensor_check_dtype(L, 2);
-    tensor_sizes shape;
-    tensor_check_sizes(L, 3, &shape);
-    appender_object *object = lua_newuserdata(L, sizeof *object);
-    *object = (appender_object){0};
-    luaL_setmetatable(L, APPENDER);
-    holdall_error error;
-    holdall_status status = appender_new(path, name, dtype, shape.rank, shape.values, &object->rows, &error);
-    if (status == HOLDALL_INVALID) raise_argument(L, 3, "%s", error_detail(&error));
-    if (status != HOLDALL_OK) raise_error(L, &error);
-    return 1;
-}
-
 static int add_rows(lua_State *L)
 {
     bool is_torchs = torch_object_replace_with_view(L, 2);
@@ -74,10 +57,22 @@ static int abandon(lua_State *L)
     return 0;
 }
 
-void appender_binding_open(lua_State *L)
+static const luaL_Reg methods[] = {{"add", add_rows}, {"close", close_appender}, {NULL, NULL}};
+static const userdata_type TYPE = {APPENDER, abandon, {methods}};
+
+/* appender(path, dtype, row_shape, the path as errors show it) */
+static int new_appender(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"add", add_rows}, {"close", close_appender}, {NULL, NULL}};
-    file_object_define(L, APPENDER, methods, abandon);
-    lua_pushcfunction(L, new_appender);
-    lua_setfield(L, -2, "appender");
+    const char *path = luaL_checkstring(L, 1), *name = luaL_checkstring(L, 4);
+    holdall_dtype dtype = tensor_check_dtype(L, 2);
+    tensor_sizes shape;
+    tensor_check_sizes(L, 3, &shape);
+    appender_object *object = binding_push_userdata(L, sizeof *object, &TYPE);
+    holdall_error error;
+    holdall_status status = appender_new(path, name, dtype, shape.rank, shape.values, &object->rows, &error);
+    if (status == HOLDALL_INVALID) raise_argument(L, 3, "%s", error_detail(&error));
+    if (status != HOLDALL_OK) raise_error(L, &error);
+    return 1;
 }
+
+const luaL_Reg appender_functions[] = {{"appender", new_appender}, {NULL, NULL}};

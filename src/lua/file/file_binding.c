@@ -1,32 +1,17 @@
 #include "lua/file/file_binding.h"
 
-#include <string.h>
-
-#include "lua/bindings.h"
 #include "lua/raise.h"
 
-void file_object_define(lua_State *L, const char *type, const luaL_Reg *methods, lua_CFunction finalizer)
-{
-    luaL_newmetatable(L, type);
-    lua_pushcfunction(L, finalizer);
-    lua_setfield(L, -2, "__gc");
-    lua_newtable(L);
-    luaL_setfuncs(L, methods, 0);
-    lua_setfield(L, -2, "__index");
-    lua_pop(L, 1);
-}
-
-void *file_object_push(lua_State *L, size_t size, const char *type)
+void *file_object_push(lua_State *L, size_t size, const userdata_type *type)
 {
     int arguments = lua_gettop(L);
-    void *object = memset(lua_newuserdata(L, size), 0, size);
+    void *object = binding_push_userdata(L, size, type);
     lua_createtable(L, arguments, 0);
     for (int i = 1; i <= arguments; i++) {
         lua_pushvalue(L, i);
         lua_rawseti(L, -2, i);
     }
     lua_setfenv(L, -2);
-    luaL_setmetatable(L, type);
     return object;
 }
 
@@ -64,12 +49,4 @@ uint64_t file_check_size(lua_State *L, int index)
     if (size >= 0x1p64) return UINT64_MAX;
     luaL_argcheck(L, size >= 0, index, "a number of bytes expected");
     return (uint64_t)size;
-}
-
-void file_binding_open(lua_State *L)
-{
-    file_input_binding_open(L);
-    file_output_binding_open(L);
-    file_packing_binding_open(L);
-    appender_binding_open(L);
 }

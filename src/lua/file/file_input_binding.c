@@ -32,43 +32,16 @@ static int close_input(lua_State *L)
     return 0;
 }
 
-/* open_input(progress, name, path) -> input, size */
-static int open_input(lua_State *L)
-{
-    const char *name = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 3);
-    input_object *input = file_object_push(L, sizeof *input, INPUT);
-    holdall_error error;
-    if (file_input_open(path, name, &input->file, &error) != HOLDALL_OK) {
-        file_input_close(&input->file);
-        raise_error(L, &error);
-    }
-    input->is_open = true;
-    lua_pushnumber(L, (lua_Number)input->file.size);
-    return 2;
-}
-
-/* string_input(progress, name, bytes) -> input */
-static int string_input(lua_State *L)
-{
-    size_t size;
-    const char *name = luaL_checkstring(L, 2), *bytes = luaL_checklstring(L, 3, &size);
-    input_object *input = file_object_push(L, sizeof *input, INPUT);
-    input->file = file_input_of_bytes(bytes, size, name);
-    input->is_open = true;
-    return 1;
-}
-
 /* input:read(offset, size) -> string */
 static int read_string(lua_State *L)
 {
     file_input *file = &check_input(L)->file;
     uint64_t offset = file_check_size(L, 2), size = file_check_size(L, 3);
-    holdall_error error;
-    file_object_check_status(L, file_input_require(file, offset, size, &error), &error);
+    FILE_CALL(L, file_input_require, file, offset, size);
     if (size > WIRE_MAX_STRING)
         raise_status(L, HOLDALL_TOO_LARGE, "%s holds a string longer than Lua's 2 GiB", file->name);
     char *bytes = lua_newuserdata(L, size);
-    file_object_check_status(L, file_input_read(file, offset, size, bytes, NULL, &error), &error);
+    FILE_CALL(L, file_input_read, file, offset, size, bytes, NULL);
     lua_pushlstring(L, bytes, size);
     return 1;
 }
@@ -95,8 +68,7 @@ static holdall_status make_bytes(lua_State *L, const void *recipe, holdall_tenso
 static int read_storage(lua_State *L)
 {
     extent part = {&check_input(L)->file, file_check_size(L, 2), file_check_size(L, 3), lua_toboolean(L, 4)};
-    holdall_error error;
-    file_object_check_status(L, file_input_require(part.file, part.offset, part.size, &error), &error);
+    FILE_CALL(L, file_input_require, part.file, part.offset, part.size);
     tensor_object_make(L, part.mapped ? 0 : part.size, make_bytes, &part);
     return 1;
 }
@@ -107,8 +79,7 @@ static int tell_format(lua_State *L)
     file_input *file = &check_input(L)->file;
     uint8_t start[sizeof CONTAINER_MAGIC - 1];
     size_t size = file->size < sizeof start ? file->size : sizeof start;
-    holdall_error error;
-    file_object_check_status(L, file_input_read(file, 0, size, start, NULL, &error), &error);
+    FILE_CALL(L, file_input_read, file, 0, size, start, NULL);
     bool is_container = container_is_start(start, size);
     if (!is_container && !envelope_is_start(start, size)) return 0;
     lua_pushstring(L, is_container ? "container" : "string");
@@ -155,33 +126,50 @@ static int read_outline(lua_State *L)
 /* input:verify_container() */
 static int verify_container(lua_State *L)
 {
-    holdall_error error;
-    file_object_check_status(L, container_verify(&check_input(L)->file, &error), &error);
+    FILE_CALL(L, container_verify, &check_input(L)->file);
     return 0;
 }
 
 /* verify_graph(message): checks its grammar, and builds nothing */
 static int verify_graph(lua_State *L)
 {
-    holdall_error error;
-    file_object_check_status(L, graph_check(message_contents(message_object_check(L, 1)), false, NULL, &error), &error);
+    FILE_CALL(L, graph_check, message_contents(message_object_check(L, 1)), false, NULL);
     return 0;
 }
 
-void file_input_binding_open(lua_State *L)
+static const luaL_Reg methods[] = {
+    {"read", read_string},     {"storage", read_storage},
+    {"format", tell_format},   {"message", read_message},
+    {"outline", read_outline}, {"verify_container", verify_container},
+    {"close", close_input},    {NULL, NULL},
+};
+static const userdata_type TYPE = {INPUT, close_input, {methods}};
+
+/* open_input(progress, name, path) -> input, size */
+static int open_input(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"open_input", open_input},
-        {"string_input", string_input},
-        {"verify_graph", verify_graph},
-        {NULL, NULL},
-    };
-    static const luaL_Reg methods[] = {
-        {"read", read_string},     {"storage", read_storage},
-        {"format", tell_format},   {"message", read_message},
-        {"outline", read_outline}, {"verify_container", verify_container},
-        {"close", close_input},    {NULL, NULL},
-    };
-    file_object_define(L, INPUT, methods, close_input);
-    luaL_setfuncs(L, functions, 0);
+    const char *name = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 3);
+    input_object *input = file_object_push(L, sizeof *input, &TYPE);
+    holdall_error error;
+    if (file_input_open(path, name, &input->file, &error) != HOLDALL_OK) {
+        file_input_close(&input->file);
+        raise_error(L, &error);
+    }
+    input->is_open = true;
+    lua_pushnumber(L, (lua_Number)input->file.size);
+    return 2;
 }
+
+/* string_input(progress, name, bytes) -> input */
+static int string_input(lua_State *L)
+{
+    size_t size;
+    const char *name = luaL_checkstring(L, 2), *bytes = luaL_checklstring(L, 3, &size);
+    input_object *input = file_object_push(L, sizeof *input, &TYPE);
+    input->file = file_input_of_bytes(bytes, size, name);
+    input->is_open = true;
+    return 1;
+}
+
+const luaL_Reg file_input_functions[] = {
+    {"open_input", open_input}, {"string_input", string_input}, {"verify_graph", verify_graph}, {NULL, NULL}};

@@ -23,25 +23,12 @@ static int close_output(lua_State *L)
     return 0;
 }
 
-/* open_output(progress, name, path, expected size or 0) -> output */
-static int open_output(lua_State *L)
-{
-    const char *name = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 3);
-    uint64_t size = file_check_size(L, 4);
-    file_output **output = file_object_push(L, sizeof(file_output *), OUTPUT);
-    holdall_error error;
-    file_object_check_status(L, file_output_new(path, name, output, &error), &error);
-    file_output_progress(*output)->total = size;
-    return 1;
-}
-
 /* output:string(bytes) */
 static int write_string(lua_State *L)
 {
     size_t size;
     const char *bytes = luaL_checklstring(L, 2, &size);
-    holdall_error error;
-    file_object_check_status(L, file_output_write(check_output(L), bytes, size, &error), &error);
+    FILE_CALL(L, file_output_write, check_output(L), bytes, size);
     return 0;
 }
 
@@ -62,8 +49,7 @@ static int write_tensor(lua_State *L)
 static int write_packing(lua_State *L)
 {
     const copy_plan *plan = file_packing_check(L, 2);
-    holdall_error error;
-    file_object_check_status(L, file_output_write_planned(check_output(L), plan, 0, NULL, &error), &error);
+    FILE_CALL(L, file_output_write_planned, check_output(L), plan, 0, NULL);
     return 0;
 }
 
@@ -95,18 +81,25 @@ static int tell_size(lua_State *L)
 /* output:publish() */
 static int publish(lua_State *L)
 {
-    holdall_error error;
-    file_object_check_status(L, file_output_publish(check_output(L), &error), &error);
+    FILE_CALL(L, file_output_publish, check_output(L));
     return 0;
 }
 
-void file_output_binding_open(lua_State *L)
+static const luaL_Reg methods[] = {
+    {"string", write_string}, {"tensor", write_tensor}, {"packing", write_packing}, {"container", write_container},
+    {"size", tell_size},      {"publish", publish},     {"close", close_output},    {NULL, NULL},
+};
+static const userdata_type TYPE = {OUTPUT, close_output, {methods}};
+
+/* open_output(progress, name, path, expected size or 0) -> output */
+static int open_output(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open_output", open_output}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {
-        {"string", write_string}, {"tensor", write_tensor}, {"packing", write_packing}, {"container", write_container},
-        {"size", tell_size},      {"publish", publish},     {"close", close_output},    {NULL, NULL},
-    };
-    file_object_define(L, OUTPUT, methods, close_output);
-    luaL_setfuncs(L, functions, 0);
+    const char *name = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 3);
+    uint64_t size = file_check_size(L, 4);
+    file_output **output = file_object_push(L, sizeof(file_output *), &TYPE);
+    FILE_CALL(L, file_output_new, path, name, output);
+    file_output_progress(*output)->total = size;
+    return 1;
 }
+
+const luaL_Reg file_output_functions[] = {{"open_output", open_output}, {NULL, NULL}};

@@ -28,28 +28,6 @@ static int release_packing(lua_State *L)
     return 0;
 }
 
-/* pack_views(a list of views of one storage) -> packing, the bytes that it has */
-static int pack_views(lua_State *L)
-{
-    luaL_checktype(L, 1, LUA_TTABLE);
-    size_t count = lua_objlen(L, 1);
-    packing *packed = lua_newuserdata(L, sizeof *packed + count * sizeof(holdall_tensor *));
-    *packed = (packing){0};
-    luaL_setmetatable(L, PACKING);
-    for (; packed->count < count; packed->count++) {
-        lua_rawgeti(L, 1, (int)packed->count + 1);
-        packed->views[packed->count] = holdall_tensor_retain(tensor_object_check(L, lua_gettop(L), ROLE_TENSOR));
-        lua_pop(L, 1);
-    }
-    message_parts parts = {.tensors = packed->views, .tensor_count = count};
-    holdall_error error;
-    file_object_check_status(L, copy_plan_new(&parts, true, &packed->plan, &error), &error);
-    luaL_argcheck(L, directory_storage_count(copy_plan_directory(packed->plan)) == 1, 1,
-                  "views of one storage expected");
-    lua_pushnumber(L, (lua_Number)copy_plan_storage_bytes(packed->plan));
-    return 2;
-}
-
 /* packing:place(the number of a view) -> its offset in bytes, and a list of its strides */
 static int tell_place(lua_State *L)
 {
@@ -66,10 +44,26 @@ static int tell_place(lua_State *L)
     return 2;
 }
 
-void file_packing_binding_open(lua_State *L)
+static const luaL_Reg methods[] = {{"place", tell_place}, {NULL, NULL}};
+static const userdata_type TYPE = {PACKING, release_packing, {methods}};
+
+/* pack_views(a list of views of one storage) -> packing, the bytes that it has */
+static int pack_views(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"place", tell_place}, {NULL, NULL}};
-    file_object_define(L, PACKING, methods, release_packing);
-    lua_pushcfunction(L, pack_views);
-    lua_setfield(L, -2, "pack_views");
+    luaL_checktype(L, 1, LUA_TTABLE);
+    size_t count = lua_objlen(L, 1);
+    packing *packed = binding_push_userdata(L, sizeof *packed + count * sizeof(holdall_tensor *), &TYPE);
+    for (; packed->count < count; packed->count++) {
+        lua_rawgeti(L, 1, (int)packed->count + 1);
+        packed->views[packed->count] = holdall_tensor_retain(tensor_object_check(L, lua_gettop(L), ROLE_TENSOR));
+        lua_pop(L, 1);
+    }
+    message_parts parts = {.tensors = packed->views, .tensor_count = count};
+    FILE_CALL(L, copy_plan_new, &parts, true, &packed->plan);
+    luaL_argcheck(L, directory_storage_count(copy_plan_directory(packed->plan)) == 1, 1,
+                  "views of one storage expected");
+    lua_pushnumber(L, (lua_Number)copy_plan_storage_bytes(packed->plan));
+    return 2;
 }
+
+const luaL_Reg file_packing_functions[] = {{"pack_views", pack_views}, {NULL, NULL}};

@@ -13,11 +13,6 @@
 #include "lua/raise.h"
 #include "lua/tensor/pressure.h"
 
-bool handle_binding_matches(const char *bytes, size_t size)
-{
-    return handle_is_start(bytes, size);
-}
-
 static holdall_status find_message(const handle *named, holdall_message **message, holdall_error *error)
 {
     *message = handle_table_find(named);
@@ -63,15 +58,10 @@ static holdall_status add_shared_message(lua_State *L, const encode_options *opt
 static COLD void refuse_copies(lua_State *L, const encode_options *options)
 {
     int original = lua_gettop(L);
-    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
-    lua_getfield(L, -1, "holdall.lazy");
-    lua_pushliteral(L, "holdall.codec.refusal");
-    lua_call(L, 1, 1);
+    binding_require(L, "holdall.codec.refusal");
     lua_getfield(L, -1, "refuse_snapshots");
-    holdall_error error;
     holdall_message **copied = message_object_push(L);
-    if (shared_message_list_copies(message_object_check(L, original), copied, &error) != HOLDALL_OK)
-        raise_error(L, &error);
+    CALL_OR_RAISE(L, shared_message_list_copies, message_object_check(L, original), copied);
     message_object_release(L, original);
     lua_pushnumber(L, (double)options->max_bytes);
     lua_pushboolean(L, options->compact);

@@ -2,13 +2,9 @@
 #ifndef HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
 #define HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
 
-#include <lua.h>
-
+#include "core/handle/handle.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
-
-/* Whether these bytes are meant as a handle, right or wrong. No encoded string is. */
-bool handle_binding_matches(const char *bytes, size_t size);
 
 /* Pushes the value that a handle stands for, or raises. */
 void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const decode_options *options);

@@ -2,22 +2,20 @@
 #include <lauxlib.h>
 
 #include "core/message/factory.h"
+#include "core/message/variable_uses.h"
 #include "lua/bindings.h"
 #include "lua/raise.h"
-
-#define SCRATCH_METATABLE "holdall.bytecode"
 
 typedef struct scratch {
     bytecode code;
     buffer output;
 } scratch;
 
-static int free_scratch(lua_State *L)
+static void free_scratch(void *pointer)
 {
-    scratch *memory = lua_touserdata(L, 1);
+    scratch *memory = pointer;
     bytecode_free(&memory->code);
     buffer_free(&memory->output);
-    return 0;
 }
 
 /* Parses the dump that is the first argument. */
@@ -25,11 +23,8 @@ static scratch *parse_argument(lua_State *L)
 {
     size_t size;
     const char *dump = luaL_checklstring(L, 1, &size);
-    scratch *memory = lua_newuserdata(L, sizeof *memory);
-    *memory = (scratch){0};
-    luaL_setmetatable(L, SCRATCH_METATABLE);
-    holdall_error error;
-    if (bytecode_parse((const uint8_t *)dump, size, &memory->code, &error) != HOLDALL_OK) raise_error(L, &error);
+    scratch *memory = binding_push_scratch(L, sizeof *memory, free_scratch);
+    CALL_OR_RAISE(L, bytecode_parse, (const uint8_t *)dump, size, &memory->code);
     return memory;
 }
 
@@ -37,8 +32,7 @@ static scratch *parse_argument(lua_State *L)
 static int rewrite(lua_State *L, holdall_status (*write)(const bytecode *, buffer *, holdall_error *))
 {
     scratch *memory = parse_argument(L);
-    holdall_error error;
-    if (write(&memory->code, &memory->output, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, write, &memory->code, &memory->output);
     lua_pushlstring(L, (const char *)memory->output.data, memory->output.size);
     buffer_free(&memory->output);
     lua_pushinteger(L, bytecode_root(&memory->code)->upvalue_count);
@@ -55,31 +49,23 @@ static int portable_dump(lua_State *L)
     return rewrite(L, factory_write_portable);
 }
 
-static void note_global(void *context, bytecode_text name, bool is_write)
-{
-    lua_State *L = context;
-    lua_pushlstring(L, name.data, name.size);
-    lua_pushboolean(L, 1);
-    lua_rawset(L, is_write ? -3 : -4);
-}
-
 /* Returns the sets of the globals that a dump reads and that it assigns. */
 static int scan_globals(lua_State *L)
 {
-    const scratch *memory = parse_argument(L);
+    scratch *memory = parse_argument(L);
+    if (!variable_uses_find(&memory->code, &memory->output)) raise_no_memory(L);
     lua_newtable(L);
     lua_newtable(L);
-    bytecode_visit_globals(&memory->code, note_global, L);
+    for (size_t i = 0; i < BUFFER_COUNT(variable_use, &memory->output); i++) {
+        const variable_use *use = BUFFER_ITEMS(variable_use, &memory->output) + i;
+        if (!use->global.data) continue;
+        lua_pushlstring(L, use->global.data, use->global.size);
+        lua_pushboolean(L, 1);
+        lua_rawset(L, use->action == USE_ASSIGNS ? -3 : -4);
+    }
+    buffer_free(&memory->output);
     return 2;
 }
 
-void bytecode_binding_open(lua_State *L)
-{
-    static const luaL_Reg functions[] = {
-        {"factory_dump", factory_dump}, {"portable_dump", portable_dump}, {"scan_globals", scan_globals}, {NULL, NULL}};
-    luaL_newmetatable(L, SCRATCH_METATABLE);
-    lua_pushcfunction(L, free_scratch);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
-    luaL_setfuncs(L, functions, 0);
-}
+const luaL_Reg bytecode_functions[] = {
+    {"factory_dump", factory_dump}, {"portable_dump", portable_dump}, {"scan_globals", scan_globals}, {NULL, NULL}};

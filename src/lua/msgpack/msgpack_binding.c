@@ -6,28 +6,12 @@
 #include "lua/msgpack/msgpack_codec.h"
 #include "lua/raise.h"
 
-static const char SCRATCH[] = "holdall.msgpack_scratch";
-
-msgpack_scratch *msgpack_scratch_push(lua_State *L)
+void msgpack_scratch_free(void *pointer)
 {
-    msgpack_scratch *scratch = lua_newuserdata(L, sizeof *scratch);
-    *scratch = (msgpack_scratch){0};
-    luaL_getmetatable(L, SCRATCH);
-    lua_setmetatable(L, -2);
-    return scratch;
-}
-
-void msgpack_scratch_free(msgpack_scratch *scratch)
-{
+    msgpack_scratch *scratch = pointer;
     buffer_free(&scratch->frames);
     buffer_free(&scratch->bytes);
     collision_guard_free(&scratch->guard);
-}
-
-static int collect_scratch(lua_State *L)
-{
-    msgpack_scratch_free(luaL_checkudata(L, 1, SCRATCH));
-    return 0;
 }
 
 static void push_over_arguments(lua_State *L, lua_CFunction function)
@@ -77,16 +61,5 @@ static int new_key_guard(lua_State *L)
     return 1;
 }
 
-void msgpack_binding_open(lua_State *L)
-{
-    luaL_newmetatable(L, SCRATCH);
-    lua_pushcfunction(L, collect_scratch);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
-    lua_pushcfunction(L, new_codec);
-    lua_setfield(L, -2, "msgpack_codec");
-    lua_pushcfunction(L, is_utf8);
-    lua_setfield(L, -2, "is_utf8");
-    lua_pushcfunction(L, new_key_guard);
-    lua_setfield(L, -2, "key_guard");
-}
+const luaL_Reg msgpack_functions[] = {
+    {"msgpack_codec", new_codec}, {"is_utf8", is_utf8}, {"key_guard", new_key_guard}, {NULL, NULL}};

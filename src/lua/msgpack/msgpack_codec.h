@@ -4,9 +4,8 @@
 #ifndef HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
 #define HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
 
-#include <lua.h>
-
 #include "core/collections/buffer.h"
+#include "lua/bindings.h"
 #include "lua/vm/collisions.h"
 
 enum {
@@ -26,11 +25,13 @@ typedef struct msgpack_scratch {
     collision_guard guard;
 } msgpack_scratch;
 
-/* Pushes a userdata that owns an empty scratch, so that an error leaks nothing. */
-msgpack_scratch *msgpack_scratch_push(lua_State *L);
+void msgpack_scratch_free(void *pointer);
 
-/* Frees its memory now, rather than when the collector comes. */
-void msgpack_scratch_free(msgpack_scratch *scratch);
+/* Pushes a userdata that owns an empty scratch, so that an error leaks nothing. */
+static inline msgpack_scratch *msgpack_scratch_push(lua_State *L)
+{
+    return binding_push_scratch(L, sizeof(msgpack_scratch), msgpack_scratch_free);
+}
 
 /* (value) -> string. Raises `unsendable` or `too_large`. */
 int msgpack_encode(lua_State *L);

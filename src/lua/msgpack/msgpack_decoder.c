@@ -17,11 +17,6 @@ enum {
     KEY      /* the key that awaits its value */
 };
 
-enum {
-    MAX_ARRAY = 1 << 27, /* the limits of a LuaJIT table */
-    MAX_MAP = 1 << 26
-};
-
 typedef struct frame {
     uint32_t count; /* items; of a map, keys and values */
     uint32_t done;
@@ -93,14 +88,14 @@ static void mark_as_map(lua_State *L, int index)
 static frame push_array(decoder *self, uint64_t count)
 {
     require_whole(self, wire_claim(&self->reader, count));
-    if (count > MAX_ARRAY) fail(self, HOLDALL_TOO_LARGE, "an array has more items than a table holds");
+    if (count > WIRE_MAX_ITEMS) fail(self, HOLDALL_TOO_LARGE, "an array has more items than a table holds");
     lua_createtable(self->L, (int)count, 0);
     return (frame){.count = (uint32_t)count};
 }
 
 static frame push_map(const decoder *self, uint32_t pairs)
 {
-    if (pairs > MAX_MAP) fail(self, HOLDALL_TOO_LARGE, "a map has more pairs than a table holds");
+    if (pairs > WIRE_MAX_PAIRS) fail(self, HOLDALL_TOO_LARGE, "a map has more pairs than a table holds");
     lua_createtable(self->L, 0, (int)pairs);
     if (pairs == 0) mark_as_map(self->L, lua_gettop(self->L));
     return (frame){.count = 2 * pairs, .is_map = true, .is_like_array = true};

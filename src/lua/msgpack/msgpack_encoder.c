@@ -19,11 +19,6 @@ enum {
     KEY    /* its key being written, if it is a map */
 };
 
-enum {
-    TYPE_CDATA = 10,
-    MAX_STRING = 0x7fffff00 - 1
-};
-
 typedef struct frame {
     uint32_t count;
     uint32_t begun; /* items, or pairs */
@@ -64,7 +59,7 @@ static COLD _Noreturn void refuse(const encoder *self, const char *what)
 static uint8_t *reserve(const encoder *self, size_t size)
 {
     buffer *bytes = &self->scratch->bytes;
-    if (bytes->size + size + WIRE_MAX_HEADER > MAX_STRING) {
+    if (bytes->size + size + WIRE_MAX_HEADER > WIRE_MAX_STRING) {
         msgpack_scratch_free(self->scratch);
         raise_status(self->L, HOLDALL_TOO_LARGE,
                      "the MessagePack passes 2 GiB, where Lua strings end; write it in parts");
@@ -136,7 +131,7 @@ static void write_scalar(const encoder *self, int type)
         pack_false(&cursor);
     else if (type == LUA_TNIL || (type == LUA_TLIGHTUSERDATA && !lua_touserdata(L, -1)))
         pack_nil(&cursor);
-    else if (type == TYPE_CDATA)
+    else if (type == LUA_TCDATA)
         pack_cdata(self, &cursor);
     else
         refuse(self, name_of_stranger(L, type));
@@ -181,7 +176,7 @@ static frame survey(const encoder *self, bool is_map)
         int type = lua_type(L, -1);
         double key = type == LUA_TNUMBER ? lua_tonumber(L, -1) : 0;
         is_map |= !(key >= 1 && key <= INT32_MAX && key == (int32_t)key);
-        has_cdata |= type == TYPE_CDATA;
+        has_cdata |= type == LUA_TCDATA;
         if (key > highest) highest = key;
     }
     if (has_cdata) check_keys_differ(self);

@@ -24,9 +24,7 @@ static int start_worker(lua_State *L)
     luaL_argcheck(L, self->thread_count < self->capacity, 1, "the pool is complete");
     worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), self->copies_storages};
     job *setup = pool_ticket_start(L, 2, 3, self->thread_count + 1);
-    holdall_error error;
-    if (pool_worker_start(setup, &settings, &self->threads[self->thread_count], &error) != HOLDALL_OK)
-        raise_error(L, &error);
+    CALL_OR_RAISE(L, pool_worker_start, setup, &settings, &self->threads[self->thread_count]);
     self->thread_count++;
     return 0;
 }
@@ -34,8 +32,7 @@ static int start_worker(lua_State *L)
 static int descriptor(lua_State *L)
 {
     int number;
-    holdall_error error;
-    if (queue_descriptor(check_pool(L)->queue, &number, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, queue_descriptor, check_pool(L)->queue, &number);
     lua_pushinteger(L, number);
     return 1;
 }
@@ -97,8 +94,7 @@ static int new_pool(lua_State *L)
     pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(thread_id));
     *self = (pool){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
     set_class(L, POOLS);
-    holdall_error error;
-    if (queue_new(&limits, &self->queue, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, queue_new, &limits, &self->queue);
     return 1;
 }
 

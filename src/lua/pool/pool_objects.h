@@ -89,6 +89,9 @@ static inline void pause_wait(lua_State *L, queue *jobs)
 extern const luaL_Reg pool_ticket_functions[];
 int pool_ticket_collect(lua_State *L);
 
+/* For a census: lends the message that a finished future holds one reference to, or returns null. Never raises. */
+holdall_message *future_object_result(lua_State *L, int index);
+
 /* Empties the message object at `request`, and returns a job for it on the ticket at `index`, which counts as started.
  */
 job *pool_ticket_start(lua_State *L, int index, int request, double label);

@@ -1,6 +1,6 @@
 #include "lua/pool/pool_packer.h"
 
-#include "core/message/message_copy.h"
+#include "core/message/copy_plan.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
 #include "lua/message/message_object.h"

@@ -5,7 +5,6 @@
 #include "lua/message/message_object.h"
 #include "lua/pool/pool_objects.h"
 #include "lua/pool/pool_packer.h"
-#include "lua/pool/pool_tickets.h"
 
 typedef struct ticket_object {
     ticket *ticket;
@@ -47,8 +46,7 @@ static ticket_object *push_ticket(lua_State *L, const pool *self, holdall_messag
     *object = (ticket_object){.codec = self->codec, .has_routine = routine != NULL};
     set_class(L, TICKETS);
     set_listed(L, object, -1, true);
-    holdall_error error;
-    if (ticket_new(self->queue, routine, &object->ticket, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, ticket_new, self->queue, routine, &object->ticket);
     return object;
 }
 

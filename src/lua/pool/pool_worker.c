@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/message/copy_plan.h"
 #include "core/message/message.h"
-#include "core/message/message_copy.h"
 #include "core/os/clock.h"
 #include "holdall_lua.h"
 #include "lua/message/message_object.h"
@@ -57,9 +57,8 @@ static bool has_tensors(const holdall_message *message)
 
 static void push_own_copy(lua_State *L, codec_state *codec, holdall_message *message)
 {
-    holdall_error error;
     holdall_message **copy = message_object_push(L);
-    if (message_copy(message, false, copy, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, message_copy, message, false, copy);
     pool_packer_push_list(L, codec, *copy);
     lua_remove(L, -2);
 }

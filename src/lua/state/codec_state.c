@@ -70,32 +70,8 @@ codec_state *codec_state_get(lua_State *L)
 
 void codec_state_load_policy(lua_State *L, codec_state *state)
 {
-    static const char *const names[POLICY_ENTRY_COUNT] = {
-        [POLICY_GLOBAL_TABLE] = "global_table",
-        [POLICY_LOADED] = "loaded",
-        [POLICY_NAMED] = "named",
-        [POLICY_REGISTERED] = "registered",
-        [POLICY_HOOKED] = "hooked",
-        [POLICY_OVERLAYS] = "overlays",
-        [POLICY_PROTOTYPES] = "prototypes",
-        [POLICY_STRIPPED_PROTOTYPES] = "stripped_prototypes",
-        [POLICY_FACTORIES] = "factories",
-        [POLICY_REFRESH] = "refresh",
-        [POLICY_DESCRIBE] = "describe",
-        [POLICY_REPLACE] = "replace",
-        [POLICY_PROTOTYPE] = "prototype",
-        [POLICY_GLOBALS] = "globals",
-        [POLICY_REFUSE] = "refuse",
-        [POLICY_FACTORY] = "factory",
-        [POLICY_LEAF] = "leaf",
-        [POLICY_TENSOR] = "tensor",
-        [POLICY_CREATE] = "create",
-        [POLICY_COMPLETE] = "complete",
-        [POLICY_OVERLAY] = "overlay",
-        [POLICY_DEFINE] = "define",
-        [POLICY_CHECK_OVERLAY] = "check_overlay",
-        [POLICY_CELL] = "cell",
-    };
+#define POLICY_NAME(name) #name,
+    static const char *const names[] = {POLICY_ENTRIES(POLICY_NAME)};
     raise_unless_stack_fits(L, 3);
     lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
     lua_getfield(L, -1, "holdall.codec.policy");

@@ -1,5 +1,7 @@
 #include "lua/state/holders.h"
 
+#include "lua/bindings.h"
+
 static char registry_key;
 
 void holders_push(lua_State *L)
@@ -8,11 +10,7 @@ void holders_push(lua_State *L)
     lua_rawget(L, LUA_REGISTRYINDEX);
     if (!lua_isnil(L, -1)) return;
     lua_pop(L, 1);
-    lua_newtable(L);
-    lua_createtable(L, 0, 1);
-    lua_pushliteral(L, "k");
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
+    binding_push_weak_table(L, "k");
     lua_pushlightuserdata(L, &registry_key);
     lua_pushvalue(L, -2);
     lua_rawset(L, LUA_REGISTRYINDEX);

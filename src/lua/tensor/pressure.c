@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "core/tensor/storage_registry.h"
+#include "lua/bindings.h"
 
 #define LEDGER "holdall.pressure"
 
@@ -33,12 +34,9 @@ static ledger *ledger_of(lua_State *L)
     lua_pop(L, 1);
     if (account) return account;
 
-    account = lua_newuserdata(L, sizeof *account);
-    *account = (ledger){.observer = -1};
-    luaL_newmetatable(L, LEDGER ".type");
-    lua_pushcfunction(L, close_ledger);
-    lua_setfield(L, -2, "__gc");
-    lua_setmetatable(L, -2);
+    static const userdata_type type = {LEDGER ".type", .finalizer = close_ledger};
+    account = binding_push_userdata(L, sizeof *account, &type);
+    account->observer = -1;
     lua_setfield(L, LUA_REGISTRYINDEX, LEDGER);
     account->observer = storage_observer_open();
     return account;

@@ -1,12 +1,11 @@
 /* The functions that make tensors, and the private ones that readers of file formats and holdall.ffi use. */
 #include <lauxlib.h>
-#include <string.h>
 
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
 #include "lua/bindings.h"
+#include "lua/options.h"
 #include "lua/raise.h"
-#include "lua/tensor/tensor_methods.h"
 #include "lua/tensor/tensor_nested.h"
 #include "lua/tensor/tensor_object.h"
 #include "lua/tensor/tensor_values.h"
@@ -17,18 +16,11 @@ typedef struct blank {
     tensor_sizes shape;
 } blank;
 
-static bool check_shared_option(lua_State *L, int argument)
+static bool read_tensor_option(const option *given, void *wanted)
 {
-    if (lua_isnoneornil(L, argument)) return false;
-    luaL_checktype(L, argument, LUA_TTABLE);
-    bool shared = false;
-    for (lua_pushnil(L); lua_next(L, argument); lua_pop(L, 1)) {
-        const char *name = lua_isstring(L, -2) ? lua_tostring(L, -2) : luaL_typename(L, -2);
-        if (strcmp(name, "shared") != 0) raise_argument(L, argument, "unknown option '%s'", name);
-        if (!lua_isboolean(L, -1)) raise_argument(L, argument, "option 'shared' must be a boolean");
-        shared = lua_toboolean(L, -1);
-    }
-    return shared;
+    if (!option_is(given, "shared")) return false;
+    if (option_boolean(given)) ((blank *)wanted)->make = holdall_storage_new_shared;
+    return true;
 }
 
 static holdall_status make_blank(lua_State *L, const void *recipe, holdall_tensor **made, holdall_error *error)
@@ -41,9 +33,9 @@ static holdall_status make_blank(lua_State *L, const void *recipe, holdall_tenso
 /* tensor(dtype, shape [, options]) */
 static int new_tensor(lua_State *L)
 {
-    blank wanted = {.dtype = tensor_check_dtype(L, 1)};
+    blank wanted = {holdall_storage_new, .dtype = tensor_check_dtype(L, 1)};
     tensor_check_sizes(L, 2, &wanted.shape);
-    wanted.make = check_shared_option(L, 3) ? holdall_storage_new_shared : holdall_storage_new;
+    options_read(L, 3, NULL, read_tensor_option, &wanted);
     size_t size;
     holdall_error error;
     if (tensor_measure(wanted.dtype, wanted.shape.rank, wanted.shape.values, &size, &error) != HOLDALL_OK)
@@ -82,10 +74,8 @@ static int view(lua_State *L)
     bool strided = !lua_isnil(L, 5);
     if (strided) tensor_check_sizes(L, 5, &strides);
     if (strided && strides.rank != shape.rank) raise_argument(L, 5, "%d strides expected", shape.rank);
-    holdall_error error;
-    if (holdall_tensor_new_view(storage, dtype, offset, shape.rank, shape.values, strided ? strides.values : NULL, made,
-                                &error) != HOLDALL_OK)
-        raise_error(L, &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_view, storage, dtype, offset, shape.rank, shape.values,
+                  strided ? strides.values : NULL, made);
     return 1;
 }
 
@@ -116,13 +106,6 @@ static int tensor_pointer(lua_State *L)
     return 1;
 }
 
-void tensor_binding_open(lua_State *L)
-{
-    static const luaL_Reg functions[] = {
-        {"tensor", new_tensor}, {"totensor", totensor},   {"is_tensor", is_tensor},           {"view", view},
-        {"locate", locate},     {"tensor_at", tensor_at}, {"tensor_pointer", tensor_pointer}, {NULL, NULL},
-    };
-    tensor_object_open(L);
-    tensor_methods_open(L);
-    luaL_setfuncs(L, functions, 0);
-}
+const luaL_Reg tensor_functions[] = {
+    {"tensor", new_tensor}, {"totensor", totensor},   {"is_tensor", is_tensor},           {"view", view},
+    {"locate", locate},     {"tensor_at", tensor_at}, {"tensor_pointer", tensor_pointer}, {NULL, NULL}};

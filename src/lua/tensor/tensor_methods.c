@@ -1,13 +1,12 @@
-/* A finalizer may release any tensor. So each function here does what may run the collector first, and only then
- * borrows its tensors; or else it pins them. */
-#include "lua/tensor/tensor_methods.h"
-
+/* The methods and operators of tensors and storages. A finalizer may release any tensor. So each function here does
+ * what may run the collector first, and only then borrows its tensors; or else it pins them. */
 #include <inttypes.h>
 #include <lauxlib.h>
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
+#include "lua/bindings.h"
 #include "lua/raise.h"
 #include "lua/tensor/pressure.h"
 #include "lua/tensor/tensor_nested.h"
@@ -17,13 +16,6 @@
 static holdall_tensor *self(lua_State *L)
 {
     return tensor_object_check(L, 1, ROLE_NONE);
-}
-
-/* Returns the value at the top of the stack, unless the status is an error to raise. */
-static int result(lua_State *L, holdall_status status, const holdall_error *error)
-{
-    if (status != HOLDALL_OK) raise_error(L, error);
-    return 1;
 }
 
 /* Pushes an empty object above `arguments` slots, so that it cannot pass for an argument that was left out. */
@@ -181,8 +173,7 @@ static int set(lua_State *L)
 static void fill_from(lua_State *L, int target, int argument)
 {
     element value = tensor_check_element(L, argument);
-    holdall_error error;
-    if (tensor_fill(tensor_object_check(L, target, ROLE_NONE), &value, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, tensor_fill, tensor_object_check(L, target, ROLE_NONE), &value);
 }
 
 static holdall_status try_copy(lua_State *L, int target, int source, holdall_error *error)
@@ -258,8 +249,8 @@ static int select_index(lua_State *L)
     holdall_tensor **made = prepare_result(L, 3), *tensor = self(L);
     int dimension = check_dimension(L, 2, tensor);
     int64_t index = check_index(L, 3, tensor, dimension);
-    holdall_error error;
-    return result(L, holdall_tensor_new_select(tensor, dimension, index, made, &error), &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_select, tensor, dimension, index, made);
+    return 1;
 }
 
 static int narrow(lua_State *L)
@@ -270,16 +261,16 @@ static int narrow(lua_State *L)
     bool empty = lua_type(L, 4) == LUA_TNUMBER && lua_tonumber(L, 4) == 0; /* may start just past the end */
     int64_t first = tensor_check_integer(L, 3, "index", 1, size + empty) - 1;
     int64_t taken = tensor_check_integer(L, 4, "length", 0, size - first);
-    holdall_error error;
-    return result(L, holdall_tensor_new_narrow(tensor, dimension, first, taken, made, &error), &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_narrow, tensor, dimension, first, taken, made);
+    return 1;
 }
 
 static int transpose(lua_State *L)
 {
     holdall_tensor **made = prepare_result(L, 3), *tensor = self(L);
     int a = check_dimension(L, 2, tensor), b = check_dimension(L, 3, tensor);
-    holdall_error error;
-    return result(L, holdall_tensor_new_transpose(tensor, a, b, made, &error), &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_transpose, tensor, a, b, made);
+    return 1;
 }
 
 /* Replaces one size of -1 with what the others leave, where that is a whole number. */
@@ -306,16 +297,14 @@ static int reshape(lua_State *L)
     tensor_sizes sizes;
     tensor_check_sizes(L, 2, &sizes);
     infer_size(L, &sizes, holdall_tensor_count(tensor));
-    holdall_error error;
-    return result(L, holdall_tensor_new_reshape(tensor, sizes.rank, sizes.values, made, &error), &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_reshape, tensor, sizes.rank, sizes.values, made);
+    return 1;
 }
 
 static int storage(lua_State *L)
 {
     holdall_tensor **whole = prepare_result(L, 1), *tensor = self(L);
-    holdall_error error;
-    if (tensor_new_covering(holdall_tensor_storage(tensor), holdall_tensor_dtype(tensor), whole, &error) != HOLDALL_OK)
-        raise_error(L, &error);
+    CALL_OR_RAISE(L, tensor_new_covering, holdall_tensor_storage(tensor), holdall_tensor_dtype(tensor), whole);
     tensor_object_push(L, *whole, ROLE_STORAGE);
     tensor_object_release(L, 2);
     return 1;
@@ -335,8 +324,8 @@ static int release(lua_State *L)
 static int push_row(lua_State *L)
 {
     holdall_tensor **made = tensor_object_prepare(L), *tensor = self_with_rows(L);
-    holdall_error error;
-    return result(L, holdall_tensor_new_select(tensor, 0, check_index(L, 2, tensor, 0), made, &error), &error);
+    CALL_OR_RAISE(L, holdall_tensor_new_select, tensor, 0, check_index(L, 2, tensor, 0), made);
+    return 1;
 }
 
 /* The methods are its upvalue. */
@@ -377,7 +366,7 @@ static void open_metatable(lua_State *L, const char *name, const luaL_Reg *own_m
     lua_setfield(L, -2, "__index");
 }
 
-void tensor_methods_open(lua_State *L)
+void tensor_binding_open(lua_State *L)
 {
     static const luaL_Reg of_tensors[] = {
         {"shape", shape},
@@ -397,6 +386,7 @@ void tensor_methods_open(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg of_storages[] = {{"bytes", bytes}, {"kind", kind}, {NULL, NULL}};
+    tensor_object_open(L);
     open_metatable(L, TENSOR_METATABLE, of_tensors);
     open_metatable(L, STORAGE_METATABLE, of_storages);
     lua_pushcfunction(L, same_storage);

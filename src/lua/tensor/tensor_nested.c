@@ -154,9 +154,7 @@ holdall_tensor *tensor_nested_push_tensor(lua_State *L, int argument, const hold
     read_shape(L, &state);
     for (;;) {
         size_t size;
-        holdall_error error;
-        if (tensor_measure(state.dtype, state.shape.rank, state.shape.values, &size, &error) != HOLDALL_OK)
-            raise_error(L, &error);
+        CALL_OR_RAISE(L, tensor_measure, state.dtype, state.shape.rank, state.shape.values, &size);
         if (size == 0) check_table_count(L, state.shape.rank, state.shape.values);
         holdall_tensor *tensor = tensor_object_make(L, size, make_unfilled, &state);
         state.out = holdall_tensor_data(tensor);

@@ -4,6 +4,7 @@
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/storage.h"
+#include "lua/bindings.h"
 #include "lua/raise.h"
 #include "lua/state/holders.h"
 #include "lua/tensor/origin.h"
@@ -11,20 +12,16 @@
 
 #define STORAGE_OBJECTS "holdall.storages" /* weak values, by serial number and dtype */
 
-static void open_weak_table(lua_State *L, const char *name, const char *mode)
-{
-    luaL_newmetatable(L, name);
-    lua_createtable(L, 0, 1);
-    lua_pushstring(L, mode);
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
-    lua_pop(L, 1);
-}
-
 void tensor_object_open(lua_State *L)
 {
-    open_weak_table(L, TENSOR_POINTERS, "k");
-    open_weak_table(L, STORAGE_OBJECTS, "v");
+    lua_getfield(L, LUA_REGISTRYINDEX, STORAGE_OBJECTS);
+    bool is_open = !lua_isnil(L, -1); /* the module may be loaded anew */
+    lua_pop(L, 1);
+    if (is_open) return;
+    binding_push_weak_table(L, "k");
+    lua_setfield(L, LUA_REGISTRYINDEX, TENSOR_POINTERS);
+    binding_push_weak_table(L, "v");
+    lua_setfield(L, LUA_REGISTRYINDEX, STORAGE_OBJECTS);
     origin_open(L);
 }
 

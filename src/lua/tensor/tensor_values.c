@@ -7,14 +7,9 @@
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor.h"
+#include "lua/bindings.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
-
-#define TENSOR_CDATA "holdall.tensor_cdata" /* the module that makes and reads cdata, and its name in the registry */
-
-enum {
-    LUA_TCDATA = 10
-};
 
 /* The VM tags its values as NaNs, so any other NaN than its own could pass for a pointer. */
 static double with_usual_nan(double number)
@@ -24,17 +19,7 @@ static double with_usual_nan(double number)
 
 static void push_cdata_function(lua_State *L, const char *name)
 {
-    lua_getfield(L, LUA_REGISTRYINDEX, TENSOR_CDATA);
-    if (lua_isnil(L, -1)) {
-        lua_pop(L, 1);
-        lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
-        lua_getfield(L, -1, "holdall.lazy");
-        lua_remove(L, -2);
-        lua_pushliteral(L, TENSOR_CDATA);
-        lua_call(L, 1, 1);
-        lua_pushvalue(L, -1);
-        lua_setfield(L, LUA_REGISTRYINDEX, TENSOR_CDATA);
-    }
+    binding_require(L, "holdall.tensor_cdata");
     lua_getfield(L, -1, name);
     lua_remove(L, -2);
 }

@@ -83,9 +83,8 @@ static void count_arrival(lua_State *L, const holdall_tensor *tensor)
 /* Pushes an object with the same view as `source`, of `storage`, and lends its tensor. */
 static holdall_tensor *push_moved(lua_State *L, const holdall_tensor *source, holdall_storage *storage)
 {
-    holdall_error error;
     holdall_tensor **slot = tensor_object_prepare(L);
-    if (torch_tensor_move(source, storage, slot, &error) != HOLDALL_OK) raise_error(L, &error);
+    CALL_OR_RAISE(L, torch_tensor_move, source, storage, slot);
     return *slot;
 }
 
@@ -192,16 +191,15 @@ static int storage_address(lua_State *L)
     return 1;
 }
 
+const luaL_Reg torch_functions[] = {{"torch_pin", pin},
+                                    {"torch_borrow", borrow},
+                                    {"torch_unwrap", unwrap},
+                                    {"torch_storage_address", storage_address},
+                                    {NULL, NULL}};
+
 void torch_binding_open(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"torch_pin", pin},
-                                         {"torch_borrow", borrow},
-                                         {"torch_unwrap", unwrap},
-                                         {"torch_storage_address", storage_address},
-                                         {NULL, NULL}};
-    luaL_setfuncs(L, functions, 0);
     tensor_object_prepare(L);
     lua_pushcclosure(L, lend, 1);
     lua_setfield(L, -2, "torch_lend");
-    torch_carrier_open(L);
 }

@@ -6,6 +6,7 @@
 #include "core/os/process.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
+#include "lua/bindings.h"
 #include "lua/message/message_object.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
@@ -124,12 +125,8 @@ static int redeem_token(lua_State *L)
     return 1;
 }
 
-void torch_carrier_open(lua_State *L)
-{
-    static const luaL_Reg functions[] = {{"torch_carrier", new_carrier},
-                                         {"torch_open_carrier", open_carrier},
-                                         {"torch_token", new_token},
-                                         {"torch_redeem", redeem_token},
-                                         {NULL, NULL}};
-    luaL_setfuncs(L, functions, 0);
-}
+const luaL_Reg torch_carrier_functions[] = {{"torch_carrier", new_carrier},
+                                            {"torch_open_carrier", open_carrier},
+                                            {"torch_token", new_token},
+                                            {"torch_redeem", redeem_token},
+                                            {NULL, NULL}};

@@ -3,12 +3,7 @@
 #ifndef HOLDALL_LUA_TORCH_TORCH_CARRIER_H
 #define HOLDALL_LUA_TORCH_TORCH_CARRIER_H
 
-#include <lua.h>
-
 #include "holdall.h"
-
-/* Adds the functions for both to the table at the top of the stack. */
-void torch_carrier_open(lua_State *L);
 
 bool torch_carrier_is_token(const holdall_tensor *tensor);
 

@@ -81,7 +81,7 @@ static ALWAYS_INLINE vm_node *vm_home_of(const vm_table *table, word key)
 static ALWAYS_INLINE const vm_node *vm_node_of(word table, word key)
 {
     const vm_node *node = vm_home_of(vm_object(table), key);
-    while (node && node->key != key)
+    while (node && node->pair.key != key)
         node = node->next;
     return node;
 }
@@ -89,7 +89,7 @@ static ALWAYS_INLINE const vm_node *vm_node_of(word table, word key)
 static ALWAYS_INLINE word vm_get(word table, word key)
 {
     const vm_node *node = vm_node_of(table, key);
-    return node ? node->value : WORD_NIL;
+    return node ? node->pair.value : WORD_NIL;
 }
 
 /* Copies a string of under 32 bytes in fixed sizes that overlap, as a call to memcpy would cost more than the copy.

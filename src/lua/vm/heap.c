@@ -133,7 +133,7 @@ void heap_view_portable(heap *values, word table, heap_table *view)
         if (key == word_from_double(0))
             view->item_zero = value;
         else if (!add_item(values, key, value, present))
-            *(vm_node *)extend(values, &values->nodes, sizeof(vm_node)) = (vm_node){.value = value, .key = key};
+            *(vm_node *)extend(values, &values->nodes, sizeof(vm_node)) = (vm_node){.pair = {value, key}};
     }
     view->metatable = lua_getmetatable(L, -1) ? heap_pop_portable(values) : WORD_NIL;
     lua_pop(L, 1);
@@ -159,34 +159,18 @@ word heap_get_portable(heap *values, word table, word key)
     return pop_result(values);
 }
 
-bool heap_is_lua_function_portable(heap *values, word function)
+word heap_part_portable(heap *values, word function, heap_part part, int slot)
 {
+    lua_State *L = values->L;
     heap_push_portable(values, function);
-    bool is_lua_function = !lua_iscfunction(values->L, -1);
-    lua_pop(values->L, 1);
-    return is_lua_function;
-}
-
-word heap_environment_portable(heap *values, word function)
-{
-    heap_push_portable(values, function);
-    lua_getfenv(values->L, -1);
-    return pop_result(values);
-}
-
-word heap_cell_portable(heap *values, word function, int slot)
-{
-    heap_push_portable(values, function);
-    uintptr_t address = (uintptr_t)lua_upvalueid(values->L, -1, slot);
-    lua_pop(values->L, 1);
-    return WORD(KIND_CELL, address & WORD_PAYLOAD);
-}
-
-word heap_upvalue_portable(heap *values, word function, int slot)
-{
-    heap_push_portable(values, function);
-    lua_getupvalue(values->L, -1, slot);
-    return pop_result(values);
+    switch (part) {
+    case PART_IS_NATIVE: lua_pushboolean(L, lua_iscfunction(L, -1)); break;
+    case PART_ENVIRONMENT: lua_getfenv(L, -1); break;
+    case PART_UPVALUE: lua_getupvalue(L, -1, slot); break;
+    case PART_CELL: lua_pushnumber(L, (lua_Number)((uintptr_t)lua_upvalueid(L, -1, slot) & WORD_PAYLOAD)); break;
+    }
+    word found = pop_result(values);
+    return part == PART_CELL ? WORD(KIND_CELL, (uint64_t)word_to_double(found)) : found;
 }
 
 void heap_set_portable(heap *values, word table, word key, word value)
@@ -205,7 +189,7 @@ uint64_t heap_fingerprint(heap *values, word table)
         heap_table view = heap_view_tuned(table);
 #pragma GCC unroll 8
         for (size_t i = 0; i < view.node_count; i++)
-            sum += heap_pair_in(&view, i).value;
+            sum += heap_pair_in(&view, i)->value;
         return sum - view.node_count * WORD_NIL;
     }
     heap_push_portable(values, table);

@@ -40,20 +40,15 @@ typedef struct heap_table {
     word metatable;
 } heap_table;
 
-typedef struct heap_pair {
-    word value; /* nil in an empty node, whose key must not be looked into */
-    word key;
-} heap_pair;
-
 #define HEAP_NODE_OFFSET(index) ((index) * sizeof(vm_node))
 
-static ALWAYS_INLINE heap_pair heap_pair_at(const heap_table *view, size_t offset)
+/* The value is nil in an empty node, whose key must not be looked into. */
+static ALWAYS_INLINE const word_pair *heap_pair_at(const heap_table *view, size_t offset)
 {
-    const vm_node *node = (const void *)((const char *)view->nodes + offset);
-    return (heap_pair){node->value, node->key};
+    return (const void *)((const char *)view->nodes + offset);
 }
 
-static ALWAYS_INLINE heap_pair heap_pair_in(const heap_table *view, size_t index)
+static ALWAYS_INLINE const word_pair *heap_pair_in(const heap_table *view, size_t index)
 {
     return heap_pair_at(view, HEAP_NODE_OFFSET(index));
 }
@@ -199,34 +194,38 @@ static inline word heap_get_item(heap *values, word table, uint32_t key)
     return slot ? *slot : heap_get(values, table, word_from_integer(key));
 }
 
-bool heap_is_lua_function_portable(heap *values, word function);
-word heap_environment_portable(heap *values, word function);
-word heap_cell_portable(heap *values, word function, int slot);
-word heap_upvalue_portable(heap *values, word function, int slot);
+typedef enum heap_part {
+    PART_IS_NATIVE,
+    PART_ENVIRONMENT,
+    PART_CELL,
+    PART_UPVALUE
+} heap_part;
+
+word heap_part_portable(heap *values, word function, heap_part part, int slot);
 
 static inline bool heap_is_lua_function(heap *values, word value)
 {
     if (!word_is(value, KIND_FUNCTION)) return false;
-    if (UNLIKELY(!values->tuned)) return heap_is_lua_function_portable(values, value);
+    if (UNLIKELY(!values->tuned)) return heap_part_portable(values, value, PART_IS_NATIVE, 0) == WORD_FALSE;
     return ((const vm_header *)vm_object(value))->builtin == 0;
 }
 
 /* These three are for Lua functions, whose upvalues' slots count from 1. */
 static inline word heap_environment(heap *values, word function)
 {
-    if (UNLIKELY(!values->tuned)) return heap_environment_portable(values, function);
+    if (UNLIKELY(!values->tuned)) return heap_part_portable(values, function, PART_ENVIRONMENT, 0);
     return WORD(KIND_TABLE, (uintptr_t)((vm_closure *)vm_object(function))->environment);
 }
 
 static inline word heap_cell(heap *values, word function, int slot)
 {
-    if (UNLIKELY(!values->tuned)) return heap_cell_portable(values, function, slot);
+    if (UNLIKELY(!values->tuned)) return heap_part_portable(values, function, PART_CELL, slot);
     return WORD(KIND_CELL, (uintptr_t)((vm_closure *)vm_object(function))->cells[slot - 1]);
 }
 
 static inline word heap_upvalue(heap *values, word function, int slot)
 {
-    if (UNLIKELY(!values->tuned)) return heap_upvalue_portable(values, function, slot);
+    if (UNLIKELY(!values->tuned)) return heap_part_portable(values, function, PART_UPVALUE, slot);
     return *((vm_closure *)vm_object(function))->cells[slot - 1]->value;
 }
 

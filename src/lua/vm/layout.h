@@ -35,8 +35,7 @@ typedef struct vm_string {
 
 /* Node. It is empty if its value is nil, and its key may then be dead. */
 typedef struct vm_node {
-    word value;
-    word key;
+    word_pair pair; /* val, key */
     struct vm_node *next;
 } vm_node;
 

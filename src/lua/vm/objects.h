@@ -42,7 +42,7 @@ static ALWAYS_INLINE void vm_add_nodes(lua_State *L, vm_table *table, uint32_t c
 {
     vm_node *nodes = vm_allocate(L, count * sizeof *nodes);
     for (uint32_t i = 0; i < count; i++)
-        nodes[i] = (vm_node){WORD_NIL, WORD_NIL, NULL};
+        nodes[i] = (vm_node){{WORD_NIL, WORD_NIL}, NULL};
     table->nodes = nodes;
     table->free_nodes_end = nodes + count;
     table->node_mask = count - 1;
@@ -104,10 +104,11 @@ static inline bool vm_store_item(word table, uint32_t key, word value)
 static ALWAYS_INLINE bool vm_store_field(word table, uint32_t index, word key, word value)
 {
     vm_table *target = vm_object(table);
-    if (UNLIKELY(index > target->node_mask || target->nodes[index].key != key || (target->header.colour & VM_BLACK)))
+    if (UNLIKELY(index > target->node_mask || target->nodes[index].pair.key != key ||
+                 (target->header.colour & VM_BLACK)))
         return false;
     target->header.absent_metamethods = 0;
-    target->nodes[index].value = value;
+    target->nodes[index].pair.value = value;
     return true;
 }
 
@@ -116,10 +117,10 @@ static ALWAYS_INLINE bool vm_add_field(word table, word string, word value)
 {
     vm_table *target = vm_object(table);
     vm_node *home = vm_home_of(target, string);
-    if (home->key != WORD_NIL || target->node_mask == 0 || (target->header.colour & VM_BLACK)) return false;
+    if (home->pair.key != WORD_NIL || target->node_mask == 0 || (target->header.colour & VM_BLACK)) return false;
     target->header.absent_metamethods = 0;
-    home->key = string;
-    home->value = value;
+    home->pair.key = string;
+    home->pair.value = value;
     return true;
 }
 
@@ -142,7 +143,7 @@ static ALWAYS_INLINE void vm_place_keys(word table, const word *keys, const vm_p
     vm_node *nodes = ((vm_table *)vm_object(table))->nodes;
     for (uint32_t i = 0; i < count; i++) {
         vm_node *node = nodes + places[i].node;
-        *node = (vm_node){WORD_NIL, keys[i], places[i].to_next ? node + places[i].to_next : NULL};
+        *node = (vm_node){{WORD_NIL, keys[i]}, places[i].to_next ? node + places[i].to_next : NULL};
     }
 }
 

@@ -70,8 +70,8 @@ static bool tables_are_known(lua_State *L)
     if (lua_type(L, -1) != LUA_TBOOLEAN) return false;
     int entries = 0, matches = 0;
     for (const vm_node *node = table->nodes; node <= table->nodes + table->node_mask; node++) {
-        entries += node->value != WORD_NIL;
-        matches += node->value == WORD_TRUE && node->key == word_from_double(0.25);
+        entries += node->pair.value != WORD_NIL;
+        matches += node->pair.value == WORD_TRUE && node->pair.key == word_from_double(0.25);
     }
     return entries == 1 && matches == 1;
 }
@@ -151,7 +151,7 @@ static bool chains_are_known(lua_State *L, int count)
     word string = *vm_top_slot(L);
     lua_pushboolean(L, 1);
     lua_rawset(L, -3);
-    if (vm_home_of(table, string)->key != string || table->header.absent_metamethods != 0) return false;
+    if (vm_home_of(table, string)->pair.key != string || table->header.absent_metamethods != 0) return false;
     for (int i = 1; i < count; i++) {
         lua_pushnumber(L, 1.0 / (i + 2));
         lua_pushboolean(L, 1);

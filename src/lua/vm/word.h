@@ -9,6 +9,11 @@
 
 typedef uint64_t word;
 
+typedef struct word_pair {
+    word value;
+    word key;
+} word_pair;
+
 /* The complements of LJ_TNIL to LJ_TNUMX, in their order. */
 typedef enum word_kind {
     KIND_NIL,

@@ -1,6 +1,6 @@
 /* What a function does with its upvalues and globals, as far as its bytecode shows without following data. */
-#ifndef HOLDALL_CORE_AUDIT_VARIABLE_USES_H
-#define HOLDALL_CORE_AUDIT_VARIABLE_USES_H
+#ifndef HOLDALL_CORE_MESSAGE_VARIABLE_USES_H
+#define HOLDALL_CORE_MESSAGE_VARIABLE_USES_H
 
 #include "core/message/bytecode.h"
 

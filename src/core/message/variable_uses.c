@@ -1,4 +1,4 @@
-#include "core/audit/variable_uses.h"
+#include "core/message/variable_uses.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,57 @@
+/* Checks the labels of FFI data, for the grammar. */
+#include "core/message/grammar.h"
+
+/* 0 for a type that the format does not have. */
+static uint64_t scalar_size(const wire_token *label)
+{
+    static const struct {
+        const char *name;
+        uint64_t size;
+    } types[] = {{"bool", 1},    {"int8_t", 1},        {"int16_t", 2},        {"int32_t", 4},  {"int64_t", 8},
+                 {"uint8_t", 1}, {"uint16_t", 2},      {"uint32_t", 4},       {"uint64_t", 8}, {"float", 4},
+                 {"double", 8},  {"complex float", 8}, {"complex double", 16}};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (strlen(types[i].name) == label->count && memcmp(types[i].name, label->bytes, label->count) == 0)
+            return types[i].size;
+    return 0;
+}
+
+/* Reads digits from `*at` on, and stops once the number is past any size. */
+static uint64_t read_decimal(const wire_token *label, uint32_t *at)
+{
+    uint64_t number = 0;
+    while (*at < label->count && number <= INT32_MAX && label->bytes[*at] >= '0' && label->bytes[*at] <= '9')
+        number = 10 * number + label->bytes[(*at)++] - '0';
+    return number;
+}
+
+const char *labels_check_scalar(const wire_token *labels, uint32_t count)
+{
+    (void)count;
+    return labels[1].count > 0 && labels[1].count == scalar_size(&labels[0])
+               ? NULL
+               : "an FFI scalar of the wrong type or size";
+}
+
+const char *labels_check_array(const wire_token *labels, uint32_t count)
+{
+    uint64_t row_size = scalar_size(&labels[0]);
+    if (row_size == 0) return "an FFI array of no known type";
+    for (uint32_t i = 2; i < count; i++) {
+        uint32_t end = 0;
+        uint64_t dimension = read_decimal(&labels[i], &end);
+        if (end < labels[i].count || dimension == 0 || dimension > INT32_MAX / row_size)
+            return "an FFI array of the wrong shape";
+        row_size *= dimension;
+    }
+    return labels[1].count % row_size == 0 ? NULL : "an FFI array of the wrong size";
+}
+
+/* A layout's second word is its size. One without is no receiver's. */
+const char *labels_check_struct(const wire_token *labels, uint32_t count)
+{
+    (void)count;
+    const uint8_t *space = memchr(labels[1].bytes, ' ', labels[1].count);
+    uint32_t start = space ? (uint32_t)(space + 1 - labels[1].bytes) : labels[1].count, end = start;
+    return read_decimal(&labels[1], &end) == labels[2].count || end == start ? NULL : "an FFI struct of the wrong size";
+}
