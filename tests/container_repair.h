@@ -1,6 +1,5 @@
 /* Makes a container's stated size and every checksum that can be found fit its bytes, so that damage gets past them. */
-#ifndef HOLDALL_TESTS_CONTAINER_REPAIR_H
-#define HOLDALL_TESTS_CONTAINER_REPAIR_H
+#pragma once
 
 #include "core/big_endian.h"
 #include "core/file/container.h"
@@ -34,5 +33,3 @@ static inline void container_repair(uint8_t *bytes, size_t size)
     }
     big_endian_store(bytes + CONTAINER_HEADER_CHECKSUM_AT, 8, container_header_checksum(bytes));
 }
-
-#endif

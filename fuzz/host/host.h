@@ -1,6 +1,5 @@
 /* The module `fuzz.host`: what a target cannot do in Lua. Each `open` adds functions to the table at the top. */
-#ifndef HOLDALL_FUZZ_HOST_H
-#define HOLDALL_FUZZ_HOST_H
+#pragma once
 
 #include <lauxlib.h>
 
@@ -15,5 +14,3 @@ void shared_messages_open(lua_State *L);
 
 /* unpack_with_msgpack_c */
 void oracle_open(lua_State *L);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers of a fixed width in headers, at any alignment. */
-#ifndef HOLDALL_CORE_BIG_ENDIAN_H
-#define HOLDALL_CORE_BIG_ENDIAN_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -20,5 +19,3 @@ static ALWAYS_INLINE void big_endian_store(uint8_t *bytes, unsigned width, uint6
     uint64_t bits = __builtin_bswap64(number << (64 - 8 * width));
     memcpy(bytes, &bits, width);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* XXH3, 64 bits, no seed: the checksum of strings and files. It finds damage, not forgery. */
-#ifndef HOLDALL_CORE_CHECKSUM_H
-#define HOLDALL_CORE_CHECKSUM_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ void checksum_add(checksum *sum, const void *bytes, size_t size);
 
 /* Returns the checksum of what was added, and starts afresh. */
 uint64_t checksum_finish(checksum *sum);
-
-#endif

@@ -1,6 +1,5 @@
 /* What holdall asks of the compiler beyond C11. GCC and Clang both have it. */
-#ifndef HOLDALL_CORE_COMPILER_H
-#define HOLDALL_CORE_COMPILER_H
+#pragma once
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "holdall stores tensors and FFI data as little-endian bytes, and needs a little-endian machine"
@@ -12,5 +11,3 @@
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
-
-#endif

@@ -1,6 +1,5 @@
 /* Fills a holdall_error. Each function returns the status, so that a failure is one `return` statement. */
-#ifndef HOLDALL_CORE_ERROR_H
-#define HOLDALL_CORE_ERROR_H
+#pragma once
 
 #include <stdarg.h>
 
@@ -19,5 +18,3 @@ COLD holdall_status error_no_memory(holdall_error *error);
 
 /* The text after "holdall: CODE: ". */
 const char *error_detail(const holdall_error *error);
-
-#endif

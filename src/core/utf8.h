@@ -1,6 +1,5 @@
 /* Tells text from other bytes. */
-#ifndef HOLDALL_CORE_UTF8_H
-#define HOLDALL_CORE_UTF8_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,5 +7,3 @@
 
 /* Overlong forms, surrogates and code points past U+10FFFF are not valid. */
 bool utf8_is_valid(const uint8_t *bytes, size_t size);
-
-#endif

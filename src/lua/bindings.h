@@ -1,6 +1,5 @@
 /* The parts of the Lua module `holdall.core`, and what they all need of Lua. */
-#ifndef HOLDALL_LUA_BINDINGS_H
-#define HOLDALL_LUA_BINDINGS_H
+#pragma once
 
 #include <lauxlib.h>
 #include <stdint.h>
@@ -43,5 +42,3 @@ void binding_require(lua_State *L, const char *module);
 /* These set a field of the table at the top of the stack. */
 void binding_set_number(lua_State *L, const char *name, uint64_t number);
 void binding_set_boolean(lua_State *L, const char *name, int value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a table of options. An unknown or wrong one raises an argument error. */
-#ifndef HOLDALL_LUA_OPTIONS_H
-#define HOLDALL_LUA_OPTIONS_H
+#pragma once
 
 #include <lua.h>
 #include <stdbool.h>
@@ -35,5 +34,3 @@ static inline bool option_boolean(const option *given)
     if (!lua_isboolean(given->L, -1)) option_refuse(given, "a boolean");
     return lua_toboolean(given->L, -1);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Raises holdall's errors in Lua. Whatever the caller holds then must belong to the collector. */
-#ifndef HOLDALL_LUA_RAISE_H
-#define HOLDALL_LUA_RAISE_H
+#pragma once
 
 #include <lua.h>
 
@@ -33,5 +32,3 @@ static inline void raise_unless_stack_fits(lua_State *L, int slots)
     if (UNLIKELY(!lua_checkstack(L, slots)))
         raise_status(L, HOLDALL_TOO_LARGE, "not enough memory for Lua's stack, or it has overflowed");
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A model of TH, Torch7's C library, that counts its blocks. It has what the bridge looks for, under TH's names. */
-#ifndef HOLDALL_TESTS_TH_H
-#define HOLDALL_TESTS_TH_H
+#pragma once
 
 #include "core/torch/torch_runtime.h"
 
@@ -25,5 +24,3 @@ void th_retain(th_storage *storage);
 int th_take_live_blocks(void);
 
 #pragma GCC visibility pop
-
-#endif

@@ -2,8 +2,7 @@
  *
  * An object's own bytes count for the key that ends its path, or else for that of the nearest dominator that has one.
  * So no byte counts twice. The keys of a dictionary are data, and name nothing. Views split their storage by size. */
-#ifndef HOLDALL_CORE_AUDIT_FIELD_TOTALS_H
-#define HOLDALL_CORE_AUDIT_FIELD_TOTALS_H
+#pragma once
 
 #include "core/audit/survey.h"
 
@@ -16,5 +15,3 @@ typedef struct field_total {
 
 /* Fills an empty buffer of field_total. Returns false if memory is short. The caller frees it, also after a failure. */
 bool field_totals_find(const survey *facts, buffer *totals);
-
-#endif

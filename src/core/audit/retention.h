@@ -1,6 +1,5 @@
 /* What each object keeps reachable: the dominator tree of the nodes that users see, with its sizes. */
-#ifndef HOLDALL_CORE_AUDIT_RETENTION_H
-#define HOLDALL_CORE_AUDIT_RETENTION_H
+#pragma once
 
 #include "core/graph/graph.h"
 
@@ -43,5 +42,3 @@ uint32_t retention_follow_heaviest(const retention *tree, uint32_t node, uint32_
 /* Sums the bytes of all that `starts` reach, and gives up once the sum is over `limit`. Returns false if memory is
  * short. */
 bool retention_reach(const graph *objects, const uint32_t *starts, size_t count, uint64_t limit, uint64_t *bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* All that an audit knows of a message: its graph, what each object retains, and the way to each. A survey refers to
  * neither the message nor its storages, so a report keeps nothing large alive but the graph's bytes. */
-#ifndef HOLDALL_CORE_AUDIT_SURVEY_H
-#define HOLDALL_CORE_AUDIT_SURVEY_H
+#pragma once
 
 #include "core/audit/retention.h"
 #include "core/graph/routes.h"
@@ -31,5 +30,3 @@ holdall_status survey_take(const message_parts *parts, survey_options options, s
 
 /* Leaves the survey empty and valid. */
 void survey_free(survey *result);
-
-#endif

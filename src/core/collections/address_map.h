@@ -1,8 +1,7 @@
 /* A map from the addresses of objects that are 64 bytes or more apart to numbers. Each page of memory that holds one
  * gets a small array with a slot for every 64 bytes, so a walk through neighbouring objects stays in the cache, where a
  * hash table would miss it for each. A zeroed map is empty and valid. */
-#ifndef HOLDALL_CORE_COLLECTIONS_ADDRESS_MAP_H
-#define HOLDALL_CORE_COLLECTIONS_ADDRESS_MAP_H
+#pragma once
 
 #include "core/collections/buffer.h"
 #include "core/collections/identity_map.h"
@@ -45,5 +44,3 @@ static inline size_t address_map_held(const address_map *map)
 }
 
 void address_map_free(address_map *map);
-
-#endif

@@ -1,6 +1,5 @@
 /* A growing array of bytes, or of items of one type. A zeroed buffer is empty and valid. */
-#ifndef HOLDALL_CORE_COLLECTIONS_BUFFER_H
-#define HOLDALL_CORE_COLLECTIONS_BUFFER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -39,5 +38,3 @@ bool buffer_append(buffer *bytes, const void *data, size_t size);
 
 /* Leaves the buffer empty and valid. */
 void buffer_free(buffer *bytes);
-
-#endif

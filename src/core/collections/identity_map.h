@@ -1,7 +1,6 @@
 /* A map from 64-bit keys, mostly addresses, to numbers. Clearing it takes constant time, so one map serves many walks.
  * A zeroed map is empty and valid. */
-#ifndef HOLDALL_CORE_COLLECTIONS_IDENTITY_MAP_H
-#define HOLDALL_CORE_COLLECTIONS_IDENTITY_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -65,5 +64,3 @@ static inline void identity_map_clear(identity_map *map)
     if (map->count > 0 && ++map->generation == 0) identity_map_free(map);
     map->count = 0;
 }
-
-#endif

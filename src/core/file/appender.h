@@ -1,6 +1,5 @@
 /* Builds a container that holds one tensor, a row at a time, in bounded memory. */
-#ifndef HOLDALL_CORE_FILE_APPENDER_H
-#define HOLDALL_CORE_FILE_APPENDER_H
+#pragma once
 
 #include "holdall.h"
 
@@ -19,5 +18,3 @@ holdall_status appender_add(appender *rows, const holdall_tensor *tensor, holdal
 
 /* Completes the file. The appender can then only be freed. */
 holdall_status appender_close(appender *rows, holdall_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* holdall's own file: a header, aligned storages, then an index of the directory, the graph and the storages'
  * checksums. docs/file-format.md has the layout. */
-#ifndef HOLDALL_CORE_FILE_CONTAINER_H
-#define HOLDALL_CORE_FILE_CONTAINER_H
+#pragma once
 
 #include "core/file/file_input.h"
 #include "core/file/file_output.h"
@@ -86,5 +85,3 @@ holdall_status container_read(file_input *input, bool mapped, uint64_t *budget, 
 
 /* Checks every byte against its checksum, and holds no storage in memory. */
 holdall_status container_verify(file_input *input, holdall_error *error);
-
-#endif

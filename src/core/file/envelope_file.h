@@ -1,6 +1,5 @@
 /* A file that holds what holdall.encode returned. */
-#ifndef HOLDALL_CORE_FILE_ENVELOPE_FILE_H
-#define HOLDALL_CORE_FILE_ENVELOPE_FILE_H
+#pragma once
 
 #include "core/file/file_input.h"
 
@@ -9,5 +8,3 @@ holdall_status envelope_read_file(file_input *input, uint64_t *budget, holdall_m
 
 /* The same with no copy, for a caller that reads no element: the storages have their sizes, but other bytes. */
 holdall_status envelope_outline_file(file_input *input, holdall_message **message, holdall_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A file to read at any offset, or bytes in memory that stand in for one. */
-#ifndef HOLDALL_CORE_FILE_FILE_INPUT_H
-#define HOLDALL_CORE_FILE_FILE_INPUT_H
+#pragma once
 
 #include "core/checksum.h"
 #include "core/file/progress.h"
@@ -37,5 +36,3 @@ holdall_status file_input_load(file_input *input, uint64_t offset, uint64_t size
 /* Gives a read-only storage on the one mapping of the whole file, for the caller to release. Not for memory. */
 holdall_status file_input_map(file_input *input, uint64_t offset, uint64_t size, holdall_storage **storage,
                               holdall_error *error);
-
-#endif

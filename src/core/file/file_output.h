@@ -1,6 +1,5 @@
 /* Writes an atomic_file through a buffer, with checksums and progress. */
-#ifndef HOLDALL_CORE_FILE_FILE_OUTPUT_H
-#define HOLDALL_CORE_FILE_FILE_OUTPUT_H
+#pragma once
 
 #include "core/checksum.h"
 #include "core/file/progress.h"
@@ -39,5 +38,3 @@ holdall_status file_output_sync(file_output *output, holdall_error *error);
 
 /* Syncs the file and puts it at its path, once. It may be written further, but that is no longer atomic. */
 holdall_status file_output_publish(file_output *output, holdall_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Counts the bytes of long work, and tells a listener now and then. A zeroed one tells nobody. */
-#ifndef HOLDALL_CORE_FILE_PROGRESS_H
-#define HOLDALL_CORE_FILE_PROGRESS_H
+#pragma once
 
 #include "core/error.h"
 
@@ -26,5 +25,3 @@ static inline holdall_status progress_add(progress *work, uint64_t bytes, holdal
         return HOLDALL_OK;
     return error_set(error, HOLDALL_CANCELLED, "the progress callback stopped the work");
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The bytes are a depth-first walk. So the nodes are numbered in preorder, with the root as 0; the edges are in the
  * order in which that walk met them; and the first edge into each node but the root is the one that found it. */
-#ifndef HOLDALL_CORE_GRAPH_GRAPH_H
-#define HOLDALL_CORE_GRAPH_GRAPH_H
+#pragma once
 
 #include "core/message/directory.h"
 #include "core/message/grammar.h"
@@ -128,5 +127,3 @@ static inline uint64_t graph_self_size(const graph *objects, uint32_t node)
         size += directory_storage_size(objects->contents, object->detail);
     return size;
 }
-
-#endif

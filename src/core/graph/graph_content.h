@@ -1,7 +1,6 @@
 /* Looks into the bytes of single nodes, for the few that a report shows. The graph must have been read without error.
  * Nothing here allocates or fails, and every text is lent from the graph's bytes. */
-#ifndef HOLDALL_CORE_GRAPH_GRAPH_CONTENT_H
-#define HOLDALL_CORE_GRAPH_GRAPH_CONTENT_H
+#pragma once
 
 #include "core/graph/graph.h"
 #include "core/message/wire_reader.h"
@@ -39,5 +38,3 @@ graph_fields graph_fields_start(const graph *objects, uint32_t node);
 
 /* Returns false at the end. */
 bool graph_fields_next(graph_fields *fields, graph_value *key, graph_value *value);
-
-#endif

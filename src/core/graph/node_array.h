@@ -1,6 +1,5 @@
 /* Arrays with an entry for each node or edge of a graph, which the graph algorithms fill at once. */
-#ifndef HOLDALL_CORE_GRAPH_NODE_ARRAY_H
-#define HOLDALL_CORE_GRAPH_NODE_ARRAY_H
+#pragma once
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,5 +22,3 @@ static inline void *node_array_of_none(uint32_t count, size_t entry_size)
     void *entries = node_array_new(count, entry_size);
     return entries ? memset(entries, 0xff, count * entry_size) : NULL;
 }
-
-#endif

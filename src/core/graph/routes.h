@@ -1,8 +1,7 @@
 /* The shortest path from the root to each node, in the steps that users see: a function leads straight to a global.
  * Of two that are as short, the one with the lower index or key is taken, since the order of a table's keys in the
  * bytes differs from run to run. */
-#ifndef HOLDALL_CORE_GRAPH_ROUTES_H
-#define HOLDALL_CORE_GRAPH_ROUTES_H
+#pragma once
 
 #include "core/graph/graph.h"
 
@@ -19,5 +18,3 @@ typedef struct route {
 
 /* Returns a route for each node, which the caller frees, or null if memory is short. */
 route *routes_find(const graph *objects);
-
-#endif

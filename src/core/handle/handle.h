@@ -1,7 +1,6 @@
 /* A handle, and its text: "holdall@" and hexadecimal numbers with dots between them. Nothing here touches the system.
  */
-#ifndef HOLDALL_CORE_HANDLE_HANDLE_H
-#define HOLDALL_CORE_HANDLE_HANDLE_H
+#pragma once
 
 #include "core/tensor/storage.h"
 
@@ -34,5 +33,3 @@ holdall_status handle_parse(const char *bytes, size_t size, handle *named, holda
 
 /* Sets HOLDALL_EXPIRED, in the words for a handle whose message is gone. */
 holdall_status handle_expired(holdall_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The process's table of the messages that have a handle. Safe to use from any thread. */
-#ifndef HOLDALL_CORE_HANDLE_HANDLE_TABLE_H
-#define HOLDALL_CORE_HANDLE_HANDLE_TABLE_H
+#pragma once
 
 #include "core/handle/handle.h"
 
@@ -20,5 +19,3 @@ uint64_t handle_table_shared_serial(handle_key key);
 
 /* The message of exactly this handle, which the caller releases; or null. */
 holdall_message *handle_table_find(const handle *named);
-
-#endif

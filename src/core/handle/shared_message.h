@@ -4,8 +4,7 @@
  *
  * A place says where a storage's bytes are: in shared memory or a file of the sender's, or among the snapshots. Both
  * sides are on one machine, so numbers are in its own byte order. */
-#ifndef HOLDALL_CORE_HANDLE_SHARED_MESSAGE_H
-#define HOLDALL_CORE_HANDLE_SHARED_MESSAGE_H
+#pragma once
 
 #include "core/handle/handle.h"
 
@@ -47,5 +46,3 @@ typedef holdall_status (*shared_message_mapper)(void *context, const storage_bac
  * addressed to `named`. The snapshots are read-only slices of `shared`. The caller releases `*message`. */
 holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
                                    void *context, holdall_message **message, holdall_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads LuaJIT's bytecode dumps without loading them. Every read is checked, so any bytes may be given. */
-#ifndef HOLDALL_CORE_MESSAGE_BYTECODE_H
-#define HOLDALL_CORE_MESSAGE_BYTECODE_H
+#pragma once
 
 #include <string.h>
 
@@ -79,5 +78,3 @@ static inline uint16_t bytecode_upvalue(const bytecode_prototype *prototype, uin
     memcpy(&descriptor, prototype->upvalues + 2 * (size_t)index, sizeof descriptor);
     return descriptor;
 }
-
-#endif

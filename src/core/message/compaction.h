@@ -4,8 +4,7 @@
  * apart by their columns, and so on inwards. Views that stay together get the smallest box around them. Where that
  * saves nothing they get their span: a row and a column that cross keep their whole matrix. No element is ever visited.
  */
-#ifndef HOLDALL_CORE_MESSAGE_COMPACTION_H
-#define HOLDALL_CORE_MESSAGE_COMPACTION_H
+#pragma once
 
 #include "core/collections/buffer.h"
 #include "core/tensor/gather.h"
@@ -43,5 +42,3 @@ bool compaction_add(compaction *plan, compaction_view *views, size_t count, uint
 
 /* Appends one piece: the first `size` bytes as they are. Returns false if memory is short. */
 bool compaction_add_whole(compaction *plan, size_t size);
-
-#endif

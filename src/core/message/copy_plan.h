@@ -1,6 +1,5 @@
 /* Plans the copy of a message's storages: which bytes are written, and where each tensor then finds its elements. */
-#ifndef HOLDALL_CORE_MESSAGE_COPY_PLAN_H
-#define HOLDALL_CORE_MESSAGE_COPY_PLAN_H
+#pragma once
 
 #include "core/message/directory.h"
 #include "core/message/message.h"
@@ -42,5 +41,3 @@ void copy_plan_write(const copy_plan *plan, size_t storage, uint8_t *out);
 /* Makes a message of the same value that shares no storage with the original. With `compact`, only the bytes that its
  * views reach are copied. The caller releases `*copy`. */
 holdall_status message_copy(holdall_message *original, bool compact, holdall_message **copy, holdall_error *error);
-
-#endif

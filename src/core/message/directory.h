@@ -1,7 +1,6 @@
 /* The directory of a message's tensors as they are stored: the size of each storage, and each tensor as a view of one.
  * Strings, files and handles between processes all write it the same way, and differ in where the storages go. */
-#ifndef HOLDALL_CORE_MESSAGE_DIRECTORY_H
-#define HOLDALL_CORE_MESSAGE_DIRECTORY_H
+#pragma once
 
 #include "core/collections/buffer.h"
 #include "core/message/message.h"
@@ -76,5 +75,3 @@ holdall_status directory_make_tensors(const directory *contents, directory_sourc
 holdall_status directory_make_message(const directory *contents, directory_source source, void *context,
                                       const uint8_t *graph, size_t graph_size, holdall_message **message,
                                       holdall_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A message as one self-contained string: header, directory, storages and graph. docs/format.md has the layout. */
-#ifndef HOLDALL_CORE_MESSAGE_ENVELOPE_H
-#define HOLDALL_CORE_MESSAGE_ENVELOPE_H
+#pragma once
 
 #include "core/message/copy_plan.h"
 #include "core/message/wire.h"
@@ -47,5 +46,3 @@ holdall_status envelope_read_tensors(const envelope *sections, uint64_t *budget,
 /* A directory_source that copies the storages out, whose context is the address of `envelope.storages` or of a copy. */
 holdall_status envelope_copy_storage(void *context, size_t index, uint64_t size, holdall_storage **storage,
                                      holdall_error *error);
-
-#endif

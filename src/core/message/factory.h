@@ -1,6 +1,5 @@
 /* Rewrites bytecode dumps, so that they load everywhere and so that one load serves any number of closures. */
-#ifndef HOLDALL_CORE_MESSAGE_FACTORY_H
-#define HOLDALL_CORE_MESSAGE_FACTORY_H
+#pragma once
 
 #include "core/message/bytecode.h"
 
@@ -11,5 +10,3 @@ holdall_status factory_write(const bytecode *code, buffer *dump, holdall_error *
 /* Appends to `dump` a copy of `code` that claims bit operators only if it uses them. Some LuaJITs set that flag by
  * mistake, and those that lack the operators refuse any dump that has it. */
 holdall_status factory_write_portable(const bytecode *code, buffer *dump, holdall_error *error);
-
-#endif

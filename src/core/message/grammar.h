@@ -1,7 +1,6 @@
 /* The grammar of the graph bytes, as one table of tags and one of places. The decoder and the graph's reader both go by
  * them, so that what one calls corrupt, the other does. */
-#ifndef HOLDALL_CORE_MESSAGE_GRAMMAR_H
-#define HOLDALL_CORE_MESSAGE_GRAMMAR_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -188,5 +187,3 @@ static ALWAYS_INLINE const char *grammar_read_labels(wire_reader *reader, const 
     const tag_rule *rule = &grammar_tags[leaf->tag];
     return rule->check_labels ? rule->check_labels(labels, leaf->count) : NULL;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A message: graph bytes, and the tensors that they refer to by index. Bytes never hold a pointer or own a reference,
  * so decoding twice, or never, is safe. */
-#ifndef HOLDALL_CORE_MESSAGE_MESSAGE_H
-#define HOLDALL_CORE_MESSAGE_MESSAGE_H
+#pragma once
 
 #include "holdall.h"
 
@@ -21,5 +20,3 @@ const message_parts *message_contents(const holdall_message *message);
 
 /* For the census; other threads may change it at any time. */
 size_t message_references(const holdall_message *message);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a function does with its upvalues and globals, as far as its bytecode shows without following data. */
-#ifndef HOLDALL_CORE_MESSAGE_VARIABLE_USES_H
-#define HOLDALL_CORE_MESSAGE_VARIABLE_USES_H
+#pragma once
 
 #include "core/message/bytecode.h"
 
@@ -21,5 +20,3 @@ typedef struct variable_use {
 /* Appends a variable_use to `uses` for each instruction that has one, in nested prototypes too. Its texts are lent from
  * the dump. Returns false if memory is short. */
 bool variable_uses_find(const bytecode *code, buffer *uses);
-
-#endif

@@ -1,6 +1,5 @@
 /* The vocabulary of the graph bytes. grammar.h says how they go together. These numbers are kept for good. */
-#ifndef HOLDALL_CORE_MESSAGE_WIRE_H
-#define HOLDALL_CORE_MESSAGE_WIRE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -57,5 +56,3 @@ typedef enum wire_tag {
 } wire_tag;
 
 #define WIRE_IS_GRAPH_INTEGER(integer) ((integer) >= INT32_MIN && (integer) <= UINT32_MAX)
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads MessagePack tokens from bytes that nobody vouches for. It never reads past the end, and never returns a count
  * that the bytes cannot hold beside what the open containers have already claimed. */
-#ifndef HOLDALL_CORE_MESSAGE_WIRE_READER_H
-#define HOLDALL_CORE_MESSAGE_WIRE_READER_H
+#pragma once
 
 #include "core/big_endian.h"
 #include "core/message/wire.h"
@@ -180,5 +179,3 @@ static ALWAYS_INLINE wire_kind wire_read(wire_reader *reader, wire_token *token)
     default: return WIRE_INVALID;
     }
 }
-
-#endif

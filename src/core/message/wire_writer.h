@@ -1,7 +1,6 @@
 /* Writes MessagePack through a plain cursor: msgpack-c's packer, inlined, as pack_nil(&cursor), pack_array(&cursor, n)
  * and so on. Nothing here checks for room or for a length of 2^32 or more: the caller does both first. */
-#ifndef HOLDALL_CORE_MESSAGE_WIRE_WRITER_H
-#define HOLDALL_CORE_MESSAGE_WIRE_WRITER_H
+#pragma once
 
 #include <msgpack/pack_define.h>
 #include <msgpack/timestamp.h>
@@ -93,5 +92,3 @@ static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
     }
     pack_double(cursor, number);
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* A file that takes the place of the one at its path all at once, or not at all. Until then it has no name where the
  * file system allows that, so that not even a killed process leaves anything behind.
  * Each function that can fail returns null, or the reason. */
-#ifndef HOLDALL_CORE_OS_ATOMIC_FILE_H
-#define HOLDALL_CORE_OS_ATOMIC_FILE_H
+#pragma once
 
 #include <limits.h>
 
@@ -25,5 +24,3 @@ const char *atomic_file_sync(const atomic_file *file);
 
 /* Puts a file that was synced at its path. */
 const char *atomic_file_publish(atomic_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* How much memory is left. Linux promises pages that it may not have, and kills a process that then touches them. */
-#ifndef HOLDALL_CORE_OS_AVAILABLE_MEMORY_H
-#define HOLDALL_CORE_OS_AVAILABLE_MEMORY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,5 +7,3 @@
 /* Whether the machine, and this process's control group, have `size` more bytes now. True where that is not known.
  * Small requests are added up, so that the system is asked only once in many megabytes. */
 bool available_memory_allows(size_t size);
-
-#endif

@@ -1,8 +1,5 @@
 /* Time that only goes forward. */
-#ifndef HOLDALL_CORE_OS_CLOCK_H
-#define HOLDALL_CORE_OS_CLOCK_H
+#pragma once
 
 /* Seconds since some moment in the past. */
 double clock_now(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Regular files, to read and to map. A function that returns a text returns null, or the reason for a failure. */
-#ifndef HOLDALL_CORE_OS_FILE_H
-#define HOLDALL_CORE_OS_FILE_H
+#pragma once
 
 #include "holdall.h"
 
@@ -26,5 +25,3 @@ bool file_is(int descriptor, const file_identity *file);
 /* Opens a file that another process has open, for writing too if it is a memfd, and never waits. HOLDALL_EXPIRED, with
  * no message, says that the process no longer has it. The caller closes `*descriptor`. */
 holdall_status file_open_of_process(uint64_t process, const file_identity *file, int *descriptor, holdall_error *error);
-
-#endif

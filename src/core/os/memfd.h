@@ -1,7 +1,6 @@
 /* Anonymous files of a fixed size: shared memory that ends with its last process, and that no peer can truncate.
  * Where the system lacks them, or HOLDALL_NO_MEMFD is defined, each call fails and says so. */
-#ifndef HOLDALL_CORE_OS_MEMFD_H
-#define HOLDALL_CORE_OS_MEMFD_H
+#pragma once
 
 #include "holdall.h"
 
@@ -12,5 +11,3 @@ holdall_status memfd_new(size_t size, int *descriptor, holdall_error *error);
 holdall_status memfd_reserve(int descriptor, size_t offset, size_t size, holdall_error *error);
 
 bool memfd_is_sealed(int descriptor);
-
-#endif

@@ -1,6 +1,5 @@
 /* Large blocks of memory, and advice to the kernel about them. */
-#ifndef HOLDALL_CORE_OS_PAGES_H
-#define HOLDALL_CORE_OS_PAGES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -20,5 +19,3 @@ void pages_prefer_huge(void *data, size_t size);
  * own with huge pages: it grows without a copy, and goes straight back to the system. */
 void *pages_grow(void *block, size_t size, size_t new_size);
 void pages_free(void *block, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* This process: its identity, its libraries and its terminal. */
-#ifndef HOLDALL_CORE_OS_PROCESS_H
-#define HOLDALL_CORE_OS_PROCESS_H
+#pragma once
 
 #include "holdall.h"
 
@@ -24,5 +23,3 @@ bool process_find_function(const char *name, void *pointer);
 
 /* The columns of the terminal behind a descriptor; 0 if it is no terminal. */
 int process_terminal_width(int descriptor);
-
-#endif

@@ -1,7 +1,6 @@
 /* A region is the one mapping of a memfd or a file, in which shared and mapped storages lie. It is reference-counted,
  * and safe to use from any thread. The caller releases every `*made`. */
-#ifndef HOLDALL_CORE_OS_REGION_H
-#define HOLDALL_CORE_OS_REGION_H
+#pragma once
 
 #include "core/os/file.h"
 
@@ -27,5 +26,3 @@ size_t region_size(const region *mapping);
 
 /* A holdall_release. */
 void region_release(void *mapping);
-
-#endif

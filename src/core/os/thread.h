@@ -1,6 +1,5 @@
 /* Threads, locks and conditions. Times are seconds on clock_now. */
-#ifndef HOLDALL_CORE_OS_THREAD_H
-#define HOLDALL_CORE_OS_THREAD_H
+#pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -55,5 +54,3 @@ void thread_yield(void);
 
 /* The processors that this process may run on; at least 1. */
 int thread_processor_count(void);
-
-#endif

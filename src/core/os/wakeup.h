@@ -1,7 +1,6 @@
 /* A wakeup descriptor, for an event loop to watch. It costs no system call until someone asks for it, and then one for
  * each time that it is cleared. Its user does the locking. A zeroed one is valid. */
-#ifndef HOLDALL_CORE_OS_WAKEUP_H
-#define HOLDALL_CORE_OS_WAKEUP_H
+#pragma once
 
 #include "holdall.h"
 
@@ -21,5 +20,3 @@ size_t wakeup_clear(wakeup *self);
 
 /* Closes the descriptor. Signals are still counted. */
 void wakeup_close(wakeup *self);
-
-#endif

@@ -1,8 +1,7 @@
 /* The jobs of a pool, on their way from the one thread that owns it to its workers, and back. Jobs start in the order
  * in which they came. Each is submitted on a ticket, and its outcome is collected there: a future has a ticket with one
  * job, and a `map` has one with many. Times are in seconds. */
-#ifndef HOLDALL_CORE_POOL_QUEUE_H
-#define HOLDALL_CORE_POOL_QUEUE_H
+#pragma once
 
 #include "holdall.h"
 
@@ -105,5 +104,3 @@ queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **t
 
 /* Lets go of the request and the routine, then hands the job to its ticket. */
 void queue_finish(queue *jobs, job *ended);
-
-#endif

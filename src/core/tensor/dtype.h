@@ -1,6 +1,5 @@
 /* Element types by name and number. holdall.h has their sizes and names. */
-#ifndef HOLDALL_CORE_TENSOR_DTYPE_H
-#define HOLDALL_CORE_TENSOR_DTYPE_H
+#pragma once
 
 #include "holdall.h"
 
@@ -17,5 +16,3 @@ size_t dtype_alignment(holdall_dtype dtype);
 
 /* The C type of an element. Floats that C lacks are given as unsigned integers of their size. */
 const char *dtype_c_type(holdall_dtype dtype);
-
-#endif

@@ -1,6 +1,5 @@
 /* One element of any dtype, held exactly, and its conversion to any other. */
-#ifndef HOLDALL_CORE_TENSOR_ELEMENT_H
-#define HOLDALL_CORE_TENSOR_ELEMENT_H
+#pragma once
 
 #include "holdall.h"
 
@@ -32,5 +31,3 @@ bool element_store(holdall_dtype dtype, void *address, const element *value);
 
 /* Reports that element_store refused `value`, as HOLDALL_INVALID. */
 holdall_status element_refusal(holdall_dtype dtype, const element *value, holdall_error *error);
-
-#endif

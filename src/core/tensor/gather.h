@@ -1,6 +1,5 @@
 /* Reads strided memory as one stream of bytes, in parts of any size. */
-#ifndef HOLDALL_CORE_TENSOR_GATHER_H
-#define HOLDALL_CORE_TENSOR_GATHER_H
+#pragma once
 
 #include "holdall.h"
 
@@ -26,5 +25,3 @@ void gather_start_tensor(gather *stream, const holdall_tensor *tensor);
 
 /* Returns the number of bytes put in `out`, which is less than `room` only at the end. */
 size_t gather_read(gather *stream, uint8_t *out, size_t room);
-
-#endif

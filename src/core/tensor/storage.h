@@ -1,7 +1,6 @@
 /* The kinds of storage, and what the library's own modules may ask of one. Safe to use from any thread.
  * The caller releases every `*storage`. storage_registry.h lists the live ones. */
-#ifndef HOLDALL_CORE_TENSOR_STORAGE_H
-#define HOLDALL_CORE_TENSOR_STORAGE_H
+#pragma once
 
 #include "core/os/file.h"
 
@@ -73,5 +72,3 @@ holdall_status storage_find_backing(const holdall_storage *storage, storage_back
  * stays the caller's. It must have the device, inode, size and seals described, or the result is HOLDALL_EXPIRED; a
  * range outside it is HOLDALL_CORRUPT. All storages of one file share one mapping and one descriptor. */
 holdall_status storage_map_backing(const storage_backing *backing, holdall_storage **storage, holdall_error *error);
-
-#endif

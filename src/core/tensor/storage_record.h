@@ -1,6 +1,5 @@
 /* The inside of a storage, for the files that implement storages and no others. */
-#ifndef HOLDALL_CORE_TENSOR_STORAGE_RECORD_H
-#define HOLDALL_CORE_TENSOR_STORAGE_RECORD_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -31,5 +30,3 @@ holdall_status storage_record_new(const holdall_storage *model, holdall_storage 
 
 void storage_registry_add(holdall_storage *storage);
 void storage_registry_remove(holdall_storage *storage);
-
-#endif

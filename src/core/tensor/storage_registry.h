@@ -1,6 +1,5 @@
 /* The list of the process's live storages, and where each came from. Safe to use from any thread. */
-#ifndef HOLDALL_CORE_TENSOR_STORAGE_REGISTRY_H
-#define HOLDALL_CORE_TENSOR_STORAGE_REGISTRY_H
+#pragma once
 
 #include "core/tensor/storage.h"
 
@@ -43,5 +42,3 @@ void storage_set_source(holdall_storage *storage, const char *source, int line);
 int storage_observer_open(void);
 void storage_observer_close(int observer);
 bool storage_first_sight(holdall_storage *storage, int observer);
-
-#endif

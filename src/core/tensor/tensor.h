@@ -1,6 +1,5 @@
 /* What the library's own modules may ask of a tensor, beyond holdall.h. The caller releases every `*tensor`. */
-#ifndef HOLDALL_CORE_TENSOR_TENSOR_H
-#define HOLDALL_CORE_TENSOR_TENSOR_H
+#pragma once
 
 #include "core/tensor/element.h"
 #include "holdall.h"
@@ -57,5 +56,3 @@ const char *tensor_shape_text(int rank, const int64_t *shape, char text[SHAPE_TE
 
 /* Whether the tensor has rank 1, and is all of its storage. */
 bool tensor_covers_storage(const holdall_tensor *tensor);
-
-#endif

@@ -1,7 +1,6 @@
 /* What holdall knows of TH, Torch7's C library: the layout of three structs, and a few functions that are found at run
  * time, as Torch7 is never linked. The structs are the same for every element type. */
-#ifndef HOLDALL_CORE_TORCH_TORCH_RUNTIME_H
-#define HOLDALL_CORE_TORCH_TORCH_RUNTIME_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -51,5 +50,3 @@ typedef struct torch_runtime {
 
 /* Finds TH among the loaded libraries and keeps it loaded, or returns null. The result is valid for ever. */
 const torch_runtime *torch_runtime_find(void);
-
-#endif

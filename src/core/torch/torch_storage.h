@@ -6,8 +6,7 @@
  * and the message keeps the old block. So nothing of ours ever points at freed memory.
  *
  * All functions may be called from any thread, but not while another thread resizes the same storage. */
-#ifndef HOLDALL_CORE_TORCH_TORCH_STORAGE_H
-#define HOLDALL_CORE_TORCH_TORCH_STORAGE_H
+#pragma once
 
 #include "core/torch/torch_runtime.h"
 
@@ -38,5 +37,3 @@ holdall_status torch_storage_borrow(const torch_runtime *runtime, holdall_storag
 /* The size in bytes of an origin that this thread has not met before, or else 0. Torch7 counts a storage only towards
  * the collector of the thread that allocates, and a storage that arrives again adds nothing to what a state holds. */
 size_t torch_storage_count_arrival(th_storage *origin);
-
-#endif

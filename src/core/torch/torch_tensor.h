@@ -1,6 +1,5 @@
 /* Converts the headers of tensors between Torch7 and holdall. No element is copied. */
-#ifndef HOLDALL_CORE_TORCH_TORCH_TENSOR_H
-#define HOLDALL_CORE_TORCH_TORCH_TENSOR_H
+#pragma once
 
 #include "core/torch/torch_storage.h"
 
@@ -19,5 +18,3 @@ holdall_status torch_tensor_move(const holdall_tensor *source, holdall_storage *
  * raise. Whatever happens, `tensor` owns all that was made. */
 holdall_status torch_tensor_borrow(const torch_runtime *runtime, const holdall_tensor *source, torch_purpose purpose,
                                    th_tensor *tensor, holdall_error *error);
-
-#endif

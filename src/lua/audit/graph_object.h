@@ -1,6 +1,5 @@
 /* A survey as a Lua value, private to holdall.audit. lua/holdall/graph/reader.lua describes its methods. */
-#ifndef HOLDALL_LUA_AUDIT_GRAPH_OBJECT_H
-#define HOLDALL_LUA_AUDIT_GRAPH_OBJECT_H
+#pragma once
 
 #include <lauxlib.h>
 
@@ -32,5 +31,3 @@ static inline void graph_object_push_node(lua_State *L, uint32_t node)
 
 /* The methods that look into single nodes. */
 extern const luaL_Reg graph_content_methods[];
-
-#endif

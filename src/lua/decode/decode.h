@@ -1,6 +1,5 @@
 /* Builds the Lua value that a message describes. Each function pushes that value, or raises and holds nothing. */
-#ifndef HOLDALL_LUA_DECODE_DECODE_H
-#define HOLDALL_LUA_DECODE_DECODE_H
+#pragma once
 
 #include "core/message/message.h"
 #include "core/message/wire.h"
@@ -35,5 +34,3 @@ void decode_message(lua_State *L, codec_state *state, holdall_message *message, 
  * errors included, and return false. The second has then not run the collector. */
 bool flat_decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size);
 bool flat_decode_message(lua_State *L, codec_state *state, const holdall_message *message);
-
-#endif

@@ -4,8 +4,7 @@
  * On the tuned path the collector is held back while only tables and closures are built: all of it is live, so marking
  * it would be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that.
  * Everything here runs in a protected call, and may raise. */
-#ifndef HOLDALL_LUA_DECODE_DECODER_H
-#define HOLDALL_LUA_DECODE_DECODER_H
+#pragma once
 
 #include "core/message/grammar.h"
 #include "lua/decode/decode.h"
@@ -211,5 +210,3 @@ static inline word decoder_close(decoder *d)
     d->frames.size -= sizeof(frame);
     return target;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns a Lua value into a message. These functions raise Lua errors, and hold nothing when they do. */
-#ifndef HOLDALL_LUA_ENCODE_ENCODE_H
-#define HOLDALL_LUA_ENCODE_ENCODE_H
+#pragma once
 
 #include "core/message/message.h"
 #include "lua/options.h"
@@ -45,5 +44,3 @@ void encode_for_audit(lua_State *L, int index, const encode_options *options);
 bool flat_encode_to_string(lua_State *L, const codec_state *state, int index);
 holdall_message *flat_encode_list_to_message(lua_State *L, const codec_state *state, int first, int count,
                                              uint64_t max_bytes);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * A table is read at one go, and what cannot be written at once waits on the work stack. So the walk holds no place in
  * any table, and a hook may change whatever it likes. Everything here runs in a protected call, and may raise. */
-#ifndef HOLDALL_LUA_ENCODE_ENCODER_H
-#define HOLDALL_LUA_ENCODE_ENCODER_H
+#pragma once
 
 #include "core/collections/address_map.h"
 #include "core/message/grammar.h"
@@ -263,5 +262,3 @@ static inline void encoder_write_reference(encoder *e, uint32_t number)
     if (UNLIKELY(e->progress.open_acyclic > 0) && number <= e->progress.last_acyclic) e->progress.may_hold_cycle = true;
     encoder_write_mark(e, WIRE_REFERENCE, number);
 }
-
-#endif

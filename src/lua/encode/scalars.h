@@ -1,6 +1,5 @@
 /* Writes the values that have no identity: nil, booleans, numbers and short strings. */
-#ifndef HOLDALL_LUA_ENCODE_SCALARS_H
-#define HOLDALL_LUA_ENCODE_SCALARS_H
+#pragma once
 
 #include "core/message/wire_writer.h"
 #include "lua/vm/heap.h"
@@ -41,5 +40,3 @@ static ALWAYS_INLINE bool scalar_write(const heap *values, uint8_t **cursor, wor
     if (value == WORD_NIL) pack_nil(cursor);
     return value == WORD_NIL;
 }
-
-#endif

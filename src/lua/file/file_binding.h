@@ -1,6 +1,5 @@
 /* What the bindings of files share. Their callers in Lua check the user's arguments. */
-#ifndef HOLDALL_LUA_FILE_FILE_BINDING_H
-#define HOLDALL_LUA_FILE_FILE_BINDING_H
+#pragma once
 
 #include "core/file/progress.h"
 #include "core/message/copy_plan.h"
@@ -28,5 +27,3 @@ uint64_t file_check_size(lua_State *L, int index);
 
 /* Lends the plan, of one storage, that the packing at `index` has; else raises an argument error. */
 const copy_plan *file_packing_check(lua_State *L, int index);
-
-#endif

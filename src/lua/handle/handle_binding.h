@@ -1,6 +1,5 @@
 /* What `share` and `decode` need of handles. */
-#ifndef HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
-#define HOLDALL_LUA_HANDLE_HANDLE_BINDING_H
+#pragma once
 
 #include "core/handle/handle.h"
 #include "lua/decode/decode.h"
@@ -11,5 +10,3 @@ void handle_binding_decode(lua_State *L, const char *bytes, size_t size, const d
 
 /* Makes the message object at the top of the stack one that other processes can open, or raises. */
 void handle_binding_export(lua_State *L, const encode_options *options);
-
-#endif

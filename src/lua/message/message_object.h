@@ -1,6 +1,5 @@
 /* Messages as Lua values. */
-#ifndef HOLDALL_LUA_MESSAGE_MESSAGE_OBJECT_H
-#define HOLDALL_LUA_MESSAGE_MESSAGE_OBJECT_H
+#pragma once
 
 #include <lua.h>
 
@@ -29,5 +28,3 @@ handle_key *message_object_key(lua_State *L, int index);
 
 /* Lets go of the message now, as its `release` method does. Never raises. */
 void message_object_release(lua_State *L, int index);
-
-#endif

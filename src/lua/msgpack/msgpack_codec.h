@@ -1,8 +1,7 @@
 /* Plain MessagePack, as other languages read and write it. lua/holdall/msgpack.lua is its public face.
  *
  * Both functions are C closures over the same upvalues, which that file supplies. Null is the light userdata NULL. */
-#ifndef HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
-#define HOLDALL_LUA_MSGPACK_MSGPACK_CODEC_H
+#pragma once
 
 #include "core/collections/buffer.h"
 #include "lua/bindings.h"
@@ -38,5 +37,3 @@ int msgpack_encode(lua_State *L);
 
 /* (string) -> value. Raises `corrupt`, `incompatible` or `too_large`. */
 int msgpack_decode(lua_State *L);
-
-#endif

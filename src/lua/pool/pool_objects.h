@@ -1,7 +1,6 @@
 /* What the two classes on the owner's side of a pool share. A pool is a queue with its threads, and a
  * future is a ticket. Lua keeps the rest of their state in their environments. */
-#ifndef HOLDALL_LUA_POOL_POOL_OBJECTS_H
-#define HOLDALL_LUA_POOL_POOL_OBJECTS_H
+#pragma once
 
 #include <lauxlib.h>
 
@@ -95,5 +94,3 @@ holdall_message *future_object_result(lua_State *L, int index);
 /* Empties the message object at `request`, and returns a job for it on the ticket at `index`, which counts as started.
  */
 job *pool_ticket_start(lua_State *L, int index, int request, double label);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns lists of values into a pool's messages, and back. */
-#ifndef HOLDALL_LUA_POOL_POOL_PACKER_H
-#define HOLDALL_LUA_POOL_POOL_PACKER_H
+#pragma once
 
 #include <lua.h>
 
@@ -19,5 +18,3 @@ holdall_message *pool_packer_pack(lua_State *L, int function, int names, int cou
 
 /* Pushes the list as a table, or raises. */
 void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message);
-
-#endif

@@ -1,7 +1,6 @@
 /* A pool's worker: a thread with a Lua state of its own, which takes jobs from a queue until that is closed.
  * lua/holdall/pool/worker.lua says what a request means and what an outcome holds. */
-#ifndef HOLDALL_LUA_POOL_POOL_WORKER_H
-#define HOLDALL_LUA_POOL_POOL_WORKER_H
+#pragma once
 
 #include "core/os/thread.h"
 #include "core/pool/queue.h"
@@ -14,5 +13,3 @@ typedef struct worker_settings {
 /* Starts a worker on `setup`, a job that counts as started. That job ends even if this fails. The caller releases
  * `*started`. */
 holdall_status pool_worker_start(job *setup, const worker_settings *settings, thread_id *started, holdall_error *error);
-
-#endif

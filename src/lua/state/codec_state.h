@@ -1,7 +1,6 @@
 /* What the codec keeps for each Lua state: which path it takes, spare scratch memory, and its way to
  * holdall.codec.policy, the Lua module that decides what goes by name and that runs hooks. */
-#ifndef HOLDALL_LUA_STATE_CODEC_STATE_H
-#define HOLDALL_LUA_STATE_CODEC_STATE_H
+#pragma once
 
 #include <lua.h>
 #include <stdbool.h>
@@ -132,5 +131,3 @@ void *codec_spare_take(lua_State *L, codec_spare *spare, size_t size);
 
 /* Keeps scratch memory that holds `bytes` in all for the next call, or disposes of it if that is much. */
 void codec_spare_return(const codec_state *state, codec_spare *spare, codec_spare scratch, size_t bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* The userdata of a state that hold storages: tensors, messages and futures. A census compares their references with
  * each storage's count, and so tells what only waits for the collector from what is held outside the state. */
-#ifndef HOLDALL_LUA_STATE_HOLDERS_H
-#define HOLDALL_LUA_STATE_HOLDERS_H
+#pragma once
 
 #include <lua.h>
 
@@ -13,5 +12,3 @@ void holders_remove(lua_State *L, int index);
 
 /* Pushes the list: a table with weak keys, which include holders whose finalizer is yet to run. */
 void holders_push(lua_State *L);
-
-#endif

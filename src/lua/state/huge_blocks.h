@@ -1,7 +1,6 @@
 /* Gets huge pages for a large string or array part that Lua is about to allocate. Lua fills the block before it
  * returns, so the advice has to be given from inside the allocator, which is wrapped for that moment. */
-#ifndef HOLDALL_LUA_STATE_HUGE_BLOCKS_H
-#define HOLDALL_LUA_STATE_HUGE_BLOCKS_H
+#pragma once
 
 #include <lua.h>
 
@@ -19,5 +18,3 @@ static inline void huge_blocks_end(huge_blocks *wrapper, lua_State *L)
     if (wrapper->allocate) lua_setallocf(L, wrapper->allocate, wrapper->context);
     wrapper->allocate = NULL;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The short keys that the decoder met last, as strings. Messages of one program repeat their keys, and interning them
  * again would be a third of the work for a small one. For the tuned path only. */
-#ifndef HOLDALL_LUA_STATE_KEY_CACHE_H
-#define HOLDALL_LUA_STATE_KEY_CACHE_H
+#pragma once
 
 #include "lua/vm/access.h"
 
@@ -57,5 +56,3 @@ static ALWAYS_INLINE word key_cache_get(key_cache *cache, lua_State *L, const ui
     bool is_hit = entry->text.head == text.head && entry->text.tail == text.tail && entry->size_plus_one == size + 1;
     return LIKELY(is_hit) ? entry->string : key_cache_add(cache, L, bytes, size);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Tells the registry of storages which line of the user's code made each one. */
-#ifndef HOLDALL_LUA_TENSOR_ORIGIN_H
-#define HOLDALL_LUA_TENSOR_ORIGIN_H
+#pragma once
 
 #include <lua.h>
 
@@ -11,5 +10,3 @@ void origin_open(lua_State *L);
 
 /* Does nothing for a storage that a Lua state has had before. Never raises or allocates. */
 void origin_note(lua_State *L, holdall_storage *storage);
-
-#endif

@@ -1,7 +1,6 @@
 /* Makes storage bytes, which the collector cannot see, count towards its next cycle. Each function may run finalizers,
  * and may raise. */
-#ifndef HOLDALL_LUA_TENSOR_PRESSURE_H
-#define HOLDALL_LUA_TENSOR_PRESSURE_H
+#pragma once
 
 #include <lua.h>
 
@@ -22,5 +21,3 @@ void pressure_exempt(lua_State *L, holdall_storage *storage);
 
 /* After a failure that garbage may have caused, collects it all and returns true: the call is worth one more try. */
 bool pressure_relieve(lua_State *L, holdall_status status);
-
-#endif

@@ -1,6 +1,5 @@
 /* Tensors to and from nested Lua tables. Access is raw. Both functions raise on failure. */
-#ifndef HOLDALL_LUA_TENSOR_TENSOR_NESTED_H
-#define HOLDALL_LUA_TENSOR_TENSOR_NESTED_H
+#pragma once
 
 #include <lua.h>
 
@@ -12,5 +11,3 @@ void tensor_nested_push_table(lua_State *L, const holdall_tensor *tensor);
 /* Pushes and lends a new tensor of the tables, or the lone element, at `argument`. Without a `dtype` it is float64, or
  * the type of the first element that is not a Lua number. */
 holdall_tensor *tensor_nested_push_tensor(lua_State *L, int argument, const holdall_dtype *dtype);
-
-#endif

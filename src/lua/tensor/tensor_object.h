@@ -1,6 +1,5 @@
 /* Tensors and storages as Lua values. A storage object is a tensor of rank 1 that covers its storage. */
-#ifndef HOLDALL_LUA_TENSOR_TENSOR_OBJECT_H
-#define HOLDALL_LUA_TENSOR_TENSOR_OBJECT_H
+#pragma once
 
 #include <lua.h>
 
@@ -46,5 +45,3 @@ void tensor_object_release(lua_State *L, int index);
 
 /* Makes the tables that this module keeps in the registry, but for the metatables. */
 void tensor_object_open(lua_State *L);
-
-#endif

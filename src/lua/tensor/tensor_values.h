@@ -1,6 +1,5 @@
 /* The Lua values that a tensor's methods take and give: elements, indices, shapes and FFI pointers. */
-#ifndef HOLDALL_LUA_TENSOR_TENSOR_VALUES_H
-#define HOLDALL_LUA_TENSOR_TENSOR_VALUES_H
+#pragma once
 
 #include <lua.h>
 
@@ -33,5 +32,3 @@ typedef struct tensor_sizes {
 } tensor_sizes;
 
 void tensor_check_sizes(lua_State *L, int argument, tensor_sizes *sizes);
-
-#endif

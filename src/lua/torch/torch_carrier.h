@@ -1,10 +1,7 @@
 /* Carries references through channels that cannot count them: a message of ours through a queue of Torch7's `threads`
  * package, in a carrier, and an object of its `tds` package through a message of ours, in a token. */
-#ifndef HOLDALL_LUA_TORCH_TORCH_CARRIER_H
-#define HOLDALL_LUA_TORCH_TORCH_CARRIER_H
+#pragma once
 
 #include "holdall.h"
 
 bool torch_carrier_is_token(const holdall_tensor *tensor);
-
-#endif

@@ -1,7 +1,6 @@
 /* Torch7's tensors and storages as Lua values: userdata that hold one pointer, and one reference to what it points at.
  */
-#ifndef HOLDALL_LUA_TORCH_TORCH_OBJECT_H
-#define HOLDALL_LUA_TORCH_TORCH_OBJECT_H
+#pragma once
 
 #include <lua.h>
 
@@ -30,5 +29,3 @@ th_tensor *torch_object_push_tensor(lua_State *L, holdall_dtype dtype);
  * there, `torch_object_complete` turns them into the object, which owns it, and cannot fail. */
 th_storage **torch_object_prepare_storage(lua_State *L, holdall_dtype dtype);
 void torch_object_complete(lua_State *L);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads LuaJIT's stack, strings and tables without its API's cost. For the tuned path only, but for vm_number_hash. */
-#ifndef HOLDALL_LUA_VM_ACCESS_H
-#define HOLDALL_LUA_VM_ACCESS_H
+#pragma once
 
 #include "core/compiler.h"
 #include "lua/raise.h"
@@ -139,5 +138,3 @@ static ALWAYS_INLINE void vm_prefetch_nodes(word value)
 {
     if (word_is(value, KIND_TABLE)) __builtin_prefetch(((const vm_table *)vm_object(value))->nodes);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Keeps hostile number keys from making a table quadratic to fill. LuaJIT hashes numbers without a seed, so input can
  * aim them all at one chain; strings and addresses it cannot aim. One guard watches all the tables of one input. */
-#ifndef HOLDALL_LUA_VM_COLLISIONS_H
-#define HOLDALL_LUA_VM_COLLISIONS_H
+#pragma once
 
 #include "holdall.h"
 
@@ -24,5 +23,3 @@ holdall_status collision_guard_add(collision_guard *guard, uint64_t table, uint6
 
 /* Leaves the guard zeroed. */
 void collision_guard_free(collision_guard *guard);
-
-#endif

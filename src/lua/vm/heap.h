@@ -5,8 +5,7 @@
  * alone, a word holds an index into the table of anchors, so it is anchored from the start.
  *
  * Any function here may raise for lack of memory. Once the heap is open, none runs the collector unless it says so. */
-#ifndef HOLDALL_LUA_VM_HEAP_H
-#define HOLDALL_LUA_VM_HEAP_H
+#pragma once
 
 #include "core/collections/buffer.h"
 #include "lua/vm/objects.h"
@@ -262,5 +261,3 @@ static inline void heap_set_item(heap *values, word table, uint32_t key, word va
 
 /* A number that changes when the set of objects among a table's values does. It outlasts the walk. */
 uint64_t heap_fingerprint(heap *values, word table);
-
-#endif

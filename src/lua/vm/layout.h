@@ -1,7 +1,6 @@
 /* LuaJIT's structures in a 64-bit build with GC64, in declarations of our own. Beside each stand its names in LuaJIT's
  * lj_obj.h. No code outside this folder names anything that is declared here. */
-#ifndef HOLDALL_LUA_VM_LAYOUT_H
-#define HOLDALL_LUA_VM_LAYOUT_H
+#pragma once
 
 #include <lua.h>
 
@@ -107,5 +106,3 @@ static inline vm_thread *vm_thread_of(lua_State *L)
 {
     return (vm_thread *)L;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * The memory comes from the state's own allocator and is counted by its collector, which frees these objects like any
  * others. Nothing here runs the collector, so a new object is safe until the next call that does. A function that
  * returns false has changed nothing, and the caller then goes through the API. */
-#ifndef HOLDALL_LUA_VM_OBJECTS_H
-#define HOLDALL_LUA_VM_OBJECTS_H
+#pragma once
 
 #include "lua/raise.h"
 #include "lua/vm/access.h"
@@ -192,5 +191,3 @@ static ALWAYS_INLINE bool vm_store_upvalue(word function, int slot, word value)
     *cell->value = value;
     return true;
 }
-
-#endif

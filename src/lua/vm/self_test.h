@@ -1,6 +1,5 @@
 /* Decides whether the rest of this folder may be used. */
-#ifndef HOLDALL_LUA_VM_SELF_TEST_H
-#define HOLDALL_LUA_VM_SELF_TEST_H
+#pragma once
 
 #include <lua.h>
 #include <stdbool.h>
@@ -11,5 +10,3 @@ bool vm_is_known(lua_State *L);
 
 /* The main thread of the state that `L` belongs to, or null if it is not where LuaJIT has always put it. */
 lua_State *vm_main_thread(lua_State *L);
-
-#endif

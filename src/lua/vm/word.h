@@ -1,7 +1,6 @@
 /* A Lua value in 64 bits: a double, or a NaN that holds a kind and a payload. Two words are equal exactly if they are
  * the same object. It is LuaJIT's TValue, so the tuned path converts nothing. A word keeps nothing alive. */
-#ifndef HOLDALL_LUA_VM_WORD_H
-#define HOLDALL_LUA_VM_WORD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -90,5 +89,3 @@ static inline word word_from_double(double number)
     memcpy(&value, &number, sizeof value);
     return number == number ? value : WORD_NAN;
 }
-
-#endif
