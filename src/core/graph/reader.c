@@ -318,7 +318,7 @@ static bool read_dump(builder *build, const wire_token *dump)
 
 static bool read_leaf(builder *build, place where, const wire_token *form)
 {
-    wire_token labels[WIRE_MAX_LABELS];
+    wire_token labels[WIRE_MAX_LABELS] = {0};
     const char *fault = grammar_read_labels(&build->reader, form, labels);
     if (fault) return corrupt(build, fault);
     return open_object(build, where, grammar_tags[form->tag].type, form->tag) &&

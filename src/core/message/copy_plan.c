@@ -235,9 +235,9 @@ holdall_status message_copy(holdall_message *original, bool compact, holdall_mes
         *copy = holdall_message_retain(original);
         return HOLDALL_OK;
     }
-    copy_plan *plan;
+    copy_plan *plan = NULL;
     holdall_status status = copy_plan_new(parts, compact, &plan, error);
-    if (status != HOLDALL_OK) return status;
+    if (!plan) return status;
     status = directory_make_message(copy_plan_directory(plan), copy_storage, plan, parts->graph, parts->graph_size,
                                     copy, error);
     copy_plan_free(plan);

@@ -127,7 +127,6 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
 #define ANY_VALUE (ANY_KEY | ONLY(NAN))
 
 static const place_rule grammar_places[] = {
-    [PLACE_LABEL] = {0, "a label of the wrong type"},
     [PLACE_ITEM] = {ANY_VALUE | ONLY(NIL), "an item that is no value"},
     [PLACE_KEY] = {ANY_KEY, "a key that is nil or NaN"},
     [PLACE_FIELD] = {ANY_VALUE, "a key without a value"},
@@ -183,7 +182,7 @@ static ALWAYS_INLINE const char *grammar_read_labels(wire_reader *reader, const 
                                                      wire_token labels[WIRE_MAX_LABELS])
 {
     for (uint32_t i = 0; i < leaf->count; i++)
-        if (wire_read(reader, &labels[i]) != WIRE_BINARY) return grammar_places[PLACE_LABEL].fault;
+        if (wire_read(reader, &labels[i]) != WIRE_BINARY) return "a label of the wrong type";
     const tag_rule *rule = &grammar_tags[leaf->tag];
     return rule->check_labels ? rule->check_labels(labels, leaf->count) : NULL;
 }
