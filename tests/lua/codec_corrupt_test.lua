@@ -141,6 +141,13 @@ test("a_hook_that_gives_the_wrong_type_for_its_place_is_incompatible_and_the_byt
   refused(array { restored(KEY), form("shape", { mark("reference", 1), ONE }, 1) }, "a name that is no string")
 end)
 
+test("ffi_data_in_a_tables_place_is_corrupt_as_no_hook_made_it", function()
+  local scalar = leaf("ffi_scalar", "int8_t", "\1")
+  refused(form("metatable", { EMPTY, scalar }), "a metatable that is no table")
+  refused(array { scalar, form("metatable", { EMPTY, mark("reference", 1) }) }, "a metatable that is no table")
+  refused(form("function", { wire.prototype(function() end), scalar }), "an environment that is no table", TRUSTED)
+end)
+
 test("a_restored_object_is_not_in_its_own_state_whatever_the_receivers_hooks_are", function()
   holdall.register("early", {}, { save = print, create = function() return {} end, fill = rawequal })
   refused(form("restored", { text "early", mark "reference" }), "not yet, or not, a value")

@@ -79,7 +79,8 @@ word decoder_read_leaf(decoder *d, const wire_token *form)
     for (uint32_t i = 0; i < form->count; i++)
         lua_pushlstring(L, (const char *)labels[i].bytes, labels[i].count);
     lua_call(L, (int)form->count + 2, 1);
-    return take_made(d, decoder_add_object(d, WORD_NIL));
+    if (grammar_tags[form->tag].type != TYPE_CDATA) return take_made(d, decoder_add_object(d, WORD_NIL));
+    return decoder_object(d, (uint32_t)decoder_add_object(d, heap_pop(&d->heap))); /* the bytes alone fix its type */
 }
 
 word decoder_read_tensor(decoder *d, const wire_token *mark)
