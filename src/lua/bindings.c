@@ -23,7 +23,7 @@ void *binding_push_userdata(lua_State *L, size_t size, const userdata_type *type
 
 typedef void (*disposer)(void *scratch);
 
-/* The function stands behind the caller's bytes. */
+/* The pointer to the disposer is stored after the caller's bytes. */
 static int collect_scratch(lua_State *L)
 {
     char *scratch = luaL_checkudata(L, 1, "holdall.scratch");

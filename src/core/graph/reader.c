@@ -150,7 +150,7 @@ static ALWAYS_INLINE bool read_string(builder *build, place where, const wire_to
     return true;
 }
 
-/* Whether a decoder would have nothing yet to give for the node. */
+/* Whether the node is an object that a decoder's hook has not made yet, so that nothing may refer to it. */
 static bool is_unborn(const graph_node *node)
 {
     return node->kind == TYPE_BUILT && node->end == 0 && (node->tag == WIRE_RESTORED || node->detail == GRAPH_NONE);

@@ -61,7 +61,7 @@ bool handle_is_start(const char *bytes, size_t size)
     return size >= strlen(PREFIX) && memcmp(bytes, PREFIX, strlen(PREFIX)) == 0;
 }
 
-/* Makes some handle of any bytes. Formatting it again shows whether they were one. */
+/* Parses without checking. The caller formats the result again, and compares that with the bytes. */
 static handle read_fields(const char *bytes, size_t size)
 {
     uint64_t fields[FIELDS] = {0};

@@ -8,7 +8,7 @@ enum {
     HANDLE_TEXT_SIZE = 168
 };
 
-/* Where a message is in its process's table. Slots are used again; the random token, which is never 0, tells. */
+/* Where a message is in its process's table. Slots are reused, so a random token, never 0, must match too. */
 typedef struct handle_key {
     uint64_t slot, token;
 } handle_key;

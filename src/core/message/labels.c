@@ -47,7 +47,7 @@ const char *labels_check_array(const wire_token *labels, uint32_t count)
     return labels[1].count % row_size == 0 ? NULL : "an FFI array of the wrong size";
 }
 
-/* A layout's second word is its size. One without is no receiver's. */
+/* A layout's second word is its size. One without a size matches no registered type, so the policy refuses it. */
 const char *labels_check_struct(const wire_token *labels, uint32_t count)
 {
     (void)count;

@@ -131,7 +131,7 @@ void atomic_file_close(const atomic_file *file)
 
 const char *atomic_file_write(const atomic_file *file, uint64_t offset, const uint8_t *bytes, size_t size)
 {
-    if (offset + size > file->size_limit) return strerror(EFBIG); /* the system's answer is a fatal signal */
+    if (offset + size > file->size_limit) return strerror(EFBIG); /* the write would raise SIGXFSZ */
     for (size_t done = 0; done < size;) {
         ssize_t count = pwrite(file->descriptor, bytes + done, size - done, (off_t)(offset + done));
         if (count > 0)

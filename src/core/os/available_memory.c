@@ -46,7 +46,7 @@ static uint64_t available_on_machine(void)
     return kibibytes == UNKNOWN ? UNKNOWN : (kibibytes + number_after("/proc", "meminfo", "SwapFree:", 0)) * 1024;
 }
 
-/* Cached files count as used, but make way. */
+/* The page cache counts as used, but can be reclaimed. */
 static uint64_t available_in_group(const char *folder)
 {
     uint64_t limit = number_after(folder, "memory.max", "", UNKNOWN);

@@ -1,4 +1,4 @@
-/* Time that only goes forward. */
+/* The monotonic clock. */
 #pragma once
 
 /* Seconds since some moment in the past. */

@@ -37,7 +37,7 @@ holdall_status memfd_new(size_t size, int *descriptor, holdall_error *error)
 {
     struct rlimit limit;
     if (size > PTRDIFF_MAX) return failure(ENOMEM, size, error);
-    /* Going past this limit raises a signal. */
+    /* Going past RLIMIT_FSIZE raises SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) return failure(EFBIG, size, error);
     int made = memfd_create("holdall", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (made < 0) return failure(errno, size, error);

@@ -119,7 +119,7 @@ static ALWAYS_INLINE bool vm_load_tiny_string(word value, uint64_t *bytes, size_
     return true;
 }
 
-/* In a heap that has been in use for a while, waiting for objects to be read is most of a walk. */
+/* In a heap that has been in use for a while, cache misses take most of the encoder's time. */
 static ALWAYS_INLINE void vm_prefetch(word value)
 {
     enum {
@@ -129,7 +129,7 @@ static ALWAYS_INLINE void vm_prefetch(word value)
     const char *object = vm_object(value);
     __builtin_prefetch(object + offsetof(vm_string, length));
     if (!word_is(value, KIND_TABLE)) return;
-    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts were mostly allocated next */
+    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts mostly lie just after it */
     __builtin_prefetch(object + offsetof(vm_string, length) + 2 * (size_t)CACHE_LINE);
 }
 

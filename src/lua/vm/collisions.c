@@ -11,7 +11,7 @@ static uint64_t power_of_two_from(uint64_t number)
 }
 
 /* All tables share one array of counters, each from a place of its own. A pair takes two bytes of input or more, so
- * there are no more keys than counters, and strangers add about one to a count. */
+ * there are no more keys than counters, and other tables add about one to a count. */
 static bool start(collision_guard *guard)
 {
     size_t counters = (size_t)power_of_two_from(guard->input_size / 2 + COLLISIONS_SAFE_PAIRS);

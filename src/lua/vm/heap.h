@@ -1,6 +1,6 @@
 /* How the encoder and the decoder reach Lua values: as words, by either of two paths that give the same results.
  *
- * On the tuned path a word is the VM's own, and costs nothing to make. The walk must then anchor the words that it
+ * On the tuned path a word is the VM's own, and costs nothing to make. The codec must then anchor the words that it
  * still needs before it lets the collector, or any Lua code, run. On the portable path, which uses the public API
  * alone, a word holds an index into the table of anchors, so it is anchored from the start.
  *
@@ -52,7 +52,7 @@ static ALWAYS_INLINE const word_pair *heap_pair_in(const heap_table *view, size_
     return heap_pair_at(view, HEAP_NODE_OFFSET(index));
 }
 
-/* Starts a walk inside a protected call. A portable heap pushes its tables. Only a reader may look into strings and
+/* Opens a heap inside a protected call. A portable heap pushes its tables. Only a reader may look into strings and
  * tables, and take one object's words to be equal. */
 void heap_open_portable(heap *values, bool is_reader);
 
@@ -87,10 +87,10 @@ static inline void heap_resume(heap *values)
     values->is_paused = false;
 }
 
-/* Pushes the list of anchors, unless that was done before. It must stay on the stack for the rest of the walk. */
+/* Pushes the list of anchors, unless that was done before. It must stay on the stack until the codec returns. */
 void heap_start_anchoring(heap *values);
 
-/* Keeps the objects among these words alive for the rest of the walk. Needs heap_start_anchoring first. */
+/* Keeps the objects among these words alive until the codec returns. Needs heap_start_anchoring first. */
 void heap_anchor(heap *values, const word *words, size_t count);
 
 /* The bytes that heap_free would free. */
@@ -135,7 +135,7 @@ static inline word heap_word_at(heap *values, int index)
 }
 
 enum {
-    HEAP_INDEX_SHIFT = 7 /* spaces a portable heap's words out like addresses, which is what the walk's maps expect */
+    HEAP_INDEX_SHIFT = 7 /* spaces a portable heap's words out like addresses, as the encoder's address maps expect */
 };
 
 static inline heap_string heap_string_of(const heap *values, word string)
@@ -259,5 +259,5 @@ static inline void heap_set_item(heap *values, word table, uint32_t key, word va
         heap_set(values, table, word_from_double(key), value);
 }
 
-/* A number that changes when the set of objects among a table's values does. It outlasts the walk. */
+/* A number that changes when the set of objects among a table's values does. It stays valid between calls. */
 uint64_t heap_fingerprint(heap *values, word table);
