@@ -148,6 +148,13 @@ test("ffi_data_in_a_tables_place_is_corrupt_as_no_hook_made_it", function()
   refused(form("function", { wire.prototype(function() end), scalar }), "an environment that is no table", TRUSTED)
 end)
 
+test("a_torch_object_that_names_no_class_is_refused_in_holdalls_words", function()
+  local nameless = form("torch_object", { EMPTY, ONE })
+  raises(function() holdall.decode(wire.seal(nameless), TRUSTED) end, "holdall: incompatible: ")
+  local numbered = form("torch_object", { map { text "name", ONE }, ONE })
+  raises(function() holdall.decode(wire.seal(numbered), TRUSTED) end, "holdall: missing: ")
+end)
+
 test("a_restored_object_is_not_in_its_own_state_whatever_the_receivers_hooks_are", function()
   holdall.register("early", {}, { save = print, create = function() return {} end, fill = rawequal })
   refused(form("restored", { text "early", mark "reference" }), "not yet, or not, a value")

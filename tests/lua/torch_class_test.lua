@@ -275,3 +275,10 @@ torch_harness.needing "torchnet"("a_torchnet_dataset_on_disk_opens_its_file_agai
   writer:close()
   equal(in_new_worker(function(reader) return reader:get(1):sum() end, tnt.IndexedDatasetReader(files)), 10)
 end)
+
+test("a_definition_that_is_no_table_is_corrupt_to_load_and_to_verify", function()
+  local wire = require "wire_fixture"
+  local bytes = wire.seal(wire.form("torch_definition", { wire.string "Undefined", wire.NIL }))
+  raises(function() holdall.decode(bytes, { trusted = true }) end, "holdall: corrupt: a definition that is no table")
+  raises(function() require("holdall.files").verify(harness.temporary_file(bytes)) end, "a definition that is no table")
+end)

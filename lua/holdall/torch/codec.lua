@@ -269,7 +269,7 @@ function codec.create(session, tag, class)
   if not classes.name_of(class) then
     if not class.name then return {} end
     local description = class
-    class = codec.class(session, description.name, description.packages or "", description.version)
+    class = codec.class(session, tostring(description.name), description.packages or "", description.version)
     if description.token then return tds.redeem(description.token, description.name) end
   end
   local object = field_of(class, "__factory")(unreadable_file)
@@ -288,6 +288,7 @@ function codec.fill(session, tag, object, state)
     classes.define(object, state)
   elseif state then
     local class = run.classes[object]
+    if not class then return errors.raise("incompatible", "an object has a state, but no Torch7 class") end
     hooks.read(object, class, state, run.versions[class] or rawget(class, "__version"))
   end
 end

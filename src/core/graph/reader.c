@@ -344,7 +344,8 @@ static ALWAYS_INLINE place next_place(builder *build)
                                        [PLACE_FIELD] = STEP_FIELD,         [PLACE_NAME] = STEP_KEY,
                                        [PLACE_PROTOTYPE] = STEP_PROTOTYPE, [PLACE_ENVIRONMENT] = STEP_ENVIRONMENT,
                                        [PLACE_UPVALUE] = STEP_UPVALUE,     [PLACE_GLOBAL] = STEP_GLOBAL,
-                                       [PLACE_CLASS] = STEP_CLASS,         [PLACE_CLASS_NAME] = STEP_CLASS};
+                                       [PLACE_CLASS] = STEP_CLASS,         [PLACE_CLASS_NAME] = STEP_CLASS,
+                                       [PLACE_DEFINITION] = STEP_STATE};
     frame *top = build->top;
     uint32_t index = top->next++, start = position(build), label = 0;
     if (UNLIKELY(top->has_metatable) && top->next == top->count)

@@ -44,7 +44,8 @@ typedef enum wire_place {
     PLACE_UPVALUE,
     PLACE_GLOBAL,
     PLACE_CLASS,
-    PLACE_CLASS_NAME
+    PLACE_CLASS_NAME,
+    PLACE_DEFINITION
 } wire_place;
 
 typedef enum wire_argument {
@@ -116,7 +117,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
     [WIRE_FILLED] = {"filled", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
     [WIRE_TORCH_OBJECT] = {"torch object", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS, PLACE_ITEM),
                            .danger = "an object of a Torch7 class"},
-    [WIRE_TORCH_DEFINITION] = {"torch definition", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM),
+    [WIRE_TORCH_DEFINITION] = {"torch definition", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_DEFINITION),
                                .danger = "an object of a Torch7 class"},
 };
 // clang-format on
@@ -139,6 +140,7 @@ static const place_rule grammar_places[] = {
     [PLACE_GLOBAL] = {ANY_VALUE | ONLY(GLOBAL_MARK), "a global without a value"},
     [PLACE_CLASS] = {ANY_TABLE, "a class that is no table"},
     [PLACE_CLASS_NAME] = {ONLY(STRING), "a class that is not a name"},
+    [PLACE_DEFINITION] = {ANY_TABLE, "a definition that is no table"},
 };
 
 static ALWAYS_INLINE bool grammar_fits(wire_place place, wire_type type)

@@ -145,7 +145,7 @@ static word take_state(decoder *d, const frame *top, word state)
 word decoder_continue_hooked(decoder *d, word value)
 {
     frame *top = decoder_top(d);
-    if (top->kind == FRAME_STATE) return take_state(d, top, value);
-    if (!word_is(value, KIND_TABLE)) decoder_misplaced(d, PLACE_CLASS, value);
-    return take_class(d, top, value);
+    wire_place place = grammar_tags[top->detail].items[top->kind == FRAME_STATE];
+    if (place != PLACE_ITEM && !word_is(value, KIND_TABLE)) decoder_misplaced(d, place, value);
+    return top->kind == FRAME_STATE ? take_state(d, top, value) : take_class(d, top, value);
 }
