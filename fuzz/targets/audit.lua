@@ -4,6 +4,7 @@ local cjson = require "cjson"
 local harness = require "harness"
 local holdall = require "holdall"
 local host = require "fuzz.host"
+local input = require "holdall.files.input"
 local properties = require "fuzz.properties"
 local scratch = require "fuzz.scratch"
 local values = require "fuzz.values"
@@ -37,7 +38,8 @@ function target.test(mutated)
   local ok, report, text = properties.observe(audit, bytes, scratch.write(bytes))
   local loads, fault = pcall(holdall.decode, bytes)
   if not ok then return assert(not loads, "the decoder accepts what the audit refuses") end
-  assert(loads or not fault:find "^holdall: corrupt", "the audit accepts what the decoder calls corrupt")
+  local is_encoded_string = input.from_string(bytes).file:format() == "string" -- the audit reads other formats too
+  assert(loads or not (is_encoded_string and fault:find "^holdall: corrupt"), "the audit accepts what is corrupt")
   check_sizes(report)
   properties.check_printable(text)
   harness.equal(cjson.decode(report:json()).bytes, report.bytes, "the size in the JSON")
