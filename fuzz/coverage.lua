@@ -2,7 +2,7 @@
 
 local LEAST_PERCENT = 95
 
-local COUNTED = { "/decode/", "/collisions", "/key_cache", "/wire_reader", "/grammar" }
+local COUNTED = { "/decode/", "/collisions", "/key_cache", "/wire_reader", "/grammar", "/labels" }
 
 local function is_counted(path)
   for _, pattern in ipairs(COUNTED) do
