@@ -29,6 +29,14 @@ void pages_prefer_huge(void *data, size_t size)
 #endif
 }
 
+void pages_prepare(void *data, size_t size)
+{
+    pages_prefer_huge(data, size);
+#ifdef MADV_POPULATE_WRITE
+    if (size < PAGES_WORTH_HUGE) (void)madvise(data, size, MADV_POPULATE_WRITE);
+#endif
+}
+
 /* The sanitizers see the bounds of malloc's blocks only, and lose track of a mapping that moves. */
 #if defined MREMAP_MAYMOVE && !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__
 

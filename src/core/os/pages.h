@@ -15,6 +15,10 @@ void pages_unmap(void *data, size_t size);
  * the copy itself. Does nothing for a small block, or where the system has no such pages. */
 void pages_prefer_huge(void *data, size_t size);
 
+/* For a fresh mapping that is about to be filled: huge pages if it is large, and else all its pages in one call, which
+ * is quicker than a fault for each. */
+void pages_prepare(void *data, size_t size);
+
 /* Like realloc to a larger size, and free, for a caller that knows the block's size. A large block is a mapping of its
  * own with huge pages: it grows without a copy, and goes straight back to the system. */
 void *pages_grow(void *block, size_t size, size_t new_size);

@@ -75,7 +75,7 @@ holdall_status storage_new_uninitialised(size_t size, holdall_storage **storage,
     if (size < OWN_MAPPING_FROM) return new_small(size, false, storage, error);
     if (!available_memory_allows(size)) return no_memory_for(size, error);
     holdall_status status = new_large(size, storage, error);
-    if (status == HOLDALL_OK) pages_prefer_huge((*storage)->data, size);
+    if (status == HOLDALL_OK) pages_prepare((*storage)->data, size);
     return status;
 }
 
