@@ -21,6 +21,9 @@ ALIGNED_JUMPS = -Wa,-mbranches-within-32B-boundaries
 TUNING += $(shell $(CC) $(ALIGNED_JUMPS) -x assembler -c -o /dev/null /dev/null >/dev/null 2>&1 \
   && echo $(ALIGNED_JUMPS))
 
+# At -O2, GCC vectorises only loops whose length it knows.
+$(BUILD)/src/core/tensor/conversion.o: private TUNING += -ftree-vectorize -funroll-loops
+
 # LuaJIT's errors unwind through our frames, so these must have unwind tables whatever CFLAGS says.
 CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
   -Iinclude -iquote src $(call as_system,$(call package,--cflags $(MSGPACK) libxxhash)) $(WARNINGS) $(CPPFLAGS)

@@ -78,6 +78,13 @@ function scenes.handle()
   end, function(copy) return check_grid(copy[1]), check_grid(copy[2]) end
 end
 
+function scenes.take()
+  return function()
+    local swapped = grid:take(1, { 2, 1 })
+    return swapped:take(1, { 2, 1 }, swapped)
+  end, check_grid
+end
+
 function scenes.refuse()
   preload("codec.refusal", "audit.budget")
   local value = { job = coroutine.create(print), grid }

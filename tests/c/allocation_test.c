@@ -316,6 +316,7 @@ int main(int argc, char **argv)
         PORTABLE_TRIAL("decode"),
         MEMORY_TRIAL("decode_untrusted"),
         MEMORY_TRIAL("handle"),
+        MEMORY_TRIAL("take"),
         MEMORY_TRIAL("refuse"),
         MEMORY_TRIAL("audit"),
         MEMORY_TRIAL("first_use"),

@@ -33,11 +33,11 @@ static void an_import_follows_negative_strides_and_is_deleted_once(void **state)
     DLManagedTensor managed = matrix();
     managed.dl_tensor.strides = (int64_t[]){-3, 1};
     managed.dl_tensor.byte_offset = 3 * sizeof(float);
-    holdall_tensor *tensor;
-    float out[6];
+    holdall_tensor *tensor, *clone;
     assert_ok(holdall_tensor_from_dlpack(&managed, &tensor, NULL));
-    tensor_gather(tensor, 0, 6, out);
-    assert_memory_equal(out, ((float[]){3, 4, 5, 0, 1, 2}), sizeof out);
+    assert_ok(holdall_tensor_new_clone(tensor, &clone, NULL));
+    assert_memory_equal(holdall_tensor_data(clone), ((float[]){3, 4, 5, 0, 1, 2}), 6 * sizeof(float));
+    holdall_tensor_release(clone);
     assert_ptr_equal(holdall_storage_data(holdall_tensor_storage(tensor)), values);
     assert_int_equal(holdall_storage_size(holdall_tensor_storage(tensor)), sizeof values);
     assert_int_equal(deletions, 0);

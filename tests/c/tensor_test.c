@@ -12,7 +12,6 @@
 
 enum {
     CELLS = 512, /* int16 elements in the storage of the random tests, each holding its own index at first */
-    MOST_ELEMENTS = 4 * 4 * 4 * 4,
     ROUNDS = 20000
 };
 
@@ -152,21 +151,17 @@ static void derived_views_check_their_arguments(void **state)
     holdall_tensor_release(matrix);
 }
 
-static void gather_reads_any_range_of_any_view(void **state)
+static void a_clone_has_the_elements_of_any_view(void **state)
 {
     (void)state;
     number_cells();
     for (int round = 0; round < ROUNDS; round++) {
         int64_t shape[4];
-        holdall_tensor *view = random_view(random_shape(shape), shape);
-        int64_t first = random_below(holdall_tensor_count(view));
-        int64_t count = random_below(holdall_tensor_count(view) - first + 1);
-        int16_t out[MOST_ELEMENTS + 1];
-        out[count] = -1;
-        tensor_gather(view, first, count, out);
-        for (int64_t i = 0; i < count; i++)
-            assert_int_equal(out[i], cell_of(view, first + i));
-        assert_int_equal(out[count], -1);
+        holdall_tensor *view = random_view(random_shape(shape), shape), *clone;
+        assert_int_equal(holdall_tensor_new_clone(view, &clone, NULL), HOLDALL_OK);
+        for (int64_t i = 0; i < holdall_tensor_count(view); i++)
+            assert_int_equal(((int16_t *)holdall_tensor_data(clone))[i], cell_of(view, i));
+        holdall_tensor_release(clone);
         holdall_tensor_release(view);
     }
 }
@@ -217,7 +212,7 @@ int main(void)
         cmocka_unit_test(sizes_that_overflow_are_refused),
         cmocka_unit_test(a_misaligned_block_takes_only_bytes),
         cmocka_unit_test(derived_views_check_their_arguments),
-        cmocka_unit_test(gather_reads_any_range_of_any_view),
+        cmocka_unit_test(a_clone_has_the_elements_of_any_view),
         cmocka_unit_test(copy_and_fill_write_their_view_and_nothing_else),
         cmocka_unit_test(reshape_keeps_the_order_of_elements),
     };

@@ -224,6 +224,55 @@ test("a_clone_is_contiguous_and_on_its_own", function()
   same(clone:storage():totable(), { 1, 4, 2, 5, 3, 6 })
 end)
 
+test("take_gives_the_slices_at_a_list_or_a_tensor_of_indices", function()
+  local matrix = counting({ 3, 2 }, "int16")
+  local rows = matrix:take(1, { 3, 1, 3 })
+  equal(tostring(rows), "tensor int16[3x2]")
+  same(rows:totable(), { { 5, 6 }, { 1, 2 }, { 5, 6 } })
+  same(matrix:take(2, { 2LL }):totable(), { { 2 }, { 4 }, { 6 } })
+  for _, dtype in ipairs { "uint8", "int32", "int64", "float16" } do
+    local indices = holdall.totensor({ { 3, 0 }, { 2, 0 } }, dtype):select(2, 1)
+    same(matrix:take(1, indices):totable(), { { 5, 6 }, { 3, 4 } })
+  end
+  same(matrix:take(1, {}):shape(), { 0, 2 })
+  same(holdall.tensor("uint8", { 3, 0 }):take(1, { 2 }):shape(), { 1, 0 })
+  rows:fill(0)
+  equal(matrix:get(3, 1), 5)
+end)
+
+test("take_fills_out_even_if_that_is_its_source_or_its_indices", function()
+  local out = holdall.tensor("float32", { 2, 2 })
+  assert(rawequal(counting({ 3, 2 }, "uint8"):take(1, { 3, 1 }, out), out))
+  same(out:totable(), { { 5, 6 }, { 1, 2 } })
+  same(out:take(1, { 2, 1 }, out):totable(), { { 1, 2 }, { 5, 6 } })
+  local indices = holdall.totensor({ 2, 3, 1 }, "int64")
+  same(holdall.totensor({ 1e9, 2e9, 3e9 }, "int64"):take(1, indices, indices):totable(), { 2e9, 3e9, 1e9 })
+end)
+
+test("take_says_what_is_wrong_and_writes_nothing", function()
+  local vector, out = holdall.totensor { 1, 2, 300 }, holdall.totensor({ 7, 7 }, "uint8")
+  for _, case in ipairs {
+    { { 1, 4 }, "index 4 at [2] is out of range 1 to 3" }, { { 1, 0 }, "index 0 at [2]" }, { { 1, -1 }, "index -1" },
+    { { 1, 1.5 }, "cannot hold 1.5" }, { { 1, 0 / 0 }, "cannot hold" }, { { 1, "2" }, "number expected" },
+    { { 1, 3 }, "uint8 cannot hold 300" }, { { 1 }, "the shape [1] into the shape [2]" }, { { { 1, 2 } }, "rank 2" },
+    { { true, true }, "a mask" }, { 1, "tensor expected, got number" }, { { 1, -2 ^ 63 }, "out of range" },
+  } do
+    raises(function() vector:take(1, case[1], out) end, case[2])
+    same(out:totable(), { 7, 7 })
+  end
+  raises(function() vector:take(2, { 1 }) end, "dimension 2 is out of range")
+  raises(function() holdall.totensor(1):take(1, { 1 }) end, "there is none")
+  raises(function() holdall.tensor("uint8", { 0 }):take(1, { 1 }) end, "out of range")
+  raises(function() vector:take(1, { 1 }, {}) end, "tensor expected, got table")
+  local endless = core.view(holdall.totensor({ 1 }, "int64"), "int64", 0, { 2 ^ 50 }, { 0 })
+  raises(function() vector:take(1, endless) end, "holdall: too_large")
+  local path = harness.temporary_path()
+  holdall.save(path, out)
+  raises(function() vector:take(1, { 1, 2 }, holdall.load(path, { mmap = true })) end, "read-only")
+  out:release()
+  raises(function() vector:take(1, { 1, 2 }, out) end, "released")
+end)
+
 test("a_tiny_view_of_absurd_size_never_hangs", function()
   local storage = holdall.tensor("uint8", { 2 ^ 16 })
   local repeated = core.view(storage, "uint8", 0, { 2 ^ 26, 2 ^ 26 }, { 0, 0 })

@@ -132,6 +132,13 @@ function Tensor:copy(from) end
 ---@return holdall.Tensor
 function Tensor:clone() end
 
+---Copies the slices of one dimension at some indices, in their order.
+---@param dim integer
+---@param indices integer[]|holdall.Tensor from 1; they may repeat
+---@param out? holdall.Tensor takes the slices as `copy` would, and may have another dtype
+---@return holdall.Tensor # `out`, or else a new row-major tensor
+function Tensor:take(dim, indices, out) end
+
 ---The whole storage, as elements of this tensor's dtype.
 ---@return holdall.Storage
 function Tensor:storage() end

@@ -41,12 +41,13 @@ size_t tensor_references(const holdall_tensor *tensor);
 /* HOLDALL_INVALID if the storage is read-only. */
 holdall_status tensor_check_writable(const holdall_tensor *tensor, holdall_error *error);
 
-/* Writes `count` elements, from number `first` (from 0) in row-major order, one after another to `out`, which needs no
- * alignment and does not overlap the tensor. The range lies within the tensor. */
-void tensor_gather(const holdall_tensor *tensor, int64_t first, int64_t count, void *out);
-
 /* Sets every element. Fails, and writes nothing, as holdall_tensor_copy does. */
 holdall_status tensor_fill(holdall_tensor *tensor, const element *value, holdall_error *error);
+
+/* Copies the slices of one of `from`'s dimensions at `indices`, which have rank 1 and count from 1. They go into `*to`
+ * as by holdall_tensor_copy; or, if that is null, into a new tensor, which the caller releases. */
+holdall_status tensor_take(const holdall_tensor *from, int dimension, const holdall_tensor *indices,
+                           holdall_tensor **to, holdall_error *error);
 
 /* Writes "60000x784" or, for rank 0, "". Returns `text`. */
 enum {

@@ -1,138 +1,19 @@
-/* Moves elements between strided views: gather, fill, copy and clone. */
+/* The operations that write a tensor's elements: fill, copy, clone and take. They check, and transfer.c moves. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/os/available_memory.h"
 #include "core/os/pages.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
+#include "core/tensor/transfer.h"
 
 enum {
-    MOST_REPEATED_WRITES = 1 << 28, /* a tiny view that overlaps itself can have years' worth of elements */
-    FILL_BLOCK = 16 << 10           /* bytes of a pattern that stay in the cache while it is repeated */
+    MOST_REPEATED_WRITES = 1 << 28 /* a tiny view that overlaps itself can have years' worth of elements */
 };
-
-/* A place in a view's row-major order. Dimensions that continue one another are merged, innermost first, so that a
- * run, the rest of the innermost, is as long as it can be. */
-typedef struct cursor {
-    uint8_t *at;
-    int rank;
-    int64_t shape[HOLDALL_MAX_RANK], steps[HOLDALL_MAX_RANK], index[HOLDALL_MAX_RANK];
-} cursor;
-
-static void cursor_start_row(cursor *place, void *data, int64_t count, size_t size)
-{
-    place->at = data;
-    place->rank = 1;
-    place->shape[0] = count;
-    place->steps[0] = (int64_t)size;
-    place->index[0] = 0;
-}
-
-/* The tensor is not empty. Returns the number of elements to visit, which is less if it `skips_repeats` of stride 0. */
-static int64_t cursor_start(cursor *place, const holdall_tensor *tensor, bool skips_repeats)
-{
-    const int64_t *shape = holdall_tensor_shape(tensor), *strides = holdall_tensor_strides(tensor);
-    size_t size = holdall_dtype_size(holdall_tensor_dtype(tensor));
-    int64_t count = 1;
-    cursor_start_row(place, holdall_tensor_data(tensor), 1, size);
-    for (int i = holdall_tensor_rank(tensor) - 1; i >= 0; i--) {
-        if (shape[i] == 1 || (skips_repeats && strides[i] == 0)) continue;
-        int last = place->rank - 1;
-        int64_t step = strides[i] * (int64_t)size;
-        if (step != place->steps[last] * place->shape[last]) {
-            if (count > 1) last = place->rank++;
-            place->shape[last] = 1;
-            place->steps[last] = step;
-            place->index[last] = 0;
-        }
-        place->shape[last] *= shape[i];
-        count *= shape[i];
-    }
-    return count;
-}
-
-static int64_t cursor_run(const cursor *place)
-{
-    return place->shape[0] - place->index[0];
-}
-
-/* Past the last element, it starts again. */
-static void cursor_advance(cursor *place, int64_t count)
-{
-    for (int i = 0; i < place->rank && count > 0; i++) {
-        int64_t index = place->index[i] + count;
-        count = index < place->shape[i] ? 0 : index == place->shape[i] ? 1 : index / place->shape[i];
-        index -= count * place->shape[i];
-        place->at += (index - place->index[i]) * place->steps[i];
-        place->index[i] = index;
-    }
-}
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static ALWAYS_INLINE void move_each(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int64_t count,
-                                    size_t size)
-{
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_step, from + i * from_step, size);
-}
-
-static void repeat(uint8_t *to, const uint8_t *pattern, int64_t count, size_t size)
-{
-    int64_t total = count * (int64_t)size, block;
-    memcpy(to, pattern, size);
-    for (int64_t done = (int64_t)size; done < total; done += block) {
-        block = least(least(done, FILL_BLOCK), total - done);
-        memcpy(to + done, to, (size_t)block);
-    }
-}
-
-static void move_run(const cursor *to, const cursor *from, int64_t count, size_t size)
-{
-    int64_t to_step = to->steps[0], from_step = from->steps[0];
-    if (to_step == (int64_t)size && from_step == to_step) {
-        memcpy(to->at, from->at, (size_t)count * size);
-        return;
-    }
-    if (to_step == (int64_t)size && from_step == 0) {
-        repeat(to->at, from->at, count, size);
-        return;
-    }
-    switch (size) { /* a constant size makes each memcpy one instruction */
-    case 1: move_each(to->at, to_step, from->at, from_step, count, 1); break;
-    case 2: move_each(to->at, to_step, from->at, from_step, count, 2); break;
-    case 4: move_each(to->at, to_step, from->at, from_step, count, 4); break;
-    case 8: move_each(to->at, to_step, from->at, from_step, count, 8); break;
-    default: move_each(to->at, to_step, from->at, from_step, count, DTYPE_MAX_SIZE); break;
-    }
-}
-
-/* The two do not overlap. */
-static void move(cursor *to, cursor *from, int64_t count, size_t size)
-{
-    for (int64_t run; count > 0; count -= run) {
-        run = least(count, least(cursor_run(to), cursor_run(from)));
-        move_run(to, from, run, size);
-        cursor_advance(to, run);
-        cursor_advance(from, run);
-    }
-}
-
-void tensor_gather(const holdall_tensor *tensor, int64_t first, int64_t count, void *out)
-{
-    if (count == 0) return;
-    size_t size = holdall_dtype_size(holdall_tensor_dtype(tensor));
-    cursor to, from;
-    cursor_start_row(&to, out, count, size);
-    cursor_start(&from, tensor, false);
-    cursor_advance(&from, first);
-    move(&to, &from, count, size);
-}
 
 /* Refuses endless work, and readies a storage that is about to be written whole. */
 static holdall_status prepare_writes(const holdall_tensor *tensor, int64_t count, holdall_error *error)
@@ -152,18 +33,18 @@ static holdall_status prepare_writes(const holdall_tensor *tensor, int64_t count
 
 holdall_status tensor_fill(holdall_tensor *tensor, const element *value, holdall_error *error)
 {
+    static const int64_t no_strides[HOLDALL_MAX_RANK];
     holdall_dtype dtype = holdall_tensor_dtype(tensor);
     uint8_t pattern[DTYPE_MAX_SIZE];
     holdall_status status = tensor_check_writable(tensor, error);
     if (status != HOLDALL_OK) return status;
     if (!element_store(dtype, pattern, value)) return element_refusal(dtype, value, error);
-    if (holdall_tensor_count(tensor) == 0) return HOLDALL_OK;
-    cursor to, from;
-    int64_t count = cursor_start(&to, tensor, true);
-    cursor_start_row(&from, pattern, count, 0);
+    int64_t count = holdall_tensor_count(tensor);
+    for (int i = 0; count > 0 && i < holdall_tensor_rank(tensor); i++)
+        if (holdall_tensor_strides(tensor)[i] == 0) count /= holdall_tensor_shape(tensor)[i]; /* written once */
     status = prepare_writes(tensor, count, error);
-    if (status == HOLDALL_OK) move(&to, &from, count, holdall_dtype_size(dtype));
-    return status;
+    transfer_source source = {.dtype = dtype, .data = pattern, .strides = no_strides};
+    return status != HOLDALL_OK ? status : transfer_run(tensor, &source, error);
 }
 
 holdall_status holdall_tensor_fill(holdall_tensor *tensor, double value, holdall_error *error)
@@ -171,46 +52,29 @@ holdall_status holdall_tensor_fill(holdall_tensor *tensor, double value, holdall
     return tensor_fill(tensor, &(element){ELEMENT_REAL, .real = value}, error);
 }
 
-/* `to` is contiguous. */
-static holdall_status convert(holdall_tensor *to, const holdall_tensor *from, holdall_error *error)
+static transfer_source source_of(const holdall_tensor *tensor)
 {
-    holdall_dtype to_dtype = holdall_tensor_dtype(to), from_dtype = holdall_tensor_dtype(from);
-    size_t size = holdall_dtype_size(to_dtype);
-    uint8_t *out = holdall_tensor_data(to);
-    if (holdall_tensor_count(from) == 0) return HOLDALL_OK;
-    cursor place;
-    for (int64_t left = cursor_start(&place, from, false), run; left > 0; left -= run) {
-        run = cursor_run(&place);
-        for (int64_t i = 0; i < run; i++, out += size) {
-            element value = element_load(from_dtype, place.at + i * place.steps[0]);
-            if (!element_store(to_dtype, out, &value)) return element_refusal(to_dtype, &value, error);
-        }
-        cursor_advance(&place, run);
-    }
-    return HOLDALL_OK;
+    return (transfer_source){holdall_tensor_dtype(tensor), holdall_tensor_data(tensor), holdall_tensor_strides(tensor),
+                             NULL, 0};
 }
 
-static holdall_status clone_as(const holdall_tensor *tensor, holdall_dtype dtype, holdall_tensor **made,
-                               holdall_error *error)
+static holdall_status transfer_to_new(holdall_dtype dtype, int rank, const int64_t *shape, transfer_source source,
+                                      holdall_tensor **made, holdall_error *error)
 {
-    holdall_tensor *clone;
-    holdall_status status = tensor_new_on(storage_new_uninitialised, dtype, holdall_tensor_rank(tensor),
-                                          holdall_tensor_shape(tensor), &clone, error);
-    if (status != HOLDALL_OK) return status;
-    if (dtype == holdall_tensor_dtype(tensor))
-        tensor_gather(tensor, 0, holdall_tensor_count(tensor), holdall_tensor_data(clone));
-    else
-        status = convert(clone, tensor, error);
+    holdall_tensor *fresh = NULL;
+    holdall_status status = tensor_new_on(storage_new_uninitialised, dtype, rank, shape, &fresh, error);
+    if (status == HOLDALL_OK) status = transfer_run(fresh, &source, error);
     if (status == HOLDALL_OK)
-        *made = clone;
+        *made = fresh;
     else
-        holdall_tensor_release(clone);
+        holdall_tensor_release(fresh);
     return status;
 }
 
 holdall_status holdall_tensor_new_clone(const holdall_tensor *tensor, holdall_tensor **made, holdall_error *error)
 {
-    return clone_as(tensor, holdall_tensor_dtype(tensor), made, error);
+    return transfer_to_new(holdall_tensor_dtype(tensor), holdall_tensor_rank(tensor), holdall_tensor_shape(tensor),
+                           source_of(tensor), made, error);
 }
 
 /* By address, as two storages may wrap the same memory. */
@@ -222,41 +86,97 @@ static bool may_overlap(const holdall_tensor *a, const holdall_tensor *b)
     return a_base + a_span.begin < b_base + b_span.end && b_base + b_span.begin < a_base + a_span.end;
 }
 
-static holdall_status check_same_shape(const holdall_tensor *to, const holdall_tensor *from, holdall_error *error)
+/* `source` reads from `from`. */
+static holdall_status transfer_between(const holdall_tensor *to, const holdall_tensor *from, transfer_source source,
+                                       holdall_error *error)
 {
-    int to_rank = holdall_tensor_rank(to), from_rank = holdall_tensor_rank(from);
-    const int64_t *to_shape = holdall_tensor_shape(to), *from_shape = holdall_tensor_shape(from);
-    if (to_rank == from_rank && memcmp(to_shape, from_shape, (size_t)to_rank * sizeof *to_shape) == 0)
-        return HOLDALL_OK;
+    if (!may_overlap(to, from)) return transfer_run(to, &source, error);
+    holdall_tensor *aside = NULL;
+    holdall_status status = transfer_to_new(holdall_tensor_dtype(to), holdall_tensor_rank(to), holdall_tensor_shape(to),
+                                            source, &aside, error);
+    if (!aside) return status;
+    source = source_of(aside);
+    status = transfer_run(to, &source, error);
+    holdall_tensor_release(aside);
+    return status;
+}
+
+/* Checks that elements in this shape may be written to `to`. */
+static holdall_status prepare_target(const holdall_tensor *to, int rank, const int64_t *shape, holdall_error *error)
+{
+    holdall_status status = tensor_check_writable(to, error);
+    if (status != HOLDALL_OK) return status;
+    if (holdall_tensor_rank(to) == rank && memcmp(holdall_tensor_shape(to), shape, (size_t)rank * sizeof *shape) == 0)
+        return prepare_writes(to, holdall_tensor_count(to), error);
     char to_text[SHAPE_TEXT_SIZE], from_text[SHAPE_TEXT_SIZE];
     return error_set(error, HOLDALL_INVALID, "cannot copy the shape [%s] into the shape [%s]",
-                     tensor_shape_text(from_rank, from_shape, from_text),
-                     tensor_shape_text(to_rank, to_shape, to_text));
+                     tensor_shape_text(rank, shape, from_text),
+                     tensor_shape_text(holdall_tensor_rank(to), holdall_tensor_shape(to), to_text));
 }
 
 holdall_status holdall_tensor_copy(holdall_tensor *to, const holdall_tensor *from, holdall_error *error)
 {
     holdall_dtype dtype = holdall_tensor_dtype(to);
-    int64_t count = holdall_tensor_count(to);
-    holdall_status status = tensor_check_writable(to, error);
-    if (status == HOLDALL_OK) status = check_same_shape(to, from, error);
-    if (status == HOLDALL_OK) status = prepare_writes(to, count, error);
-    if (status != HOLDALL_OK || count == 0) return status;
-
-    size_t size = holdall_dtype_size(dtype);
-    bool converts = dtype != holdall_tensor_dtype(from);
-    if (!converts && tensor_is_contiguous(to) && tensor_is_contiguous(from)) {
-        memmove(holdall_tensor_data(to), holdall_tensor_data(from), (size_t)count * size);
-        return HOLDALL_OK;
-    }
-    /* Converting aside leaves `to` as it was when an element is refused. */
-    holdall_tensor *aside = NULL;
-    if (converts || may_overlap(to, from)) status = clone_as(from, dtype, &aside, error);
-    if (status != HOLDALL_OK) return status;
-    cursor target, source;
-    cursor_start(&target, to, false);
-    cursor_start(&source, aside ? aside : from, false);
-    move(&target, &source, count, size);
-    holdall_tensor_release(aside);
+    size_t size = (size_t)holdall_tensor_count(to) * holdall_dtype_size(dtype);
+    holdall_status status = prepare_target(to, holdall_tensor_rank(from), holdall_tensor_shape(from), error);
+    if (status != HOLDALL_OK || size == 0) return status;
+    if (dtype != holdall_tensor_dtype(from) || !tensor_is_contiguous(to) || !tensor_is_contiguous(from))
+        return transfer_between(to, from, source_of(from), error);
+    memmove(holdall_tensor_data(to), holdall_tensor_data(from), size); /* which needs no copy for an overlap */
     return HOLDALL_OK;
+}
+
+/* Gives the offset of each slice. An index is read once, as `take` itself or another thread may write to it. */
+static holdall_status find_slices(const holdall_tensor *from, int dimension, const holdall_tensor *indices,
+                                  int64_t *picks, holdall_error *error)
+{
+    int64_t count = holdall_tensor_count(indices), stride = holdall_tensor_strides(indices)[0];
+    int64_t size = holdall_tensor_shape(from)[dimension];
+    uint64_t step = (uint64_t)holdall_tensor_strides(from)[dimension] * holdall_dtype_size(holdall_tensor_dtype(from));
+    const volatile int64_t *list = holdall_tensor_data(indices);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t index = (uint64_t)list[i * stride] - 1;
+        if (UNLIKELY(index >= (uint64_t)size))
+            return error_set(error, HOLDALL_INVALID, "index %" PRId64 " at [%" PRId64 "] is out of range 1 to %" PRId64,
+                             (int64_t)(index + 1), i + 1, size);
+        picks[i] = (int64_t)(index * step); /* it wraps only for an empty tensor, of which nothing is read */
+    }
+    return HOLDALL_OK;
+}
+
+static holdall_status take_by_int64(const holdall_tensor *from, int dimension, const holdall_tensor *indices,
+                                    holdall_tensor **to, holdall_error *error)
+{
+    int rank = holdall_tensor_rank(from);
+    int64_t shape[HOLDALL_MAX_RANK];
+    memcpy(shape, holdall_tensor_shape(from), (size_t)rank * sizeof *shape);
+    shape[dimension] = holdall_tensor_count(indices);
+    holdall_status status = *to ? prepare_target(*to, rank, shape, error) : HOLDALL_OK;
+    if (status != HOLDALL_OK) return status;
+
+    size_t size = ((size_t)shape[dimension] + 1) * sizeof(int64_t);
+    int64_t *picks = available_memory_allows(size) ? malloc(size) : NULL;
+    if (!picks) return error_no_memory(error);
+    transfer_source source = source_of(from);
+    source.picks = picks;
+    source.dimension = dimension;
+    status = find_slices(from, dimension, indices, picks, error);
+    if (status == HOLDALL_OK)
+        status = *to ? transfer_between(*to, from, source, error)
+                     : transfer_to_new(source.dtype, rank, shape, source, to, error);
+    free(picks);
+    return status;
+}
+
+holdall_status tensor_take(const holdall_tensor *from, int dimension, const holdall_tensor *indices,
+                           holdall_tensor **to, holdall_error *error)
+{
+    if (holdall_tensor_dtype(indices) == HOLDALL_INT64) return take_by_int64(from, dimension, indices, to, error);
+    holdall_tensor *converted = NULL;
+    holdall_status status =
+        transfer_to_new(HOLDALL_INT64, 1, holdall_tensor_shape(indices), source_of(indices), &converted, error);
+    if (converted) status = take_by_int64(from, dimension, converted, to, error);
+    holdall_tensor_release(converted);
+    return status;
 }

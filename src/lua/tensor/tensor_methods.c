@@ -225,6 +225,63 @@ static int clone_tensor(lua_State *L)
     return 1;
 }
 
+/* The arguments of `take`. */
+enum {
+    TAKE_DIMENSION = 2,
+    TAKE_INDICES,
+    TAKE_OUT,
+    TAKE_INDEX_TENSOR /* the indices, or a tensor made of their list */
+};
+
+static holdall_status try_take(lua_State *L, const void *recipe, holdall_tensor **to, holdall_error *error)
+{
+    const int *dimension = recipe;
+    if (!lua_isnil(L, TAKE_OUT)) *to = tensor_object_check(L, TAKE_OUT, ROLE_NONE);
+    return tensor_take(self(L), *dimension, tensor_object_check(L, TAKE_INDEX_TENSOR, ROLE_NONE), to, error);
+}
+
+static int64_t push_indices(lua_State *L)
+{
+    if (lua_istable(L, TAKE_INDICES)) {
+        tensor_nested_push_tensor(L, TAKE_INDICES, NULL);
+    } else {
+        tensor_object_check(L, TAKE_INDICES, ROLE_NONE);
+        lua_pushvalue(L, TAKE_INDICES);
+    }
+    const holdall_tensor *indices = tensor_object_check(L, TAKE_INDEX_TENSOR, ROLE_NONE);
+    if (holdall_tensor_rank(indices) != 1)
+        raise_argument(L, TAKE_INDICES, "indices of rank 1 expected, got rank %d", holdall_tensor_rank(indices));
+    if (holdall_tensor_dtype(indices) == HOLDALL_BOOL) raise_argument(L, TAKE_INDICES, "indices expected, got a mask");
+    return holdall_tensor_count(indices);
+}
+
+/* For the collector: 0 if it cannot be made. */
+static size_t size_taken(const holdall_tensor *tensor, int dimension, int64_t slices)
+{
+    size_t size = (size_t)holdall_tensor_count(tensor) * holdall_dtype_size(holdall_tensor_dtype(tensor));
+    if (size > 0) size /= (size_t)holdall_tensor_shape(tensor)[dimension];
+    return __builtin_mul_overflow(size, slices, &size) ? 0 : size;
+}
+
+static int take(lua_State *L)
+{
+    lua_settop(L, TAKE_OUT);
+    int dimension = check_dimension(L, TAKE_DIMENSION, self(L));
+    int64_t slices = push_indices(L);
+    if (lua_isnil(L, TAKE_OUT)) {
+        tensor_object_make(L, size_taken(self(L), dimension, slices), try_take, &dimension);
+    } else {
+        holdall_tensor *out;
+        holdall_error error;
+        holdall_status status = try_take(L, &dimension, &out, &error);
+        if (pressure_relieve(L, status)) status = try_take(L, &dimension, &out, &error);
+        if (status != HOLDALL_OK) raise_error(L, &error);
+        lua_pushvalue(L, TAKE_OUT);
+    }
+    if (lua_istable(L, TAKE_INDICES)) tensor_object_release(L, TAKE_INDEX_TENSOR);
+    return 1;
+}
+
 static int totable(lua_State *L)
 {
     lua_settop(L, 1);
@@ -382,6 +439,7 @@ void tensor_binding_open(lua_State *L)
         {"fill", fill},
         {"copy", copy},
         {"clone", clone_tensor},
+        {"take", take},
         {"storage", storage},
         {NULL, NULL},
     };
