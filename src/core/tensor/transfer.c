@@ -13,6 +13,7 @@ enum {
     TILE_BYTES = 16 << 10, /* stays in the first cache */
     TILE_SIDE = 64,
     SHORT_ROW = 8, /* elements that are not worth a loop of their own */
+    TINY_PLANE = 24,
     PICKS_AHEAD = 16
 };
 
@@ -24,7 +25,7 @@ typedef struct axis {
 typedef struct plan {
     holdall_dtype to_dtype, from_dtype;
     int64_t to_size, from_size;
-    bool transposes; /* the target is densest along the first axis, and the source along the second */
+    bool transposes; /* the first axis is the target's densest, and not the source's */
     int64_t tile_width, tile_height;
     int rank;
     axis axes[HOLDALL_MAX_RANK + 2]; /* innermost first */
@@ -99,14 +100,19 @@ static void merge_axes(plan *order)
     }
 }
 
-/* The source's densest axis becomes the second, unless it is the first. */
-static void find_transposition(plan *order)
+/* It is the source's densest, unless that is the first. But a batch of tiny planes goes along its longest axis. */
+static void choose_second_axis(plan *order)
 {
-    int densest = 0;
-    for (int i = 1; i < order->rank; i++)
-        if (order->axes[i].from != 0 && llabs(order->axes[i].from) < llabs(order->axes[densest].from)) densest = i;
+    const axis *axes = order->axes;
+    int densest = 0, longest = 1;
+    for (int i = 1; i < order->rank; i++) {
+        if (axes[i].from != 0 && llabs(axes[i].from) < llabs(axes[densest].from)) densest = i;
+        if (axes[i].count > axes[longest].count) longest = i;
+    }
+    int second = densest > 0 ? densest : 1;
+    if (axes[0].count * axes[second].count < TINY_PLANE) second = longest;
     order->transposes = densest > 0;
-    if (densest > 1) insert_axis(order, 1, remove_axis(order, densest));
+    if (second > 1) insert_axis(order, 1, remove_axis(order, second));
 }
 
 static void choose_plane(plan *order, const holdall_tensor *to, const transfer_source *from)
@@ -123,7 +129,7 @@ static void choose_plane(plan *order, const holdall_tensor *to, const transfer_s
         if (picked.count > 1 && llabs(picked.to) < llabs(order->axes[0].to)) insert_axis(order, 0, single);
         insert_axis(order, 1, picked);
     } else if (is_any_order && order->rank > 1) {
-        find_transposition(order);
+        choose_second_axis(order);
     } else {
         insert_axis(order, 1, single);
     }
@@ -249,7 +255,7 @@ static void scatter(const plan *order, grid to, grid from, int64_t width, int64_
         move_rows(to, from, width, height, size);
 }
 
-/* The rows run along the source's densest axis. */
+/* In a transposition, the rows run along the second axis. */
 static holdall_status move_tile(const plan *order, grid to, grid from, int64_t width, int64_t height, bool writes,
                                 holdall_error *error)
 {
