@@ -5,7 +5,7 @@ setfenv(1, getfenv(require "holdall.lazy"))
 
 local core = require "holdall.core"
 local lazy = require "holdall.lazy"
-local modules = require "holdall.codec.modules"
+local naming = require "holdall.names.naming"
 local registry = require "holdall.codec.registry"
 require "holdall.codec.policy" -- now, as the search path or `require` may change before the codec needs it
 
@@ -24,7 +24,7 @@ local holdall = {
   decode = core.decode,
   share = core.share,
   register = registry.register,
-  by_value = modules.by_value,
+  by_value = naming.by_value,
 
   tensor = core.tensor,
   totensor = core.totensor,

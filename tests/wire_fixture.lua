@@ -9,9 +9,10 @@ local wire = { NIL = "\xc0", TRUE = "\xc3", EMPTY = "\x90" }
 
 local TAGS = {
   reference = 0, cell = 1, tensor = 2, storage = 3, torch_tensor = 4, torch_storage = 5, assigned_global = 6,
-  receivers_global = 7, table = 16, shape = 17, record = 18, metatable = 19, ["function"] = 20, globals = 21,
-  prototype = 32, registered = 33, module = 34, ffi_scalar = 35, ffi_array = 36, ffi_struct = 37, torch_class = 38,
-  blocker = 39, restored = 48, filled = 49, torch_object = 50, torch_definition = 51,
+  receivers_global = 7, null = 8, table = 16, shape = 17, record = 18, metatable = 19, ["function"] = 20,
+  globals = 21, prototype = 32, registered = 33, module = 34, ffi_scalar = 35, ffi_array = 36, ffi_struct = 37,
+  torch_class = 38, blocker = 39, export = 40, marker = 41, ["local"] = 42, registered_part = 43,
+  ffi_structs = 44, restored = 48, filled = 49, torch_object = 50, torch_definition = 51, known_table = 52,
 }
 
 function wire.little_endian(c_type, number) return ffi.string(ffi.new(c_type .. "[1]", number), ffi.sizeof(c_type)) end
@@ -73,7 +74,7 @@ end
 
 -- Puts a graph in an envelope with the right length and checksum.
 function wire.seal(graph, tensors)
-  local body = (tensors and "\1\1" .. tensors or "\1\0") .. graph
+  local body = (tensors and "\2\1" .. tensors or "\2\0") .. graph
   return "\xc9" .. big_endian("uint32_t", #body + 8) .. "h" .. big_endian("uint64_t", xxhash.XXH3_64bits(body, #body))
     .. body
 end

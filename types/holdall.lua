@@ -25,6 +25,8 @@ local holdall = {}
 ---@field globals? "sender"|"receiver" whose globals the functions read; "sender" by default
 ---@field compact? boolean false writes whole storages, and not only the bytes that views reach
 ---@field strip? boolean true leaves out the functions' debug information
+---@field code? "sender"|"receiver" with "receiver", global classes and functions go by name, and no global travels
+---@field omit? string[] fields of these names are left out of every table that is copied
 ---@field replace? fun(object: any): any gives what is sent in an object's place, or nil to keep it
 
 ---@class holdall.EncodeOptions: holdall.SendOptions

@@ -8,7 +8,7 @@ local errors = require "holdall.errors"
 local harness = require "harness"
 local holdall = require "holdall"
 local host = require "fuzz.host"
-local modules = require "holdall.codec.modules"
+local finding = require "holdall.names.finding"
 local properties = require "fuzz.properties"
 local receiver = require "fuzz.receiver"
 local torch_classes = require "holdall.torch.classes"
@@ -37,7 +37,7 @@ function target.seeds()
   return values.map(list, holdall.encode)
 end
 
-local own_dumps, factory_dump, resolve = {}, core.factory_dump, modules.resolve
+local own_dumps, factory_dump, resolve = {}, core.factory_dump, finding.module
 
 function core.factory_dump(dump)
   own_dumps[dump] = true
@@ -53,9 +53,13 @@ end
 
 local function refuse() errors.raise("missing", "nothing that input names is loaded") end
 
-function modules.resolve(name, ...) return name == "math" and resolve(name, ...) or refuse() end
+function finding.module(name, ...) return name == "math" and resolve(name, ...) or refuse() end
 
-torch_classes.require_torch, cdata.array = refuse, refuse
+finding.export, finding.cell = refuse, refuse
+
+function finding.load() return false end
+
+torch_classes.require_torch, cdata.array, cdata.structs = refuse, refuse, refuse
 
 local function decode(bytes, is_tuned)
   host.use_tuned_path(is_tuned)

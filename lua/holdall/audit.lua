@@ -55,7 +55,7 @@ end
 ---Releases the message, so that the report keeps no storage alive.
 ---@param message any
 ---@param live table<integer, any>
----@param options { compact: boolean?, max_bytes: number?, is_stored: boolean? }
+---@param options { compact: boolean?, max_bytes: number?, code: string?, is_stored: boolean? }
 ---@param advise fun(tree: holdall.Tree, storage_bytes: integer): string[]
 ---@return holdall.Report
 local function report_on(message, live, options, advise)
@@ -75,7 +75,7 @@ local function report_on(message, live, options, advise)
     blockers = list_blockers(tree),
     globals = found.globals,
     by_name = list_names(tree),
-    warnings = warnings.find(tree, found, live),
+    warnings = warnings.find(tree, found, live, options.code == "receiver"),
     advice = is_large and advise(tree, storage_bytes) or {},
   }, tree)
 end

@@ -41,7 +41,8 @@ function errors.check_type(value, expected, position, name)
   if type(value) ~= expected then errors.argument(position, name, "%s expected, got %s", expected, type(value)) end
 end
 
----What an option takes: a Lua type, "count" for a number that is not negative, or a list of the allowed values.
+---What an option takes: a Lua type, "count" for a number that is not negative, "names" for a list of strings, or a
+---list of the allowed values.
 ---@alias holdall.OptionRule string|string[]
 
 ---@param value any
@@ -55,6 +56,11 @@ local function mismatch(value, rule)
     return '"' .. table.concat(rule, '" or "') .. '"'
   elseif rule == "count" then
     return not (type(value) == "number" and value >= 0) and "a number that is not negative" or nil
+  elseif rule == "names" then
+    for key, name in next, type(value) == "table" and value or { false } do
+      if type(key) ~= "number" or type(name) ~= "string" then return "a list of names" end
+    end
+    return nil
   end
   return type(value) ~= rule and "a " .. rule or nil
 end
@@ -76,5 +82,6 @@ function errors.check_options(options, rules, position, name)
   return options
 end
 require "holdall.interpreted"(errors.check_options)
+require "holdall.interpreted"(mismatch)
 
 return errors

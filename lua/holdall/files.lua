@@ -10,7 +10,7 @@ local files = {}
 
 local SAVE_OPTIONS = {
   max_bytes = "count", globals = { "sender", "receiver" }, compact = "boolean", strip = "boolean", replace = "function",
-  progress = "function", metadata = "table",
+  code = { "sender", "receiver" }, omit = "names", progress = "function", metadata = "table",
 }
 
 local LOAD_OPTIONS = {
@@ -21,7 +21,10 @@ local LOAD_OPTIONS = {
 ---@type holdall.Format
 local CONTAINER = { ---@diagnostic disable-line: missing-fields
   name = "holdall",
-  save_options = { max_bytes = true, globals = true, compact = true, strip = true, replace = true, progress = true },
+  save_options = {
+    max_bytes = true, globals = true, code = true, omit = true, compact = true, strip = true, replace = true,
+    progress = true,
+  },
   write = function(path, value, options)
     output.write(path, function(out) out:container(value, options or {}) end, options)
   end,

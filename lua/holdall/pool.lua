@@ -1,10 +1,12 @@
 -- Threads with a Lua state each, and the jobs that they run. docs/threads.md is the reference.
 
+local Ledger = require "holdall.pool.ledger"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local imap = require "holdall.pool.imap"
 local map = require "holdall.pool.map"
-local names = require "holdall.pool.names"
+local modules = require "holdall.pool.modules"
+local names = require "holdall.item_names"
 local outcome = require "holdall.pool.outcome"
 local stream = require "holdall.pool.stream"
 local wording = require "holdall.wording"
@@ -39,6 +41,8 @@ local POOL_RULES = {
   storages = { "share", "copy" },
   backlog = "number",
   globals = { "sender", "receiver" },
+  code = { "sender", "receiver" },
+  omit = "names",
   compact = "boolean",
   strip = "boolean",
   replace = "function",
@@ -156,42 +160,44 @@ function METATABLE.__tostring(self)
   return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), state.closed and ", closed" or "")
 end
 
----`package.path`, and holdall's own folder if a host's loader found it somewhere else, as Neovim's does.
----@return string
-local function worker_path()
-  local folder = debug.getinfo(1, "S").source:match "^@(.*)holdall/pool%.lua$"
-  if not folder or package.searchpath("holdall.pool.worker", package.path) then return package.path end
-  return package.path .. ";" .. folder .. "?.lua"
+---@param options holdall.PoolOptions
+---@param ledger holdall.Ledger
+---@param max_bytes? number
+---@return holdall.Pack
+local function packer(options, ledger, max_bytes)
+  local encoding = { globals = options.globals, code = options.code, compact = options.compact, strip = options.strip }
+  encoding.replace, encoding.omit, encoding.max_bytes = options.replace, options.omit, max_bytes
+  return core.packer(encoding,
+    { copies_storages = options.storages == "copy", is_pooled = true, owns_buffers = true, ledger = ledger })
 end
 
----@param options holdall.PoolOptions
----@param max_bytes? number
----@param receiver_globals? table<string, true>
----@return holdall.Pack
-local function packer(options, max_bytes, receiver_globals)
-  local encoding = { globals = options.globals, compact = options.compact, strip = options.strip }
-  encoding.replace, encoding.max_bytes = options.replace, max_bytes
-  return core.packer(encoding, options.storages == "copy", receiver_globals)
+---Torch7's default type of tensors, if it is loaded.
+---@return string?
+local function default_tensor_type()
+  local torch = package.loaded.torch
+  return type(torch) == "table" and rawget(torch, "getdefaulttensortype") and torch.getdefaulttensortype() or nil
 end
 
 ---Starts the workers, and waits until each has run `init`.
 ---@param self holdall.Pool
 ---@param workers integer
 ---@param options holdall.PoolOptions
----@return table<string, true> defined the globals that `init` set
-local function start_workers(self, workers, options)
-  local setup, pack, path, defined = ticket.new(self), packer(options), worker_path(), {}
+---@param ledger holdall.Ledger gains the globals that `init` set
+local function start_workers(self, workers, options, ledger)
+  local setup, pack = ticket.new(self), packer(options, ledger)
+  local for_results = core.encode { globals = options.globals, code = options.code, omit = options.omit,
+    compact = options.compact, strip = options.strip }
+  modules.serve(self)
   for _ = 1, workers do
-    local request = pack(SETUP_NAMES, options.init, options.storages, options.globals, options.compact, options.strip)
-    native.start_worker(self, setup, request, path, package.cpath)
+    local request = pack(SETUP_NAMES, options.init, options.storages, for_results, default_tensor_type())
+    native.start_worker(self, setup, request, modules.path(), package.cpath)
   end
   for _ = 1, workers do
     local list = ticket.receive(setup)
     if not list[1] then error(outcome.error(list, "init"), 0) end
-    for name in pairs(list[2]) do defined[name] = true end
+    for name in pairs(list[2]) do ledger.left_behind[name] = true end
   end
   native.poll(self) -- these were not the user's jobs
-  return defined
 end
 
 ---@param options? holdall.PoolOptions
@@ -200,12 +206,13 @@ function pool.new(options)
   options = errors.check_options(options, POOL_RULES, 1, "pool")
   local workers = whole_option(options, "workers", MAX_WORKERS, 1, "pool") or math.min(core.processors(), MAX_WORKERS)
   local self = native.new(workers, options.storages == "copy", whole_option(options, "backlog", math.huge, 1, "pool"))
-  local ok, defined = pcall(start_workers, self, workers, options)
+  local ledger = Ledger.new()
+  local ok, fault = pcall(start_workers, self, workers, options, ledger)
   if not ok then
     native.close(self)
-    error(defined, 0)
+    error(fault, 0)
   end
-  local pack = packer(options, options.max_bytes or DEFAULT_MAX_BYTES, defined)
+  local pack = packer(options, ledger, options.max_bytes or DEFAULT_MAX_BYTES)
   debug.setfenv(self, { pack, pool = self, workers = workers })
   return self
 end

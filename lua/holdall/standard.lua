@@ -32,6 +32,10 @@ function standard.is_native(fn) return getinfo(fn, "S").linedefined == -1 end
 ---@type table<any, string[]>
 standard.builtins = {}
 
+---The other way round, by a path as holdall.names.index has them.
+---@type table<string, any>
+standard.by_path = {}
+
 ---@type table<string, boolean>
 standard.is_library = {}
 
@@ -40,13 +44,15 @@ for _, library in ipairs(LIBRARIES) do
   standard.is_library[name] = true
   for key in library[2]:gmatch "%S+" do
     local value = type(module) == "table" and rawget(module, key)
-    if type(value) == "userdata" or (type(value) == "function" and standard.is_native(value)) then
-      standard.builtins[value] = standard.builtins[value] or { name, key }
+    -- A host's own `require`, such as OpenResty's, is the standard one there.
+    if type(value) == "userdata" or (type(value) == "function" and (key == "require" or standard.is_native(value))) then
+      standard.builtins[value], standard.by_path[name .. "\0" .. key] = standard.builtins[value] or { name, key }, value
     end
   end
 end
 
-standard.builtins[loaded] = { "package", "loaded" }
+standard.builtins[_G] = { "_G" }
+standard.builtins[loaded], standard.builtins[package.preload] = { "package", "loaded" }, { "package", "preload" }
 
 ---The name of a module that no `require` finds, for builtins that no library exports.
 standard.HIDDEN = "(builtin)"
@@ -81,7 +87,7 @@ standard.builtins[standard.hidden.globals] = { standard.HIDDEN, "globals" }
 ---@return boolean
 function standard.owns_global(name, value)
   local builtin = standard.builtins[value]
-  if builtin then return builtin[1] == "_G" and builtin[2] == name end
+  if builtin then return builtin[1] == "_G" and builtin[#builtin] == name end
   return name == "_VERSION" or (standard.is_library[name] == true and rawequal(loaded[name], value))
 end
 

@@ -76,7 +76,7 @@ static void a_file_has_the_documented_bytes(void **state)
 {
     (void)state;
     uint8_t expected[SIZE] = "\x89holdall";
-    big_endian_store(expected + 16, 4, 1);
+    big_endian_store(expected + 16, 4, 2);
     big_endian_store(expected + 20, 4, 1);
     big_endian_store(expected + 24, 8, SIZE);
     big_endian_store(expected + 32, 8, INDEX_AT);
@@ -124,7 +124,7 @@ static void expect_refusal_with(size_t offset, unsigned width, uint64_t number, 
 static void wrong_fields_under_right_checksums_are_refused(void **state)
 {
     (void)state;
-    expect_refusal_with(CONTAINER_VERSION_AT, 4, 2, "incompatible: it has format version 2");
+    expect_refusal_with(CONTAINER_VERSION_AT, 4, 3, "incompatible: it has format version 3");
     expect_refusal_with(CONTAINER_VERSION_AT, 4, 0, "impossible header");
     expect_refusal_with(CONTAINER_STATE_AT, 4, 0, "never closed");
     expect_refusal_with(CONTAINER_STATE_AT, 4, 2, "impossible header");

@@ -83,7 +83,7 @@ static buffer string_of_directory(const uint8_t *listing, size_t size, size_t st
 static void a_string_has_the_documented_bytes(void **state)
 {
     (void)state;
-    static const char rest[] = "\x01\x01"
+    static const char rest[] = "\x02\x01"
                                "\xc4\x0a\x92\x91\x03\x91\x95\x00\x05\x00\x03\x01"
                                "\xc4\x03\x00\x01\x02"
                                "\xd4\x02\x00";
@@ -138,10 +138,10 @@ static void errors_say_what_the_bytes_look_like(void **state)
     expect_refusal(BYTES("return { 1, 2, 3, 4, 5 }"), "not what holdall.encode writes: it has 0x72 at byte 0");
     assert_true(buffer_append(&string, "\n", 1));
     expect_refusal(string.data, size + 1, "trailing bytes: the value ends at byte 36 of 37");
-    string.data[14] = 2;
+    string.data[14] = 3;
     expect_refusal(string.data, size, "checksum");
     envelope_repair(string.data, size);
-    expect_refusal(string.data, size, "incompatible: the input has format version 2");
+    expect_refusal(string.data, size, "incompatible: the input has format version 3");
     buffer_free(&string);
 }
 

@@ -153,4 +153,45 @@ function code.check(value)
   same({ ffi.sizeof(value.array), value.array[1][2] }, { 12, 6 })
 end
 
-return { data = data, code = code }
+-- What version 2 added.
+local names = { since = 2 }
+
+package.preload["golden.zoo"] = assert(loadstring([[
+  local zoo, fed, kinds = { NONE = {} }, 0, setmetatable({}, { __mode = "k" })
+  function zoo.class(name)
+    local methods = { kind = function(self) return kinds[self] end }
+    methods.__index = methods
+    return setmetatable({ name = name, methods = methods }, { __call = function()
+      local object = setmetatable({}, methods)
+      kinds[object] = name
+      return object
+    end })
+  end
+  function zoo.fed() return fed end
+  function zoo.feeder() return function() fed = fed + 1 end end
+  zoo.Cat = zoo.class "Cat"
+  function zoo.Cat.methods.speak() return "meow" end
+  return zoo
+]], "=zoo"))
+local zoo = require "golden.zoo"
+local Dog = zoo.class "Dog"
+holdall.register("golden.Dog", Dog)
+names.options = { code = "receiver" }
+
+function names.make()
+  local null = holdall.decode(require("wire_fixture").seal "\xd4\8\0")
+  return { zoo = zoo, fed = zoo.fed, none = zoo.NONE, feed = zoo.feeder(), cat = zoo.Cat(), dog = Dog(), null = null,
+    pairs = ffi.new("struct golden_pair[2][2]", { {}, { { 1, 0.5 }, { 2, 1.5 } } }) }
+end
+
+function names.check(value)
+  local before = zoo.fed()
+  value.feed()
+  equal(zoo.fed(), before + 1)
+  assert(value.zoo == zoo and value.fed == zoo.fed and value.none == zoo.NONE)
+  assert(getmetatable(value.cat) == zoo.Cat.methods and getmetatable(value.dog) == Dog.methods)
+  same({ value.cat:kind(), value.dog:kind(), tostring(value.null) }, { "Cat", "Dog", "userdata: NULL" })
+  same({ value.pairs[1][1].id, value.pairs[1][1].weight }, { 2, 1.5 })
+end
+
+return { data = data, code = code, names = names }

@@ -12,6 +12,6 @@ local function unused(name)
 end
 
 for name, kind in pairs(values) do
-  holdall.save(unused(name .. ".holdall"), kind.make())
-  harness.write_file(unused(name .. ".encoded"), holdall.encode(kind.make()))
+  holdall.save(unused(name .. ".holdall"), kind.make(), kind.options)
+  harness.write_file(unused(name .. ".encoded"), holdall.encode(kind.make(), kind.options))
 end

@@ -19,8 +19,9 @@ test("every_form_that_needs_trust_is_refused_wherever_it_stands", function()
   holdall.register("box", {}, { save = must_not_run, restore = must_not_run })
   for _, item in ipairs {
     form("function", { wire.prototype(must_not_run), NIL }), leaf("module", "bait"), leaf("module", "_G"),
-    leaf("module", "os", "exit"), leaf("ffi_array", "uint8_t", "bytes"), leaf("torch_class", "bait.Class", "bait"),
-    form("torch_object", { EMPTY, EMPTY }), form("torch_definition", { text "Class", EMPTY }),
+    leaf("module", "os", "exit"), leaf("ffi_array", "uint8_t", "bytes"), leaf("export", "", "", "bait"),
+    leaf("local", "bait"), leaf("ffi_structs", "box", "layout", ""), form("known_table", { text "", EMPTY }),
+    form("torch_definition", { text "Class", EMPTY }),
   } do
     for _, graph in ipairs {
       item, array { item }, map { item, ONE }, form("shape", { text "key", item }, 1),
@@ -31,6 +32,31 @@ test("every_form_that_needs_trust_is_refused_wherever_it_stands", function()
     end
   end
   equal(package.loaded.bait, nil)
+end)
+
+test("a_torch_object_is_data_that_loads_no_package", function()
+  package.preload.bait = must_not_run
+  local class = leaf("torch_class", "bait.Class", "bait", "2")
+  local object = decode(form("torch_object", { class, map { text "size", ONE } }))
+  harness.same({ object.size, getmetatable(object) }, { 1, { __typename = "bait.Class", __version = 2 } })
+  for _, graph in ipairs {
+    leaf("torch_class", "bait.Class()", "bait"), leaf("torch_class", "bait.Class:method", "bait"),
+    form("torch_object", { EMPTY, EMPTY }), form("torch_object", { class, ONE }),
+    form("torch_object", { class, map { text "torch.File", ONE } }),
+  } do
+    refused(graph, "holdall: untrusted: ", "trusted = true")
+  end
+  equal(package.loaded.bait, nil)
+end)
+
+test("a_marker_reaches_nothing_but_a_marker_and_loads_no_module", function()
+  package.preload.bait = must_not_run
+  package.loaded.flags = { NONE = {}, cache = {}, FULL = { 1 } }
+  equal(decode(leaf("marker", "flags\0NONE")), package.loaded.flags.NONE)
+  for _, path in ipairs { "flags\0cache", "flags\0FULL", "bait\0NONE", "_G", "os\0exit", "package\0preload", "" } do
+    local made = decode(leaf("marker", path))
+    assert(next(made) == nil and made ~= package.loaded.flags.cache, path)
+  end
 end)
 
 test("a_handle_needs_trust_and_a_message_can_be_denied_it", function()

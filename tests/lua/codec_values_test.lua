@@ -168,7 +168,7 @@ end)
 test("the_documented_example_is_what_is_written", function()
   local bytes = holdall.encode { { x = 1 }, { x = 2.5 } }
   equal(bytes:sub(1, 6), "\xc9\0\0\0\x1bh")
-  equal(bytes:sub(15), "\1\0\x92\x93\xd4\x11\1\xa1x\1\x92\xd4\x12\0\xca\x40\x20\0\0")
+  equal(bytes:sub(15), "\2\0\x92\x93\xd4\x11\1\xa1x\1\x92\xd4\x12\0\xca\x40\x20\0\0")
 end)
 
 test("no_workload_is_larger_than_with_the_best_peer", function()

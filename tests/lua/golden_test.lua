@@ -1,12 +1,13 @@
--- Bytes that version 1 of each format had when it was released. No change may stop them from loading.
+-- Bytes that each version of the formats had when it was released. No change may stop them from loading.
 
 local files = require "holdall.files"
 local harness = require "harness"
 local holdall = require "holdall"
 local values = require "golden.values"
 
-for name, kind in pairs(values) do
-  local stem, trusted = "tests/golden/v1-" .. name, name == "code"
+local function add_tests(version, name, kind)
+  local stem, trusted = "tests/golden/v" .. version .. "-" .. name, name ~= "data"
+  name = name .. "_in_version_" .. version
 
   harness.test("the_golden_string_of_" .. name .. "_decodes_whole", function()
     kind.check(holdall.decode(harness.read_file(stem .. ".encoded"), { trusted = trusted }))
@@ -18,4 +19,8 @@ for name, kind in pairs(values) do
     kind.check(holdall.load(stem .. ".holdall", { trusted = trusted, mmap = true }))
     harness.equal(files.verify(stem .. ".holdall").format, "container")
   end)
+end
+
+for name, kind in pairs(values) do
+  for version = kind.since or 1, 2 do add_tests(version, name, kind) end
 end

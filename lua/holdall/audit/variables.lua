@@ -26,7 +26,7 @@ local MOST_ENVIRONMENTS = 64 -- looked into for one prototype; more of them tell
 
 ---The uses of an upvalue that no instruction names, or that a dump of an unknown kind hides.
 ---@type holdall.Variable
-local UNKNOWN = { fields = {}, escapes = true }
+local UNKNOWN = { fields = {}, fields_set = {}, escapes = true }
 
 ---@param tree holdall.Tree
 ---@return table<string, holdall.AuditGlobal>

@@ -1,8 +1,8 @@
 -- Finds what will surprise the sender: weight that came along unasked, and state that will not come along.
 
 local descriptions = require "holdall.graph.descriptions"
-local standard = require "holdall.standard"
-local steps = require "holdall.steps"
+local module_warnings = require "holdall.audit.module_warnings"
+local phrases = require "holdall.audit.phrases"
 local variables = require "holdall.audit.variables"
 local wording = require "holdall.wording"
 
@@ -11,40 +11,11 @@ local warnings = {}
 local WORTH_A_WARNING = 64 * 1024
 local SMALL_VIEW = 0.1 -- of its storage
 local MOST_TABLES = 100 -- examined, heaviest first: each takes a search of the graph
-local MOST_LISTED = 3
-local PLAIN_TYPES = { number = true, string = true, boolean = true }
+local TDS_WRITERS = { insert = true, remove = true, resize = true, sort = true }
+
+local listing, sorted_keys, subject = phrases.listing, phrases.sorted_keys, phrases.subject
 
 ---@alias holdall.Warn fun(kind: string, node: holdall.Node, format: string, ...: any)
-
----@param set table<string, true>
----@return string[]
-local function sorted_keys(set)
-  local keys = {}
-  for key in pairs(set) do keys[#keys + 1] = key end
-  table.sort(keys)
-  return keys
-end
-
----"cfg.lr", "cfg.lr and cfg.decay", or "cfg.a, cfg.b, cfg.c and 2 more".
----@param names string[]
----@param owner string? the table that they are fields of
----@return string
-local function listing(names, owner)
-  local words = {}
-  for i = 1, math.min(#names, MOST_LISTED) do
-    words[i] = owner and owner .. steps.key(names[i]) or wording.printable(names[i])
-  end
-  local last = #names > MOST_LISTED and wording.count(#names - MOST_LISTED) .. " more" or table.remove(words)
-  return #words > 0 and table.concat(words, ", ") .. " and " .. last or last
-end
-
----@param tree holdall.Tree
----@param holder holdall.Node
----@return string
-local function subject(tree, holder)
-  local source = tree:code(holder).source
-  return source and "the function at " .. source or "the function"
-end
 
 ---The large tables that only functions' variables hold, and of which they only read constant fields, heaviest first.
 ---@param tree holdall.Tree
@@ -117,37 +88,18 @@ local function warn_of_small_views(tree, warn)
   end
 end
 
----Whether a module's field is data that may differ at the receiver, and not its code, a class or a sentinel.
----@param value any
----@return boolean?
-local function is_state(value)
-  if type(value) == "userdata" then return require("holdall.core").is_tensor(value) end
-  if type(value) ~= "table" then return PLAIN_TYPES[type(value)] end
-  for _, item in next, value do
-    if type(item) == "function" then return false end
-  end
-  return next(value) ~= nil or debug.getmetatable(value) == nil
-end
-
 ---@param tree holdall.Tree
 ---@param captures holdall.Capture[]
----@param live table<integer, any>
 ---@param warn holdall.Warn
-local function warn_of_module_state(tree, captures, live, warn)
-  local numbers = tree.graph:numbers "name"
+local function warn_of_shared_writes(tree, captures, warn)
   for _, capture in ipairs(captures) do
-    local module = live[numbers[capture.target]]
-    if type(module) == "table" then
-      local form, labels = tree.graph:form(capture.target)
-      local state = {}
-      for field in pairs(capture.uses.fields) do state[field] = is_state(rawget(module, field)) or nil end
-      if form == "module" and not (standard.is_library[labels[1]] or labels[1] == "ffi") and next(state) then
-        local name = tree:variable_name(capture.holder, capture.variable)
-        warn("module_state", capture.holder,
-          "%s reads %s, but %s goes by name, so it will see the receiver's value; copy that to a local, or use %s",
-          subject(tree, capture.holder), listing(sorted_keys(state), name),
-          descriptions.name(tree, capture.target), "holdall.by_value")
-      end
+    local class = tree:node(capture.target) == "object" and descriptions.class(tree, capture.target)
+    local is_written = capture.uses.is_changed
+    for field in pairs(capture.uses.fields) do is_written = is_written or TDS_WRITERS[field] end
+    if is_written and (class == "tds.Hash" or class == "tds.Vec") then
+      warn("shared_write", capture.holder, "%s writes to %s, a %s that threads share and that has no lock; return the "
+        .. "values instead, or hold a mutex", subject(tree, capture.holder),
+        tree:variable_name(capture.holder, capture.variable), class)
     end
   end
 end
@@ -217,8 +169,9 @@ end
 ---@param tree holdall.Tree
 ---@param found holdall.Variables
 ---@param live table<integer, any>
+---@param is_same_program boolean with `code = "receiver"`
 ---@return holdall.AuditWarning[]
-function warnings.find(tree, found, live)
+function warnings.find(tree, found, live, is_same_program)
   local list, seen = {}, {}
   local function warn(kind, node, format, ...)
     local path, message = tree:path(node), format:format(...)
@@ -227,7 +180,8 @@ function warnings.find(tree, found, live)
   end
   warn_of_captured_tables(tree, found.captures, warn)
   warn_of_small_views(tree, warn)
-  warn_of_module_state(tree, found.captures, live, warn)
+  module_warnings.find(tree, found, live, warn, is_same_program)
+  warn_of_shared_writes(tree, found.captures, warn)
   warn_of_hidden_globals(tree, found, warn)
   warn_of_stand_ins(tree, live, warn)
   return list

@@ -1,8 +1,11 @@
 -- Makes the values that describe.lua named or saved. The decoder has already refused the forms that need trust.
 
+local classes = require "holdall.codec.classes"
+local closures = require "holdall.codec.closures"
 local errors = require "holdall.errors"
+local finding = require "holdall.names.finding"
+local kinds = require "holdall.names.kinds"
 local lazy = require "holdall.lazy"
-local modules = require "holdall.codec.modules"
 local registry = require "holdall.codec.registry"
 local tags = require("holdall.core").tags
 local wording = require "holdall.wording"
@@ -22,15 +25,36 @@ local function registered(name)
 end
 
 ---@param session table
+---@return table
+local function torch_for(session)
+  return lazy(session.trusted and "holdall.torch.codec" or "holdall.torch.stand_ins")
+end
+
+---@param name string
+---@param key string
+---@return table
+local function registered_part(name, key)
+  local class = registered(name).value
+  return type(class) == "table" and kinds.parts(class)[key]
+    or errors.raise("missing", "what is registered as '%s' here is no class with a '%s'; register the same kind of "
+      .. "class on both sides", wording.printable(name, 80), wording.printable(key, 80))
+end
+
+---@param session table
 ---@param tag integer
 ---@param ... string labels, which fit the grammar
 ---@return any
 function build.leaf(session, tag, ...)
-  if tag == tags.module then return modules.resolve(...) end
+  if tag == tags.module then return finding.module(...) end
+  if tag == tags.export then return finding.export(...) end
+  if tag == tags.marker then return finding.marker(session.trusted, ...) end
+  if tag == tags["local"] then return finding.cell(closures.new_cell, ...) end
+  if tag == tags["registered part"] then return registered_part(...) end
   if tag == tags.registered then return registered(...).value end
-  if tag == tags["torch class"] then return lazy("holdall.torch.codec").class(session, ...) end
+  if tag == tags["torch class"] then return torch_for(session).class(session, ...) end
   local cdata = lazy "holdall.codec.cdata"
   if tag == tags["FFI struct"] then return cdata.struct(registered(...), session.trusted, select(2, ...)) end
+  if tag == tags["FFI structs"] then return cdata.structs(registered(...), select(2, ...)) end
   return (tag == tags["FFI scalar"] and cdata.scalar or cdata.array)(...)
 end
 
@@ -77,7 +101,8 @@ local function is_torchs(tag) return tag == tags["torch object"] or tag == tags[
 ---@param class any
 ---@return any
 function build.create(session, tag, class)
-  if is_torchs(tag) then return lazy("holdall.torch.codec").create(session, tag, class) end
+  if tag == tags["known table"] then return classes.create(class) end
+  if is_torchs(tag) then return torch_for(session).create(session, tag, class) end
   local create = hooks_for(tag, class).create --[[@as function]]
   if tag == tags.filled then return check_made(create(), "create", class) end
 end
@@ -90,8 +115,9 @@ end
 ---@param state any
 ---@return any
 function build.complete(session, tag, class, object, state)
+  if tag == tags["known table"] then return classes.fill(object, class, state) end
   if is_torchs(tag) then
-    lazy("holdall.torch.codec").fill(session, tag, object, state)
+    torch_for(session).fill(session, tag, object, state)
     return object
   end
   local hooks = hooks_for(tag, class)

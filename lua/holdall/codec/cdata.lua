@@ -27,6 +27,9 @@ end
 
 local MOST_DIMENSIONS = 32
 
+---@type table<integer, ffi.ctype*> by the type of a row
+local array_types = {}
+
 -- By a float's size: the bits of its infinity and of its usual NaN, but for the sign.
 local INFINITIES = { [4] = 0x7f800000ULL, [8] = 0x7ff0000000000000ULL }
 local USUAL_NANS = { [4] = 0x7fc00000ULL, [8] = 0x7ff8000000000000ULL }
@@ -66,6 +69,7 @@ end
 ---@return string what, string advice
 local function explain(object, id)
   local name, family = tostring(ffi.typeof(object)):match "<(.*)>", ctypes.family(id)
+  local _, rank, _, element_id = ctypes.elements(id)
   if ctypes.id_if_type(object) then
     return ("the FFI type '%s'"):format(name), "register it, or call ffi.typeof in the worker"
   elseif family == "pointer" then
@@ -73,6 +77,8 @@ local function explain(object, id)
       "send the tensor or array that it points into, or register its type with hooks"
   elseif family == "struct" and ctypes.layout(id) then
     return ("a struct that has no name (%s)"):format(name), "register its type on both sides"
+  elseif rank > 0 and element_id and ctypes.family(element_id) == "struct" and ctypes.layout(element_id) then
+    return ("an array of a struct that has no name (%s)"):format(name), "register the struct's type on both sides"
   elseif family == "struct" then
     return ("a struct that holds a pointer or has no fixed size (%s)"):format(name), "register its type with hooks"
   end
@@ -85,22 +91,21 @@ end
 function cdata.describe(object)
   local id = ctypes.id_of(object)
   if ctypes.id_if_type(object) then return nil, explain(object, id) end
-  local name, rank, inner = ctypes.elements(id)
+  local name, rank, inner, element_id = ctypes.elements(id)
   if name and rank == 0 then
     local box = SCALARS[name].many(1)
     box[0] = object
     return { tags["FFI scalar"], name, ffi.string(box, SCALARS[name].size) }
   end
-  local size, entry = ffi.sizeof(object), registry.by_ctype_id[id]
-  if name and size and rank <= MOST_DIMENSIONS then
-    local labels = { tags["FFI array"], name, ffi.string(object, size) }
-    for i, dimension in ipairs(inner) do labels[3 + i] = ("%d"):format(dimension) end
-    return labels
+  local size, entry, labels = ffi.sizeof(object), registry.by_ctype_id[element_id], nil
+  if name and size then
+    labels = { tags["FFI array"], name, ffi.string(object, size) }
+  elseif entry and size and not entry.hooks and layout_of(entry) then
+    labels = { tags[rank == 0 and "FFI struct" or "FFI structs"], entry.name, entry.layout, ffi.string(object, size) }
   end
-  if entry and layout_of(entry) then
-    return { tags["FFI struct"], entry.name, layout_of(entry), ffi.string(object, size) }
-  end
-  return nil, explain(object, id)
+  if not labels or rank > MOST_DIMENSIONS then return nil, explain(object, id) end
+  for _, dimension in ipairs(inner) do labels[#labels + 1] = ("%d"):format(dimension) end
+  return labels
 end
 
 ---@param name string
@@ -119,21 +124,22 @@ function cdata.scalar(name, bytes)
 end
 
 ---Only trusted input gets here, as each new inner dimension takes a place in the FFI's table of types.
----@param name string
+---@param row ffi.ctype* an element's type
 ---@param bytes string
 ---@param ... string the dimensions but the first
 ---@return ffi.cdata*
-function cdata.array(name, bytes, ...)
-  local scalar = SCALARS[name]
-  local row, row_size = scalar.one, scalar.size
-  for i = select("#", ...), 1, -1 do
-    local dimension = tonumber((select(i, ...)))
-    row, row_size = ffi.typeof("$[$]", row, dimension), row_size * dimension
-  end
-  local array = ffi.new(select("#", ...) == 0 and scalar.many or ffi.typeof("$[?]", row), #bytes / row_size)
+local function new_array(row, bytes, ...)
+  for i = select("#", ...), 1, -1 do row = ffi.typeof("$[$]", row, tonumber((select(i, ...)))) end
+  array_types[ctypes.id_of(row)] = array_types[ctypes.id_of(row)] or ffi.typeof("$[?]", row)
+  local array = ffi.new(array_types[ctypes.id_of(row)], #bytes / ffi.sizeof(row))
   ffi.copy(array, bytes, #bytes)
   return array
 end
+
+---@param name string
+---@param ... string its bytes and dimensions
+---@return ffi.cdata*
+function cdata.array(name, ...) return new_array(SCALARS[name].one, ...) end
 
 ---Such a NaN cannot be mended in a struct, where its bytes may be those of an integer in the same union.
 ---@param entry holdall.Registration
@@ -149,16 +155,31 @@ local function refuse_unusual_nans(entry, bytes)
 end
 
 ---@param entry holdall.Registration
----@param trusted boolean?
 ---@param layout string
----@param bytes string
----@return ffi.cdata*
-function cdata.struct(entry, trusted, layout, bytes)
+local function check_layout(entry, layout)
   local own = not entry.hooks and layout_of(entry)
   if layout ~= own then
     errors.raise("incompatible", "'%s' was sent as %s, and is %s here; declare and register it alike on both sides",
       wording.printable(entry.name), wording.printable(layout, 300), own or "no struct without hooks or pointers")
   end
+end
+
+---@param entry holdall.Registration
+---@param layout string
+---@param ... string its bytes and dimensions
+---@return ffi.cdata*
+function cdata.structs(entry, layout, ...)
+  check_layout(entry, layout)
+  return new_array(entry.value, ...)
+end
+
+---@param entry holdall.Registration
+---@param trusted boolean?
+---@param layout string
+---@param bytes string
+---@return ffi.cdata*
+function cdata.struct(entry, trusted, layout, bytes)
+  check_layout(entry, layout)
   if not trusted then refuse_unusual_nans(entry, bytes) end
   local struct = ffi.new(entry.value)
   ffi.copy(struct, bytes, #bytes)

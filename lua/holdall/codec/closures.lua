@@ -18,7 +18,8 @@ require "holdall.interpreted"()
 ---@field [3] boolean whether it names a global
 ---@field globals string[] the names that it reads or assigns, in order
 ---@field reads table<string, true>
----@field assigns table<string, true>
+---@field assigns table<string, true> also as `_G.name`
+---@field fields table<string, true> that it reads as `_G.name`
 
 ---By dump. Each lives as long as some function has it, through the tables below.
 ---@type table<string, holdall.Prototype>
@@ -34,11 +35,12 @@ local function examine(vm_dump)
   local dump, upvalue_count = core.portable_dump(vm_dump)
   local prototype = closures.prototypes[dump]
   if prototype then return prototype end
-  local names, reads, assigns = {}, core.scan_globals(dump)
+  local names, reads, assigns, fields = {}, core.scan_globals(dump)
   for name in next, reads do names[#names + 1] = name end
   for name in next, assigns do names[#names + 1] = not reads[name] and name or nil end
+  for name in next, fields do names[#names + 1] = not reads[name] and not assigns[name] and name or nil end
   sort(names)
-  prototype = { dump, upvalue_count, #names > 0, globals = names, reads = reads, assigns = assigns }
+  prototype = { dump, upvalue_count, #names > 0, globals = names, reads = reads, assigns = assigns, fields = fields }
   closures.prototypes[dump] = prototype
   return prototype
 end

@@ -69,18 +69,19 @@ local function scalar_name(node)
   return (has(node, UNSIGNED) and "uint" or "int") .. 8 * node.size .. "_t"
 end
 
----For a scalar or an array of them: the scalar's name, and the array's rank and inner dimensions.
+---For an array: its elements' name if they are scalars, its rank and inner dimensions, and the elements' type. Anything
+---else is an element, of rank 0.
 ---@param id integer
----@return string? name, integer rank, integer[] inner
+---@return string? name, integer rank, integer[] inner, integer? element_id
 function ctypes.elements(id)
   local node, rank, inner = unwrap(id), 0, {}
   while kind_of(node) == ARRAY and not has(node, COMPLEX + VECTOR) do
-    local element = unwrap(child_of(node))
+    local element, element_id = unwrap(child_of(node))
     if (element.size or 0) == 0 or kind_of(typeinfo(child_of(node))) == POINTER then return nil, rank, inner end
     if rank > 0 then inner[rank] = node.size / element.size end
-    node, rank = element, rank + 1
+    node, rank, id = element, rank + 1, element_id
   end
-  return scalar_name(node), rank, inner
+  return scalar_name(node), rank, inner, id
 end
 
 ---@param id integer

@@ -1,7 +1,10 @@
--- Decides how an object travels. The order is: registered name, Torch7 class, module, value, error.
+-- Decides how an object travels. The order is: registered name, Torch7 class, name in a module, value, error.
 
+local classes = require "holdall.codec.classes"
+local index = require "holdall.names.index"
+local kinds = require "holdall.names.kinds"
 local lazy = require "holdall.lazy"
-local modules = require "holdall.codec.modules"
+local naming = require "holdall.names.naming"
 local registry = require "holdall.codec.registry"
 local standard = require "holdall.standard"
 local tags = require("holdall.core").tags
@@ -19,10 +22,15 @@ local function has_torch()
   return type(torch) == "table" and type(rawget(torch, "typename")) == "function"
 end
 
+---Called when modules have been loaded.
+---@type function?
+describe.on_refresh = nil
+
 ---Renews the index of names. Returns whether Torch7 is loaded, whose objects no index lists.
 ---@return boolean
 function describe.refresh()
-  modules.refresh()
+  index.refresh()
+  if describe.on_refresh then describe.on_refresh() end
   return has_torch()
 end
 
@@ -68,40 +76,59 @@ end
 
 ---@param session table
 ---@param object any
----@param is_metatable boolean
----@param may_refresh boolean whether to look again, as a module may have gained it since the index was made
----@return string[]?
-local function name_of(session, object, is_metatable, may_refresh)
-  local name = modules.name_of(object, is_metatable)
-  if name or not may_refresh or session.has_refreshed then return name end
-  session.has_refreshed = true
-  modules.refresh()
-  return modules.name_of(object, is_metatable)
+---@param role holdall.Role
+---@return any[]?
+local function labels_of(session, object, role)
+  session.globals = session.globals or (session.names_globals and index.new_map "_G")
+  return naming.labels(object, session.services and session.services[object] and "service" or role, session.globals)
 end
 
+---A C function, a userdata, cdata or a coroutine. A module may have gained it since the index was made.
 ---@param session table
 ---@param object any
----@param is_metatable boolean
----@return integer? tag
+---@return integer tag
 ---@return any ...
-local function by_name_or_value(session, object, is_metatable)
-  local kind = type(object)
-  local can_be_copied = kind == "table" or (kind == "function" and not standard.is_native(object))
-  local what, advice
-  if kind == "cdata" then
-    local labels
-    labels, what, advice = lazy("holdall.codec.cdata").describe(object)
-    if labels then return unpack(labels) end
-  end
-  if kind == "function" and not can_be_copied and has_torch() and not modules.name_of(object, false) then
+local function describe_native(session, object)
+  local labels, what, advice
+  if type(object) == "cdata" then labels, what, advice = lazy("holdall.codec.cdata").describe(object) end
+  labels = labels or labels_of(session, object, "value")
+  if not labels and type(object) == "function" and has_torch() then
     local label, packages = lazy("holdall.torch.codec").method(object)
     if label then return tags["torch class"], label, packages end
   end
-  local name = name_of(session, object, is_metatable, not can_be_copied)
-  if name then return tags.module, unpack(name) end
-  if can_be_copied then return nil end
+  if not labels and not session.has_refreshed then
+    session.has_refreshed = true
+    index.refresh(true)
+    labels = labels_of(session, object, "value")
+  end
+  if labels then return unpack(labels) end
   if what then return tags.blocker, what, advice end
   return tags.blocker, explain(object)
+end
+
+---A table that has no name. An instance of a registered class stays data, without what its library keeps for it.
+---@param session table
+---@param object table
+---@param is_metatable boolean
+---@return integer? tag, string? id, table? fields
+local function describe_copy(session, object, is_metatable)
+  local is_shared = session.is_pooled and kinds.is_class(object, is_metatable)
+  local with_private = session.is_pooled or session.names_globals or not registry.by_value[getmetatable(object)]
+  if not is_shared and not (with_private and index.side_tables[1]) then return nil end
+  local id, fields, private = classes.take_apart(object, is_shared, with_private)
+  if not id then return nil end
+  session.copies = session.copies or {}
+  session.copies[fields], session.copies[private] = true, true
+  return tags["known table"], id, fields
+end
+
+---@param object any
+---@return boolean
+local function is_users_module(object)
+  for name, module in next, loaded do
+    if rawequal(module, object) then return type(object) == "table" and not standard.is_library[name] end
+  end
+  return false
 end
 
 ---@param object any
@@ -120,10 +147,13 @@ end
 ---@param session table
 ---@param object any
 ---@param is_metatable boolean
+---@param is_root boolean
 ---@return integer? tag
 ---@return any ...
-function describe.object(session, object, is_metatable)
+function describe.object(session, object, is_metatable, is_root)
+  if session.copies and session.copies[object] then return nil end
   local entry, metatable = registry.by_value[object], getmetatable(object)
+  if entry and entry.part then return tags["registered part"], entry.name, entry.part end
   if entry then return tags.registered, entry.name end
   if type(object) == "cdata" then
     local is_type
@@ -138,19 +168,57 @@ function describe.object(session, object, is_metatable)
     if third then return tag, first, second, third end
     if tag then return tag, first, second end
   end
-  return by_name_or_value(session, object, is_metatable)
+  local kind = type(object)
+  if kind ~= "table" and (kind ~= "function" or standard.is_native(object)) then
+    return describe_native(session, object)
+  end
+  local is_saved_module = is_root and session.names_globals and is_users_module(object)
+  local labels = not is_saved_module and labels_of(session, object, is_metatable and "metatable" or "value")
+  if labels then return unpack(labels) end
+  if kind == "table" then return describe_copy(session, object, is_metatable) end
+end
+
+---With `code = "receiver"`: the tag and labels of an upvalue that is a local of a module, or nothing.
+---@param session table
+---@param fn function
+---@param slot integer
+---@return any ...
+function describe.local_of(session, fn, slot)
+  return unpack(labels_of(session, debug.upvalueid(fn, slot), "local") or {})
+end
+
+---After a walk that met something unsendable: whether a table or a closure that holds it has a place in a module, and
+---can go by that name in another walk.
+---@param message userdata
+---@param live table<integer, any>
+---@param session table
+---@return boolean
+function describe.keep_services(message, live, session)
+  local candidates, has_found = {}, false
+  session.services = session.services or {}
+  for number, object in next, live do
+    if index.seen[object] and not session.services[object] and not naming.labels(object, "value") then
+      candidates[number] = naming.labels(object, "service") and object
+    end
+  end
+  for _, number in ipairs(next(candidates) and lazy("holdall.codec.refusal").holders(message, candidates) or {}) do
+    session.services[candidates[number]], has_found = true, true
+  end
+  message:release()
+  session.carried = nil
+  return has_found
 end
 
 ---What the option `replace` sends in an object's place. It is asked once for each object, and nil keeps the object.
 ---@param session table
----@param replace fun(object: any): any
 ---@param object any
 ---@return any
-function describe.replacement(session, replace, object)
+function describe.replacement(session, object)
+  if session.copies and session.copies[object] then return object end
   session.replacements = session.replacements or {}
   local replacement = session.replacements[object]
   if type(replacement) == "nil" then
-    replacement = replace(object)
+    replacement = session.settings.replace(object)
     if type(replacement) == "nil" then replacement = object end
     session.replacements[object] = replacement
   end

@@ -1,12 +1,23 @@
 -- All that the C codec asks of Lua, under the names that src/lua/state/codec_state.h lists.
 -- A `session` is a table that lasts for one encoding or decoding.
 
+---What an encoding's session has as `settings`: the options that the policy needs, and what a packer adds.
+---@class holdall.Settings
+---@field replace? fun(object: any): any
+---@field omit? table<string, true>
+---@field copies_storages? boolean
+---@field is_pooled? boolean classes keep their identity
+---@field owns_buffers? boolean the receiver gets working buffers of its own for Torch7's modules
+---@field narrows? boolean of an environment, only the variables that a function names travel
+---@field ledger? holdall.Ledger for a pool's jobs
+
 local build = require "holdall.codec.build"
+local carried = require "holdall.codec.carried"
 local closures = require "holdall.codec.closures"
 local describe = require "holdall.codec.describe"
-local globals = require "holdall.codec.globals"
+local index = require "holdall.names.index"
 local lazy = require "holdall.lazy"
-local modules = require "holdall.codec.modules"
+local overlays = require "holdall.codec.overlays"
 local registry = require "holdall.codec.registry"
 
 ---Raises the error for a walk that met an unsendable value or went over its budget. Returns if all is well.
@@ -25,14 +36,17 @@ end
 
 return {
   vm_version = require("jit").version,
-  GLOBAL_TABLE = globals.table,
+  GLOBAL_TABLE = _G,
   LOADED = package.loaded,
+  CALL_KEY = "__call",
+  INDEX_KEY = "__index",
 
   -- Tables that the codec looks an object up in, to learn whether it need ask at all.
-  NAMED = modules.places,
+  NAMED = index.seen,
+  SIDE_TABLES = index.side_tables,
   REGISTERED = registry.by_value,
   HOOKED = registry.by_metatable,
-  OVERLAYS = globals.overlays,
+  OVERLAYS = overlays.all,
   PROTOTYPES = closures.known[false],
   STRIPPED_PROTOTYPES = closures.known[true],
   FACTORIES = closures.factories,
@@ -42,7 +56,11 @@ return {
   DESCRIBE = describe.object,
   REPLACE = describe.replacement,
   PROTOTYPE = closures.learn,
-  GLOBALS = globals.list,
+  GLOBALS = carried.list,
+  FALLBACKS = carried.note_fallbacks,
+  END_JOB = carried.end_job,
+  LOCAL = describe.local_of,
+  KEEP_SERVICES = describe.keep_services,
   REFUSE = refuse,
 
   -- Decoding.
@@ -51,8 +69,8 @@ return {
   TENSOR = build.tensor,
   CREATE = build.create,
   COMPLETE = build.complete,
-  OVERLAY = globals.new_overlay,
-  DEFINE = globals.define,
-  CHECK_OVERLAY = globals.check_overlay,
+  OVERLAY = overlays.new,
+  DEFINE = overlays.define,
+  CHECK_OVERLAY = overlays.check,
   CELL = closures.new_cell,
 }

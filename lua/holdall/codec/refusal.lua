@@ -39,6 +39,25 @@ function refusal.check(message, facts)
   if text then errors.raise("unsendable", "%s", text) end
 end
 
+---For each unsendable value, the nearest of some tables and functions that is on its path.
+---@param message userdata
+---@param candidates table<integer, any> by the format's object numbers
+---@return integer[] numbers
+function refusal.holders(message, candidates)
+  local graph, found, seen = Paths.new(message, {}).graph, {}, {}
+  local tables, functions = graph:numbers "table", graph:numbers "function"
+  for _, blocker in ipairs(graph:select "blocker") do
+    local node = blocker --[[@as holdall.Node?]]
+    while node and not seen[node] do
+      local number = tables[node] or functions[node]
+      seen[node], found[#found + 1] = true, candidates[number] and number
+      node = not candidates[number] and graph:step(node) or nil
+    end
+  end
+  graph:free()
+  return found
+end
+
 ---Raises `too_large` for what `share` would copy for other processes.
 ---@param message userdata in which the tensors that are not copied are empty
 ---@param max_bytes number

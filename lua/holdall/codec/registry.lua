@@ -2,16 +2,22 @@
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
+local kinds = require "holdall.names.kinds"
 local lazy = require "holdall.lazy"
 
 local registry = {}
 
 local next, rawequal, type = next, rawequal, type
 
+require "holdall.interpreted"()
+
 ---@class holdall.Registration
 ---@field name string
 ---@field value any
 ---@field hooks holdall.Hooks?
+---@field part string? for a metatable that the registered class keeps for its instances: its key there
+---@field parts holdall.Registration[]? those of a class
+---@field former holdall.Registration? that the value had under another name
 ---@field ctype_id integer? if the value is an FFI type
 ---@field layout string|false|nil of a struct that can be copied as bytes, once it was asked for
 ---@field floats [integer, integer][]? of that struct, likewise
@@ -55,20 +61,22 @@ local function list(entry, listed)
   elseif type(entry.value) == "table" then
     registry.by_metatable[entry.value] = listed and listed.hooks and listed
   end
+  for _, part in ipairs(entry.parts or {}) do
+    local holder = registry.by_value[part.value]
+    if not holder or holder.part then list(part, listed and part) end
+  end
+  core.note_name(entry.value)
 end
 
 ---@param name string
 local function forget(name)
   local entry = registry.by_name[name]
-  if not entry then return end
   registry.by_name[name] = nil
-  if registry.by_value[entry.value] ~= entry then return end
+  if not entry or registry.by_value[entry.value] ~= entry then return end
   list(entry, nil)
-  for _, alias in next, registry.by_name do
-    if rawequal(alias.value, entry.value) then list(alias, alias) end
-  end
+  repeat entry = entry.former until not entry or registry.by_name[entry.name] == entry
+  if entry then list(entry, entry) end
 end
-require "holdall.interpreted"(forget)
 
 ---@param name string
 ---@param value any
@@ -87,7 +95,11 @@ local function add(name, value, hooks)
     errors.argument(1, "register", "the name '%s' stands for another value; register(name, false) frees it", name)
   end
   forget(name)
-  local entry = { name = name, value = value, hooks = hooks, ctype_id = ctype_id }
+  local entry = { name = name, value = value, hooks = hooks, ctype_id = ctype_id, former = registry.by_value[value] }
+  for key, part in next, kind == "table" and kinds.parts(value) or {} do
+    entry.parts = entry.parts or {}
+    entry.parts[#entry.parts + 1] = { name = name, value = part, hooks = hooks, part = key }
+  end
   registry.by_name[name] = entry
   list(entry, entry)
 end
@@ -99,7 +111,6 @@ end
 function registry.register(name, value, hooks)
   errors.check_type(name, "string", 1, "register")
   if rawequal(value, false) then forget(name) else add(name, value, check_hooks(hooks)) end
-  core.note_registrations(registry.by_value)
 end
 
 return registry

@@ -8,6 +8,7 @@ local LONGEST_CHUNK = 24
 
 ---@class holdall.Variable
 ---@field fields table<string, true> the constant fields that are read
+---@field fields_set table<string, true> those that are set
 ---@field is_read boolean? in any way
 ---@field is_assigned boolean?
 ---@field is_changed boolean? a field of it is set
@@ -34,11 +35,12 @@ end
 local function summarise(uses)
   local variables = {}
   for _, use in ipairs(uses) do
-    local variable = variables[use.variable] or { fields = {} }
+    local variable = variables[use.variable] or { fields = {}, fields_set = {} }
     variables[use.variable] = variable
     if use.action == "assigns" then variable.is_assigned = true else variable.is_read = true end
     if use.action == "reads field" then variable.fields[use.field] = true end
     if use.action == "sets field" then variable.is_changed = true end
+    if use.action == "sets field" and use.field then variable.fields_set[use.field] = true end
     if use.action == "reads" then variable.escapes = true end
   end
   return variables

@@ -7,20 +7,24 @@ local descriptions = {}
 
 local LONGEST_NAME, LONGEST_PREVIEW = 100, 20
 
+local FIRST_PATH = { export = 3, marker = 1, ["local"] = 1 }
+
 local TORCH_TYPES = {
   uint8 = "Byte", int8 = "Char", int16 = "Short", int32 = "Int", int64 = "Long",
   float16 = "Half", float32 = "Float", float64 = "Double",
 }
 
----What a node of the kind "name" is called, such as "pl.tablex.size", and its form.
+---What a node of the kind "name" is called, such as "pl.tablex.size", and its form. All that modules have count as one.
 ---@param paths holdall.Paths
 ---@param node holdall.Node
 ---@return string name
 ---@return string form
 function descriptions.name(paths, node)
   local form, labels = paths.graph:form(node)
-  if form == "module" and labels[1] == "_G" and labels[2] then table.remove(labels, 1) end
-  return wording.printable(form == "module" and table.concat(labels, ".") or labels[1], LONGEST_NAME), form
+  if form == "registered part" then return wording.printable(labels[1], LONGEST_NAME), "registered" end
+  local path = form == "module" and table.concat(labels, "\0") or labels[FIRST_PATH[form]]
+  if not path then return wording.printable(labels[1], LONGEST_NAME), form end
+  return wording.printable(path:gsub("^_G%z", ""):gsub("%z", "."), LONGEST_NAME), "module"
 end
 
 ---The name of a class, which is a metatable or the first item of a built object.
@@ -32,7 +36,9 @@ local function class_name(paths, class)
   if kind == "name" then return (descriptions.name(paths, class)) end
   local name
   if kind == "object" then
-    name = select(2, paths.graph:form(class))[1]
+    local form, labels = paths.graph:form(class)
+    if form == "known table" then return nil end
+    name = labels[1]
   elseif kind == "string" then
     name = paths.graph:string(class)
   else
@@ -87,12 +93,14 @@ end
 
 function describers.cdata(paths, node)
   local form, labels = paths.graph:form(node)
-  return "cdata " .. wording.printable(labels[1], LONGEST_NAME) .. (form == "FFI array" and "[]" or "")
+  local is_array = form == "FFI array" or form == "FFI structs"
+  return "cdata " .. wording.printable(labels[1], LONGEST_NAME) .. (is_array and "[]" or "")
 end
 
 function describers.object(paths, node)
   local form, name = paths.graph:form(node), descriptions.class(paths, node)
   if form == "torch object" then return name end
+  if form == "known table" then return "table" end
   return form == "torch definition" and "class " .. name or name .. ", saved by its hook"
 end
 

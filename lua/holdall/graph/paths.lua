@@ -84,7 +84,8 @@ function Paths:step(node)
   end
   if step == "upvalue" then return steps.arrow(step, self:variable_name(parent, key)), parent end
   if step == "global" then return steps.arrow(step, key), parent end
-  return steps.arrow(step), parent, step == "state" and self.graph:form(parent) == "torch object"
+  local form = step == "state" and self.graph:form(parent)
+  return steps.arrow(step), parent, form == "torch object" or form == "known table"
 end
 
 ---@param node holdall.Node

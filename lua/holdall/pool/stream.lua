@@ -2,7 +2,7 @@
 -- their own, so no result turns up anywhere else.
 
 local errors = require "holdall.errors"
-local names = require "holdall.pool.names"
+local names = require "holdall.item_names"
 local outcome = require "holdall.pool.outcome"
 local ticket = require("holdall.core").ticket
 

@@ -1,5 +1,6 @@
 -- What the encoder and the decoder ask about Torch7's values. A `session` lives for one call of either.
 
+local buffers = require "holdall.torch.buffers"
 local classes = require "holdall.torch.classes"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
@@ -22,7 +23,8 @@ local MAX_NESTED_HOOKS = 100
 ---@param session table
 ---@return table
 local function state_of(session)
-  session.torch = session.torch or { uses_hooks = {}, seen = {}, outcomes = {}, depth = 0, classes = {}, versions = {} }
+  session.torch = session.torch
+    or { uses_hooks = {}, seen = {}, outcomes = {}, depth = 0, classes = {}, versions = {}, buffers = buffers.new() }
   return session.torch
 end
 
@@ -130,6 +132,9 @@ local function describe_table(session, object)
     return tags["torch definition"], label, is_constructor and class or classes.definition(class)
   end
   class = class_of(object)
+  if session.settings and session.settings.owns_buffers and purpose_of(session) == "share" then
+    buffers.note(state_of(session).buffers, object, class)
+  end
   if class and uses_hooks(state_of(session), class) then return describe_hooked(session, object, class) end
   return nil
 end
@@ -176,6 +181,10 @@ end
 ---@return integer? tag, any, any, string?
 function codec.describe(session, object)
   if type(object) == "table" then return describe_table(session, object) end
+  -- The sender's copy is safe from its own later use, and each worker that reads the message copies that.
+  if session.torch and buffers.is_working(session.torch.buffers, object) then
+    return tags["torch object"], { name = "buffer", buffer = buffers.copy(session.torch.buffers, object) }, false
+  end
   local view, detail = core.torch_lend(object, purpose_of(session), true)
   if view then return detail and tags["torch storage"] or tags["torch tensor"], view, nil end
   if view == nil then return describe_foreign(session, object) end
@@ -267,6 +276,7 @@ function codec.create(session, tag, class)
     return key and field_of(declared, key) or declared
   end
   if not classes.name_of(class) then
+    if class.buffer then return buffers.copy(state_of(session).buffers, class.buffer) end
     if not class.name then return {} end
     local description = class
     class = codec.class(session, tostring(description.name), description.packages or "", description.version)

@@ -54,6 +54,11 @@ end
 ---@return boolean
 local function keeps_metatable(changed) return classes.name_of(debug.getmetatable(changed)) ~= nil end
 
+---Whether a state is the one table of fields that most hooks write.
+---@param state any
+---@return boolean
+function hooks.is_fields(state) return type(state) == "table" and rawget(state, COUNT) == nil end
+
 ---Runs an object's `write` hook. `enters` is asked about each table that the hook writes, while the hook runs.
 ---@param object any
 ---@param class table
@@ -77,7 +82,7 @@ function hooks.write(object, class, enters)
   for index = 1, count do state[index] = substitutes[state[index]] or state[index] end
   local bytes, first = file:storage():string(), state[1]
   local is_empty = #bytes == 1 -- a MemoryFile ends with a zero byte
-  if count == 1 and is_empty and type(first) == "table" and rawget(first, COUNT) == nil then return first end
+  if count == 1 and is_empty and hooks.is_fields(first) then return first end
   state[COUNT], state.bytes = count, not is_empty and bytes or nil
   return state
 end
@@ -88,7 +93,7 @@ end
 ---@param state table
 ---@param version number of the sender's class
 function hooks.read(object, class, state, version)
-  if rawget(state, COUNT) == nil then state = { state, [COUNT] = 1 } end
+  if hooks.is_fields(state) then state = { state, [COUNT] = 1 } end
   local position = 0
   local file = open({
     readObject = function()

@@ -8,7 +8,7 @@ local classes = require "holdall.torch.classes"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local holdall = require "holdall"
-local names = require "holdall.pool.names"
+local names = require "holdall.item_names"
 local new_table = require "table.new"
 
 local installer = {}
@@ -249,9 +249,11 @@ function installer.install(options)
   if not settings then replace_parts() end
   settings = { max_bytes = options.max_bytes, storages = options.storages }
   for storages, name in pairs(SERIALIZERS) do
+    local is_copy = storages == "copy"
     packers[name] = {
-      job = core.packer({ globals = GLOBALS, max_bytes = options.max_bytes }, storages == "copy"),
-      result = core.packer({ globals = GLOBALS }, storages == "copy"),
+      job = core.packer({ globals = GLOBALS, max_bytes = options.max_bytes },
+        { copies_storages = is_copy, narrows = true, owns_buffers = options.storages == "share" }),
+      result = core.packer({ globals = GLOBALS }, { copies_storages = is_copy, narrows = true }),
     }
   end
 end

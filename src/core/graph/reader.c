@@ -228,7 +228,7 @@ static ALWAYS_INLINE bool read_mark(builder *build, place where, const wire_toke
     wire_type type = grammar_tags[token->tag].type;
     if (!check_type(build, where, type)) return false;
     if (type == TYPE_CELL) return read_cell(build, where, token->argument);
-    return type == TYPE_GLOBAL_MARK || read_view(build, where, token, node);
+    return type == TYPE_GLOBAL_MARK || type == TYPE_SCALAR || read_view(build, where, token, node);
 }
 
 static bool read_shape_key(builder *build)

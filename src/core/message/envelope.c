@@ -21,7 +21,7 @@ enum {
 enum {
     EXT_32 = 0xc9,
     EXTENSION_TYPE = 'h',
-    VERSION = 1,
+    VERSION = 2,
     HAS_TENSORS = 1
 };
 

@@ -74,6 +74,7 @@ typedef struct place_rule {
 const char *labels_check_scalar(const wire_token *labels, uint32_t count);
 const char *labels_check_array(const wire_token *labels, uint32_t count);
 const char *labels_check_struct(const wire_token *labels, uint32_t count);
+const char *labels_check_structs(const wire_token *labels, uint32_t count);
 
 /* The tables stand here so that the compiler folds the checks of a tag that it knows. */
 #define ITEMS(fewest, limit, ...) .least = (fewest), .most = (limit), .items = {__VA_ARGS__}
@@ -89,6 +90,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
     [WIRE_TORCH_STORAGE] = {"torch storage", TYPE_STORAGE, ARGUMENT_NUMBER, .is_data = true},
     [WIRE_ASSIGNED_GLOBAL] = {"assigned global", .type = TYPE_GLOBAL_MARK},
     [WIRE_RECEIVERS_GLOBAL] = {"receiver's global", .type = TYPE_GLOBAL_MARK},
+    [WIRE_NULL] = {"null", TYPE_SCALAR, .is_data = true},
 
     [WIRE_TABLE] = {"table", TYPE_TABLE, ARGUMENT_ITEMS, ITEMS(0, UINT32_MAX, PLACE_KEY, PLACE_FIELD),
                     .is_data = true, .wrong_size = "a table of the wrong size"},
@@ -110,15 +112,22 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
     [WIRE_FFI_ARRAY] = {"FFI array", TYPE_CDATA, LABELS(2, WIRE_MAX_LABELS),
                         .danger = "an FFI array, which has no bounds checks,", .check_labels = labels_check_array},
     [WIRE_FFI_STRUCT] = {"FFI struct", TYPE_CDATA, LABELS(3, 3), .is_data = true, .check_labels = labels_check_struct},
-    [WIRE_TORCH_CLASS] = {"torch class", TYPE_NAME, LABELS(2, 3), .danger = "a Torch7 class"},
+    [WIRE_TORCH_CLASS] = {"torch class", TYPE_NAME, LABELS(2, 3), .is_data = true},
     [WIRE_BLOCKER] = {"blocker", TYPE_BLOCKER, LABELS(2, 2)},
+    [WIRE_EXPORT] = {"export", TYPE_NAME, LABELS(3, WIRE_MAX_LABELS), .danger = "a module's name"},
+    [WIRE_MARKER] = {"marker", TYPE_NAME, LABELS(1, WIRE_MAX_LABELS), .is_data = true},
+    [WIRE_LOCAL] = {"local", TYPE_NAME, LABELS(1, WIRE_MAX_LABELS), .danger = "a module's local"},
+    [WIRE_REGISTERED_PART] = {"registered part", TYPE_NAME, LABELS(2, 2), .is_data = true},
+    [WIRE_FFI_STRUCTS] = {"FFI structs", TYPE_CDATA, LABELS(3, WIRE_MAX_LABELS),
+                          .danger = "an FFI array, which has no bounds checks,", .check_labels = labels_check_structs},
 
     [WIRE_RESTORED] = {"restored", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
     [WIRE_FILLED] = {"filled", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
-    [WIRE_TORCH_OBJECT] = {"torch object", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS, PLACE_ITEM),
-                           .danger = "an object of a Torch7 class"},
+    [WIRE_TORCH_OBJECT] = {"torch object", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS, PLACE_ITEM), .is_data = true},
     [WIRE_TORCH_DEFINITION] = {"torch definition", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_DEFINITION),
-                               .danger = "an object of a Torch7 class"},
+                               .danger = "a Torch7 class that a script defined"},
+    [WIRE_KNOWN_TABLE] = {"known table", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_DEFINITION),
+                          .danger = "a table with private fields"},
 };
 // clang-format on
 

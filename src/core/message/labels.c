@@ -33,25 +33,41 @@ const char *labels_check_scalar(const wire_token *labels, uint32_t count)
                : "an FFI scalar of the wrong type or size";
 }
 
-const char *labels_check_array(const wire_token *labels, uint32_t count)
+/* The labels are an array's bytes, and its dimensions but the first. */
+static const char *check_rows(uint64_t row_size, const wire_token *labels, uint32_t count)
 {
-    uint64_t row_size = scalar_size(&labels[0]);
     if (row_size == 0) return "an FFI array of no known type";
-    for (uint32_t i = 2; i < count; i++) {
+    for (uint32_t i = 1; i < count; i++) {
         uint32_t end = 0;
         uint64_t dimension = read_decimal(&labels[i], &end);
         if (end < labels[i].count || dimension == 0 || dimension > INT32_MAX / row_size)
             return "an FFI array of the wrong shape";
         row_size *= dimension;
     }
-    return labels[1].count % row_size == 0 ? NULL : "an FFI array of the wrong size";
+    return labels[0].count % row_size == 0 ? NULL : "an FFI array of the wrong size";
+}
+
+const char *labels_check_array(const wire_token *labels, uint32_t count)
+{
+    return check_rows(scalar_size(&labels[0]), labels + 1, count - 1);
 }
 
 /* A layout's second word is its size. One without a size matches no registered type, so the policy refuses it. */
+static uint64_t struct_size(const wire_token *layout, uint64_t otherwise)
+{
+    const uint8_t *space = memchr(layout->bytes, ' ', layout->count);
+    uint32_t start = space ? (uint32_t)(space + 1 - layout->bytes) : layout->count, end = start;
+    uint64_t size = read_decimal(layout, &end);
+    return end == start ? otherwise : size;
+}
+
 const char *labels_check_struct(const wire_token *labels, uint32_t count)
 {
     (void)count;
-    const uint8_t *space = memchr(labels[1].bytes, ' ', labels[1].count);
-    uint32_t start = space ? (uint32_t)(space + 1 - labels[1].bytes) : labels[1].count, end = start;
-    return read_decimal(&labels[1], &end) == labels[2].count || end == start ? NULL : "an FFI struct of the wrong size";
+    return struct_size(&labels[1], labels[2].count) == labels[2].count ? NULL : "an FFI struct of the wrong size";
+}
+
+const char *labels_check_structs(const wire_token *labels, uint32_t count)
+{
+    return check_rows(struct_size(&labels[1], 1), labels + 2, count - 2);
 }

@@ -12,6 +12,7 @@ enum {
     OP_TGETS = 57,
     OP_TGETR = 59,
     OP_TSETV = 60,
+    OP_TSETS = 61,
     OP_TSETB = 62,
     LOOKAHEAD = 64, /* instructions between the load of a table and a store into it */
     NOT_INHERITED = WIRE_MAX_UPVALUES
@@ -51,6 +52,7 @@ static void classify_load(const bytecode *code, const bytecode_prototype *protot
             if (use->field.data) use->action = USE_READS_FIELD;
         } else if (next.code >= OP_TSETV && next.code <= OP_TSETB && next.b == slot) {
             use->action = USE_SETS_FIELD;
+            use->field = next.code == OP_TSETS ? string_at(code, prototype, next.c) : (bytecode_text){0};
             return;
         }
         if (next.a <= slot || (next.code >= OP_TGETV && next.code <= OP_TGETR && next.b == slot)) return;

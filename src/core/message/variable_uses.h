@@ -14,7 +14,7 @@ typedef struct variable_use {
     bytecode_text global; /* its name; none for an upvalue */
     uint32_t upvalue;     /* of the dumped function, from 0 */
     variable_action action;
-    bytecode_text field; /* for USE_READS_FIELD */
+    bytecode_text field; /* for the first two actions, where the key is a constant string */
 } variable_use;
 
 /* Appends a variable_use to `uses` for each instruction that has one, in nested prototypes too. Its texts are lent from

@@ -28,6 +28,7 @@ typedef enum wire_tag {
     WIRE_TORCH_STORAGE = 5,
     WIRE_ASSIGNED_GLOBAL = 6,
     WIRE_RECEIVERS_GLOBAL = 7,
+    WIRE_NULL = 8,
 
     /* A form is an array whose first item is one of the tags from here on. */
     WIRE_FIRST_FORM = 16,
@@ -47,12 +48,18 @@ typedef enum wire_tag {
     WIRE_FFI_STRUCT = 37,
     WIRE_TORCH_CLASS = 38,
     WIRE_BLOCKER = 39,
+    WIRE_EXPORT = 40,
+    WIRE_MARKER = 41,
+    WIRE_LOCAL = 42,
+    WIRE_REGISTERED_PART = 43,
+    WIRE_FFI_STRUCTS = 44,
 
     /* Built by hooks, from a class and a state. */
     WIRE_RESTORED = 48,
     WIRE_FILLED = 49,
     WIRE_TORCH_OBJECT = 50,
-    WIRE_TORCH_DEFINITION = 51
+    WIRE_TORCH_DEFINITION = 51,
+    WIRE_KNOWN_TABLE = 52
 } wire_tag;
 
 #define WIRE_IS_GRAPH_INTEGER(integer) ((integer) >= INT32_MIN && (integer) <= UINT32_MAX)

@@ -44,6 +44,7 @@ struct queue {
     predicate awaited; /* what the owner sleeps for, so that nothing less wakes it; or null */
     const void *awaited_subject;
     wakeup finished;
+    holdall_message *notice;
     /* Light requests go back for the owner to free, or the threads would contend for the allocator's lock. */
     size_t spent_count;
     holdall_message *spent[MOST_SPENT_REQUESTS];
@@ -132,6 +133,7 @@ void queue_release(queue *jobs)
     if (--jobs->references > 0) return;
     while (jobs->spent_count > 0)
         holdall_message_release(jobs->spent[--jobs->spent_count]);
+    holdall_message_release(jobs->notice);
     wakeup_close(&jobs->finished);
     condition_destroy(&jobs->awaited_came);
     condition_destroy(&jobs->work_came);
@@ -354,6 +356,23 @@ size_t queue_take_backpressure(queue *jobs)
     jobs->has_backpressure = false;
     mutex_unlock(&jobs->lock);
     return bytes;
+}
+
+void queue_post_notice(queue *jobs, holdall_message *notice)
+{
+    mutex_lock(&jobs->lock);
+    holdall_message *last = jobs->notice;
+    jobs->notice = holdall_message_retain(notice);
+    mutex_unlock(&jobs->lock);
+    holdall_message_release(last);
+}
+
+holdall_message *queue_read_notice(queue *jobs)
+{
+    mutex_lock(&jobs->lock);
+    holdall_message *notice = jobs->notice ? holdall_message_retain(jobs->notice) : NULL;
+    mutex_unlock(&jobs->lock);
+    return notice;
 }
 
 holdall_status ticket_submit(ticket *held, holdall_message *request, double label, job **started, holdall_error *error)

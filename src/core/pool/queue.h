@@ -62,6 +62,9 @@ size_t queue_poll(queue *jobs);
  * collect those that nobody will read. Returns their bytes and starts to count anew; or returns 0 below that size. */
 size_t queue_take_backpressure(queue *jobs);
 
+/* Leaves a message that any worker may read at any time, in place of the last. It is retained. */
+void queue_post_notice(queue *jobs, holdall_message *notice);
+
 /* Retains the queue, and `routine`, which may be null. The caller closes `*made`, then releases it. */
 holdall_status ticket_new(queue *jobs, holdall_message *routine, ticket **made, holdall_error *error);
 ticket *ticket_retain(ticket *held);
@@ -101,6 +104,9 @@ typedef enum queue_event {
 /* Waits for something to do, or until `deadline` on clock_now. `*drops_seen` is the worker's own count, from 0.
  * After QUEUE_JOB the worker passes `*taken` to queue_finish. */
 queue_event queue_take(queue *jobs, size_t *drops_seen, double deadline, job **taken);
+
+/* The latest notice, which the caller releases; or null. */
+holdall_message *queue_read_notice(queue *jobs);
 
 /* Lets go of the request and the routine, then hands the job to its ticket. */
 void queue_finish(queue *jobs, job *ended);

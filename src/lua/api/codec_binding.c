@@ -1,6 +1,7 @@
 /* encode, decode and share as Lua functions, and what holdall.codec.policy needs of the codec. */
 #include <lauxlib.h>
 
+#include "core/checksum.h"
 #include "core/message/grammar.h"
 #include "lua/bindings.h"
 #include "lua/decode/decode.h"
@@ -80,20 +81,37 @@ static int decode(lua_State *L)
     return 1;
 }
 
-/* Takes the table whose keys are the registered values, each time that it has changed. */
-static int note_registrations(lua_State *L)
+/* note_name(value): it is registered, or a marker, so the encoder must look it up. */
+static int note_name(lua_State *L)
 {
-    codec_state *state = codec_state_get(L);
-    luaL_checktype(L, 1, LUA_TTABLE);
-    state->has_registrations = false;
-    memset(state->registered_tables, 0, sizeof state->registered_tables);
-    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-        size_t bit = codec_state_filter_bit((uintptr_t)lua_topointer(L, -2));
-        state->registered_tables[bit / 64] |= (uint64_t)lua_istable(L, -2) << bit % 64;
-        state->has_registrations = true;
-    }
+    codec_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    size_t bit = codec_state_filter_bit((uintptr_t)lua_topointer(L, 1));
     if (!state->has_policy) codec_state_load_policy(L, state);
+    state->named_tables[bit / 64] |= (uint64_t)lua_istable(L, 1) << bit % 64;
+    state->has_named_tables = true;
     return 0;
+}
+
+/* fingerprint(value) -> a number that changes when the functions in a table do */
+static int fingerprint(lua_State *L)
+{
+    const codec_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    lua_pushnumber(L,
+                   lua_istable(L, 1) ? (lua_Number)(heap_function_fingerprint(L, state->tuned, 1) & WORD_PAYLOAD) : 0);
+    return 1;
+}
+
+/* digest(value) -> a number that changes when anything in the value does, but for its tensors' elements */
+static int digest(lua_State *L)
+{
+    holdall_message *message = encode_to_message(L, 1, &ENCODE_DEFAULTS);
+    const message_parts *parts = message_contents(message);
+    uint64_t sum = checksum_of(parts->graph, parts->graph_size);
+    for (size_t i = 0; i < parts->tensor_count; i++)
+        sum = 31 * sum + (uintptr_t)holdall_tensor_data(parts->tensors[i]);
+    holdall_message_release(message);
+    lua_pushnumber(L, (lua_Number)(sum & WORD_PAYLOAD));
+    return 1;
 }
 
 /* From each tag's name to its number. */
@@ -110,12 +128,8 @@ static void push_tags(lua_State *L)
 void codec_binding_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"encode", encode},
-        {"decode", decode},
-        {"share", share},
-        {"survey", survey},
-        {"note_registrations", note_registrations},
-        {NULL, NULL},
+        {"encode", encode},       {"decode", decode},           {"share", share},   {"survey", survey},
+        {"note_name", note_name}, {"fingerprint", fingerprint}, {"digest", digest}, {NULL, NULL},
     };
     codec_state *state = codec_state_get(L);
     lua_pushlightuserdata(L, state);

@@ -138,7 +138,7 @@ static bool is_notable_capture(const survey *facts, const graph_edge *edge, lua_
 {
     if (edge->step != STEP_UPVALUE) return edge->step == STEP_ENVIRONMENT;
     const graph_node *target = graph_node_at(&facts->objects, edge->to);
-    return target->tag == WIRE_MODULE ||
+    return target->kind == TYPE_NAME || target->kind == TYPE_BUILT ||
            (target->kind == TYPE_TABLE && (lua_Number)facts->tree.nodes[edge->to].retained >= large);
 }
 

@@ -16,6 +16,7 @@ typedef struct decode_options {
     uint64_t max_bytes;
     uint64_t max_depth;
     bool trusted;
+    bool is_job; /* its globals are for the worker's own _G */
     tensor_library tensors;
 } decode_options;
 

@@ -97,7 +97,8 @@ word decoder_continue_hooked(decoder *d, word value);
 word decoder_read_leaf(decoder *d, const wire_token *form);
 word decoder_read_tensor(decoder *d, const wire_token *mark);
 
-/* Raises `missing` for a global that the receiver was to have. Only at the end is it known that no function assigns it.
+/* With the value at the top of the stack: raises `missing` for a global that the receiver was to have. Only at the end
+ * is it known that no function assigns it.
  */
 void decoder_check_overlays(decoder *d);
 
@@ -105,6 +106,8 @@ void decoder_check_overlays(decoder *d);
 word decoder_read_name(decoder *d, wire_place place);
 
 void decoder_read_labels(decoder *d, const wire_token *form, wire_token labels[WIRE_MAX_LABELS]);
+
+void decoder_push_session(decoder *d);
 
 /* Makes it safe to run Lua code, from now on. `current` is anchored too. */
 void decoder_prepare_call(decoder *d, word current);

@@ -122,6 +122,17 @@ static ALWAYS_INLINE void set_upvalue(decoder *d, word function, int slot, word 
     heap_drop(&d->heap, 1);
 }
 
+/* The policy gives a function whose first upvalue is the local. */
+static COLD void join_local(decoder *d, word function, int slot, const wire_token *form)
+{
+    decoder_admit(d, WIRE_FORM, form, PLACE_UPVALUE);
+    word holder = decoder_read_leaf(d, form);
+    heap_push(&d->heap, function);
+    heap_push(&d->heap, holder);
+    lua_upvaluejoin(d->heap.L, -2, slot, -1, 1);
+    heap_drop(&d->heap, 2);
+}
+
 /* Goes on to the next upvalue that has a value to wait for, and returns whether there is one. Its cell is listed first,
  * as that value may share it. */
 static bool find_open_upvalue(decoder *d, frame *function)
@@ -139,6 +150,11 @@ static bool find_open_upvalue(decoder *d, frame *function)
         }
         decoder_charge(d, CELL_COST);
         *(cell *)decoder_extend(d, &d->cells, sizeof(cell)) = (cell){function->target, slot};
+        if (UNLIKELY(kind == WIRE_FORM && token.tag == WIRE_LOCAL)) {
+            d->reader = ahead;
+            join_local(d, function->target, slot, &token);
+            continue;
+        }
         word number;
         if (!decoder_number_of(kind, &token, &number)) return true;
         d->reader = ahead;
@@ -173,11 +189,12 @@ static void define_global(decoder *d, const frame *top, word value, wire_tag mar
 {
     lua_State *L = d->heap.L;
     codec_state_push(L, d->state, POLICY_DEFINE);
+    decoder_push_session(d);
     heap_push(&d->heap, top->target);
     heap_push(&d->heap, top->extra);
     heap_push(&d->heap, value);
     lua_pushinteger(L, mark);
-    lua_call(L, 4, 0);
+    lua_call(L, 5, 0);
 }
 
 /* Goes on to the next global that has a value to wait for. */
@@ -210,7 +227,8 @@ static word open_globals(decoder *d, const wire_token *form)
     decoder_prepare_call(d, WORD_NIL);
     if (form->argument == overlay_count) {
         codec_state_push(d->heap.L, d->state, POLICY_OVERLAY);
-        lua_call(d->heap.L, 0, 1);
+        decoder_push_session(d);
+        lua_call(d->heap.L, 1, 1);
         word overlay = decoder_keep(d, heap_pop(&d->heap));
         *(word *)decoder_extend(d, &d->overlays, sizeof overlay) = overlay;
     }
@@ -223,8 +241,10 @@ void decoder_check_overlays(decoder *d)
 {
     for (size_t i = 0; i < BUFFER_COUNT(word, &d->overlays); i++) {
         codec_state_push(d->heap.L, d->state, POLICY_CHECK_OVERLAY);
+        decoder_push_session(d);
         heap_push(&d->heap, BUFFER_ITEMS(word, &d->overlays)[i]);
-        lua_call(d->heap.L, 1, 0);
+        lua_pushvalue(d->heap.L, -4);
+        lua_call(d->heap.L, 3, 0);
     }
 }
 

@@ -27,12 +27,13 @@ void decoder_prepare_call(decoder *d, word current)
     heap_resume(&d->heap);
 }
 
-static void push_session(decoder *d)
+void decoder_push_session(decoder *d)
 {
     lua_State *L = d->heap.L;
     if (lua_isnil(L, DECODER_SESSION)) {
         lua_createtable(L, 0, 4);
         binding_set_boolean(L, "trusted", d->options->trusted);
+        if (d->options->is_job) binding_set_boolean(L, "is_job", true);
         if (d->options->tensors != TENSORS_AS_SENT) {
             lua_pushstring(L, d->options->tensors == TENSORS_TORCH ? "torch" : "holdall");
             lua_setfield(L, -2, "tensors");
@@ -46,7 +47,7 @@ static void push_session(decoder *d)
 static void start_call(decoder *d, policy_entry function, wire_tag tag)
 {
     codec_state_push(d->heap.L, d->state, function);
-    push_session(d);
+    decoder_push_session(d);
     lua_pushinteger(d->heap.L, tag);
 }
 

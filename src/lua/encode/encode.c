@@ -104,20 +104,68 @@ static void push_string(lua_State *L, encoding *call, uint64_t size)
     lua_pushlstring(L, (const char *)bytes, (size_t)size);
 }
 
+#define FOR_EACH_BUFFER(e, action)                                                                                     \
+    (action(&(e)->output), action(&(e)->work), action(&(e)->objects), action(&(e)->shapes), action(&(e)->shape_keys),  \
+     action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->notable))
+
+#define FOR_EACH_ADDRESS_MAP(e, action)                                                                                \
+    (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->cell_numbers))
+
+/* Returns the bytes that its buffers still hold. */
+static ALWAYS_INLINE size_t empty_encoder(encoder *e)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &e->tensors); i++)
+        holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &e->tensors)[i]);
+    size_t held = identity_map_held(&e->numbers) + identity_map_held(&e->shape_numbers) + heap_held(&e->heap);
+#define EMPTY(items) (held += (items)->capacity, (items)->size = 0)
+    FOR_EACH_BUFFER(e, EMPTY);
+#define CLEAR(map) (held += address_map_held(map), address_map_clear(map))
+    FOR_EACH_ADDRESS_MAP(e, CLEAR);
+    identity_map_clear(&e->numbers);
+    identity_map_clear(&e->shape_numbers);
+    e->progress = (encoder_progress){0};
+    return held;
+}
+
+static void write_values(lua_State *L, const encoding *call)
+{
+    encoder *e = call->encoder;
+    if (UNLIKELY(e->options->omits)) {
+        lua_getfield(L, ENCODER_SETTINGS, "omit");
+        e->progress.omitted = heap_pop(&e->heap);
+    }
+    uint8_t *cursor = encoder_reserve(e, ENVELOPE_HEADER_SIZE + WIRE_MAX_HEADER) + ENVELOPE_HEADER_SIZE;
+    if (call->is_list) {
+        encoder_count_object(e, WORD_NIL);
+        pack_array(&cursor, (size_t)call->value_count + e->options->is_job);
+    }
+    encoder_commit(e, cursor);
+    if (e->options->is_job) encoder_schedule(e, ENCODER_NOTE(NOTE_JOB_END, 0));
+    for (int i = call->value_count; i-- > 0;)
+        encoder_schedule(e, heap_word_at(&e->heap, ENCODER_FIRST_VALUE + i));
+    encoder_run(e);
+}
+
+/* Whether the policy has found, among what holds a blocker, something of a module that can go by name instead. */
+static COLD bool keeps_services(lua_State *L, encoder *e)
+{
+    push_survey(L, e);
+    codec_state_push(L, e->state, POLICY_KEEP_SERVICES);
+    lua_insert(L, -3);
+    encoder_push_session(e);
+    lua_call(L, 3, 1);
+    bool has_found = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return has_found;
+}
+
 static int encode(lua_State *L, void *context)
 {
     encoding *call = context;
     encoder *e = call->encoder;
     heap_open(&e->heap, L, e->state->tuned, true);
-    uint8_t *cursor = encoder_reserve(e, ENVELOPE_HEADER_SIZE + WIRE_MAX_HEADER) + ENVELOPE_HEADER_SIZE;
-    if (call->is_list) {
-        encoder_count_object(e, WORD_NIL);
-        pack_array(&cursor, (size_t)call->value_count);
-    }
-    encoder_commit(e, cursor);
-    for (int i = call->value_count; i-- > 0;)
-        encoder_schedule(e, heap_word_at(&e->heap, ENCODER_FIRST_VALUE + i));
-    encoder_run(e);
+    for (write_values(L, call); UNLIKELY(e->progress.has_blocker) && keeps_services(L, e); write_values(L, call))
+        empty_encoder(e);
 
     if (call->goal == GOAL_SURVEY) {
         push_survey(L, e);
@@ -135,13 +183,6 @@ static int encode(lua_State *L, void *context)
     return 1;
 }
 
-#define FOR_EACH_BUFFER(e, action)                                                                                     \
-    (action(&(e)->output), action(&(e)->work), action(&(e)->objects), action(&(e)->shapes), action(&(e)->shape_keys),  \
-     action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->notable))
-
-#define FOR_EACH_ADDRESS_MAP(e, action)                                                                                \
-    (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->cell_numbers))
-
 static void dispose_of_encoder(void *scratch)
 {
     encoder *e = scratch;
@@ -156,16 +197,7 @@ static void dispose_of_encoder(void *scratch)
 static void finish_encoder(encoder *e)
 {
     heap_resume(&e->heap);
-    for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &e->tensors); i++)
-        holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &e->tensors)[i]);
-    size_t held = identity_map_held(&e->numbers) + identity_map_held(&e->shape_numbers) + heap_held(&e->heap);
-#define EMPTY(items) (held += (items)->capacity, (items)->size = 0)
-    FOR_EACH_BUFFER(e, EMPTY);
-#define CLEAR(map) (held += address_map_held(map), address_map_clear(map))
-    FOR_EACH_ADDRESS_MAP(e, CLEAR);
-    identity_map_clear(&e->numbers);
-    identity_map_clear(&e->shape_numbers);
-    e->progress = (encoder_progress){0};
+    size_t held = empty_encoder(e);
     codec_spare_return(e->state, &e->state->spare_encoder, (codec_spare){e, dispose_of_encoder}, held);
 }
 
@@ -183,8 +215,7 @@ static void run(lua_State *L, codec_state *state, encoding *call, int first, con
     if (first < 0 && first > LUA_REGISTRYINDEX) first += lua_gettop(L) + 1;
     raise_unless_stack_fits(L, ENCODER_FIRST_VALUE + call->value_count + LUA_MINSTACK);
     codec_state_push_runner(L, state);
-    push_or_nil(L, options->replace);
-    push_or_nil(L, options->receiver_globals);
+    push_or_nil(L, options->settings);
     push_or_nil(L, options->roots);
     lua_pushnil(L);
     for (int i = 0; i < call->value_count; i++)

@@ -12,15 +12,19 @@ typedef struct encode_options {
     bool strip;
     bool copies_storages; /* whether max_bytes counts them */
     bool processes;
+    bool names_globals; /* code = "receiver" */
+    bool replaces, omits;
+    bool narrows;   /* of an environment, only the variables that a function names travel */
+    bool is_pooled; /* classes keep their identity */
+    bool is_job;    /* the list gets one more item, for what the worker must know of the globals */
     /* Absolute or pseudo stack indices, 0 for none. */
-    int replace;          /* a function */
-    int receiver_globals; /* a set of the names of globals that never travel */
-    int roots;            /* the name of the root in paths; or, where the root is a list, a list of its items' names */
+    int settings; /* a holdall.Settings, for the policy */
+    int roots;    /* the name of the root in paths; or, where the root is a list, a list of its items' names */
 } encode_options;
 
 #define ENCODE_DEFAULTS ((encode_options){.max_bytes = UINT64_MAX, .carries_globals = true, .compact = true})
 
-/* An option_reader. Reading `replace` leaves it on the stack. */
+/* An option_reader. It may leave the table of settings on the stack. */
 bool encode_option_read(const option *given, void *target);
 
 /* Pushes the value at `index` as a self-contained string. */

@@ -16,8 +16,7 @@
 
 /* The stack of the protected call. */
 enum encoder_slot {
-    ENCODER_REPLACE = 1,
-    ENCODER_RECEIVER_GLOBALS,
+    ENCODER_SETTINGS = 1,
     ENCODER_ROOT_NAMES,
     ENCODER_SESSION, /* a table for holdall.codec.policy, made when first needed */
     ENCODER_FIRST_VALUE
@@ -28,7 +27,8 @@ typedef enum encoder_note {
     NOTE_PLACE,   /* the value below it has this wire_place */
     NOTE_UPVALUE, /* write this upvalue of the function below it */
     NOTE_MARK,    /* write this mark */
-    NOTE_HOOKED_END
+    NOTE_HOOKED_END,
+    NOTE_JOB_END /* write what the policy has yet to say of a job's globals */
 } encoder_note;
 
 #define ENCODER_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
@@ -63,6 +63,7 @@ typedef struct encoder_progress {
     word written_metatable;   /* the latest of those that was met again */
     word latest_prototype;    /* the VM's own */
     uint32_t latest_prototype_index;
+    word omitted; /* the set of the option `omit` */
 } encoder_progress;
 
 typedef struct encoder {
@@ -97,7 +98,15 @@ void encoder_learn_template(encoder *e, word table, uint32_t shape, const word *
 void encoder_write_special(encoder *e, word object, wire_place place);
 
 /* Writes a table that goes by name or through hooks; returns false for any other. */
-bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place);
+bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod);
+
+/* Whether the policy has something to say of a table that is no class. The names must be current. */
+bool encoder_knows_instance(encoder *e, word table);
+
+/* Writes an upvalue whose cell the receiver has for itself; returns false for any other. */
+bool encoder_write_local(encoder *e, word function, int slot);
+
+void encoder_end_job(encoder *e);
 
 /* Writes a Lua function by value. */
 void encoder_write_function(encoder *e, word function);

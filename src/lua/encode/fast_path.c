@@ -107,7 +107,8 @@ static ALWAYS_INLINE bool has_no_pairs(const heap_table *view)
 static ALWAYS_INLINE bool write_array(const encoder *e, const heap *reach, cursors *at, const heap_table *view)
 {
     size_t count = view->item_count, done = 0;
-    if (count > MOST_ITEMS || (count == 0 && e->progress.has_wide_shape)) return false;
+    if (count > MOST_ITEMS || (count == 0 && (e->progress.has_wide_shape || !e->progress.names_are_current)))
+        return false;
     pack_array(&at->cursor, count);
     while (done < count && scalar_write(reach, &at->cursor, view->items[done]))
         done++;
@@ -119,14 +120,13 @@ static ALWAYS_INLINE bool write_array(const encoder *e, const heap *reach, curso
 /* Whether the table is a nameless instance of a class that has no hooks, and that needs only a reference. */
 static OUT_OF_LINE bool is_plain_instance(encoder *e, word table, word metatable)
 {
-    return metatable == e->progress.written_metatable && !e->state->describes_everything &&
-           encoder_look_up(e, POLICY_NAMED, table) == WORD_NIL;
+    return metatable == e->progress.written_metatable && !encoder_knows_instance(e, table);
 }
 
 /* Replaces the table on the work stack with what it holds. After false, the caller drops `at` and what it wrote. */
 static ALWAYS_INLINE bool write_table(encoder *e, const heap *reach, cursors *at, word table)
 {
-    if (UNLIKELY(codec_state_may_have_registered(e->state, table))) return false;
+    if (UNLIKELY(codec_state_may_have_name(e->state, table))) return false;
     heap_table view = heap_view_tuned(table);
     if (UNLIKELY(view.item_zero != WORD_NIL)) return false;
     if (view.metatable != WORD_NIL) {
@@ -146,7 +146,7 @@ static ALWAYS_INLINE bool write_table(encoder *e, const heap *reach, cursors *at
 /* How many new tables the list of objects has room for; none while tables need more care than is taken here. */
 static size_t room_for_tables(const encoder *e)
 {
-    bool needs_care = e->options->replace || e->progress.open_acyclic > 0;
+    bool needs_care = e->options->replaces || e->options->omits || e->progress.open_acyclic > 0;
     return needs_care ? 0 : (e->objects.capacity - e->objects.size) / sizeof(word);
 }
 

@@ -39,7 +39,7 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     if (view.metatable != WORD_NIL || view.item_zero != WORD_NIL || view.item_count > MOST_SLOTS ||
         view.node_count > MOST_SLOTS)
         return false;
-    if (view.node_count == 1) return write_list(cursor, view.items, view.item_count);
+    if (view.node_count == 1) return view.item_count > 0 && write_list(cursor, view.items, view.item_count);
     uint8_t *header = (*cursor)++; /* which is written last, when the pairs have been counted */
     size_t pairs = 0;
     for (size_t i = 0; i < view.node_count; i++) {
@@ -62,7 +62,7 @@ bool flat_encode_to_string(lua_State *L, const codec_state *state, int index)
     if (!state->tuned) return false;
     uint8_t bytes[MOST_BYTES], *cursor = bytes + ENVELOPE_HEADER_SIZE;
     word value = *vm_stack_slot(L, index);
-    if (codec_state_may_have_registered(state, value)) return false;
+    if (codec_state_may_have_name(state, value)) return false;
     if (!(word_is(value, KIND_TABLE) ? write_table(&cursor, value) : scalar_write(&tuned, &cursor, value)))
         return false;
     envelope_seal_plain(bytes, (size_t)(cursor - bytes));

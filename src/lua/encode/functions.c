@@ -99,11 +99,22 @@ static void write_globals(encoder *e, uint32_t overlay)
     }
 }
 
+static bool is_global_table(encoder *e, word environment)
+{
+    return environment == codec_state_word(e->state, &e->heap, POLICY_GLOBAL_TABLE);
+}
+
+static bool carries_globals(encoder *e, word scope)
+{
+    return (e->options->carries_globals && !e->options->names_globals) ||
+           (e->options->narrows && !is_global_table(e, scope));
+}
+
 /* Whether the policy need not be asked about the globals of a function that runs in _G, or in the overlay of an earlier
  * message. If so, they have been written. */
 static bool write_known_scope(encoder *e, const prototype *code, word scope)
 {
-    bool travels = code->uses_globals && e->options->carries_globals;
+    bool travels = code->uses_globals && carries_globals(e, scope);
     if (travels && code->scope != scope) return false;
     if (travels && code->globals_number != NOT_WRITTEN)
         encoder_write_reference(e, code->globals_number);
@@ -120,8 +131,7 @@ static void write_new_scope(encoder *e, prototype *code, word scope)
     encoder_push_session(e);
     heap_push(&e->heap, code->dump);
     heap_push(&e->heap, scope);
-    lua_pushvalue(L, ENCODER_RECEIVER_GLOBALS);
-    lua_call(L, 4, 2);
+    lua_call(L, 3, 2);
     code->scope = scope;
     code->globals_number = lua_isnil(L, -1) ? NOT_WRITTEN : encoder_count_object(e, WORD_NIL);
     if (lua_isnil(L, -1))
@@ -133,8 +143,22 @@ static void write_new_scope(encoder *e, prototype *code, word scope)
 
 static bool is_scope(encoder *e, word environment)
 {
-    return environment == codec_state_word(e->state, &e->heap, POLICY_GLOBAL_TABLE) ||
-           encoder_look_up(e, POLICY_OVERLAYS, environment) != WORD_NIL;
+    return is_global_table(e, environment) || encoder_look_up(e, POLICY_OVERLAYS, environment) != WORD_NIL ||
+           (e->options->narrows && encoder_look_up(e, POLICY_NAMED, environment) == WORD_NIL);
+}
+
+/* The environment of a job's function may fall back on _G. The policy notes the globals for the end of the job. */
+static void note_fallbacks(encoder *e, prototype *code, word environment)
+{
+    if (!e->options->is_job || !code->uses_globals || !carries_globals(e, environment) || code->scope == environment)
+        return;
+    encoder_prepare_call(e, environment);
+    codec_state_push(e->heap.L, e->state, POLICY_FALLBACKS);
+    encoder_push_session(e);
+    heap_push(&e->heap, code->dump);
+    heap_push(&e->heap, environment);
+    lua_call(e->heap.L, 3, 0);
+    code->scope = environment;
 }
 
 /* LuaJIT's compiler takes two upvalues of one function to be distinct, so no receiver could run such a function. */
@@ -160,6 +184,7 @@ static ALWAYS_INLINE bool write_upvalue(encoder *e, word function, int slot)
         return true;
     }
     *number_plus_one = ++e->progress.cell_count;
+    if (UNLIKELY(e->options->names_globals) && encoder_write_local(e, function, slot)) return true;
     return encoder_write_scalar(e, heap_upvalue(&e->heap, function, slot));
 }
 
@@ -204,8 +229,10 @@ void encoder_write_function(encoder *e, word function)
         return;
     }
     schedule_upvalues(e, function, 1, code->upvalue_count);
-    if (has_scope)
+    if (has_scope) {
         write_new_scope(e, code, environment);
-    else
+    } else {
         encoder_schedule_at(e, environment, PLACE_ENVIRONMENT);
+        note_fallbacks(e, code, environment);
+    }
 }

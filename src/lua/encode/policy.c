@@ -30,6 +30,10 @@ void encoder_push_session(encoder *e)
         lua_createtable(L, 0, 4);
         if (e->options->copies_storages) binding_set_boolean(L, "copies_storages", true);
         if (e->options->processes) binding_set_boolean(L, "processes", true);
+        if (e->options->names_globals) binding_set_boolean(L, "names_globals", true);
+        if (e->options->is_pooled) binding_set_boolean(L, "is_pooled", true);
+        lua_pushvalue(L, ENCODER_SETTINGS);
+        lua_setfield(L, -2, "settings");
         lua_replace(L, ENCODER_SESSION);
     }
     lua_pushvalue(L, ENCODER_SESSION);
@@ -41,9 +45,8 @@ word encoder_replace(encoder *e, word object, wire_place place)
     encoder_prepare_call(e, object);
     codec_state_push(L, e->state, POLICY_REPLACE);
     encoder_push_session(e);
-    lua_pushvalue(L, ENCODER_REPLACE);
     heap_push(&e->heap, object);
-    lua_call(L, 3, 1);
+    lua_call(L, 2, 1);
     if ((place == PLACE_METATABLE || place == PLACE_ENVIRONMENT) && !lua_istable(L, -1))
         raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave a %s for %s, which only a table can be",
                      luaL_typename(L, -1), place == PLACE_METATABLE ? "a metatable" : "an environment");
@@ -72,12 +75,13 @@ static void update_names(encoder *e, word current)
 
 static bool is_registered(encoder *e, policy_entry list, word key)
 {
-    return e->state->has_registrations && encoder_look_up(e, list, key) != WORD_NIL;
+    return e->state->has_named_tables && encoder_look_up(e, list, key) != WORD_NIL;
 }
 
 static bool may_have_name(encoder *e, word object)
 {
-    return encoder_look_up(e, POLICY_NAMED, object) != WORD_NIL || is_registered(e, POLICY_REGISTERED, object);
+    return e->options->names_globals || encoder_look_up(e, POLICY_NAMED, object) != WORD_NIL ||
+           is_registered(e, POLICY_REGISTERED, object);
 }
 
 static void write_tensor(encoder *e, word object, wire_tag tag, holdall_tensor *tensor)
@@ -102,11 +106,10 @@ void encoder_write_blocker(encoder *e, word object, const char *what, const char
 }
 
 /* The labels are the stack's values from `first` on. */
-static void write_leaf(encoder *e, word object, wire_tag tag, int first)
+static void write_labels(encoder *e, wire_tag tag, int first)
 {
     lua_State *L = e->heap.L;
     int last = lua_gettop(L);
-    encoder_add_notable(e, object);
     encoder_write_form(e, tag, 0, (size_t)last + 1 - (size_t)first);
     for (int index = first; index <= last; index++) {
         size_t size;
@@ -156,7 +159,8 @@ static bool write_described(encoder *e, word object, wire_place place)
     encoder_push_session(e);
     heap_push(&e->heap, object);
     lua_pushboolean(L, place == PLACE_METATABLE);
-    lua_call(L, 3, LUA_MULTRET);
+    lua_pushboolean(L, e->objects.size == 0);
+    lua_call(L, 4, LUA_MULTRET);
     bool is_described = lua_gettop(L) > top && !lua_isnil(L, top + 1);
     wire_tag tag = is_described ? (wire_tag)lua_tointeger(L, top + 1) : WIRE_REFERENCE;
     if (tag == WIRE_BLOCKER && is_receivers_global(e, object, place)) {
@@ -164,7 +168,8 @@ static bool write_described(encoder *e, word object, wire_place place)
     } else if (tag == WIRE_BLOCKER) {
         encoder_write_blocker(e, object, luaL_checkstring(L, first), luaL_checkstring(L, first + 1));
     } else if (grammar_is_leaf(tag)) {
-        write_leaf(e, object, tag, first);
+        encoder_add_notable(e, object);
+        write_labels(e, tag, first);
     } else if (grammar_tags[tag].type == TYPE_BUILT) {
         lua_settop(L, first + 1);
         write_hooked(e, object, tag, first);
@@ -176,26 +181,96 @@ static bool write_described(encoder *e, word object, wire_place place)
     return is_described;
 }
 
-bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place)
+bool encoder_knows_instance(encoder *e, word table)
+{
+    if (e->state->describes_everything || encoder_look_up(e, POLICY_NAMED, table) != WORD_NIL) return true;
+    word side_tables = codec_state_word(e->state, &e->heap, POLICY_SIDE_TABLES), side_table;
+    for (uint32_t i = 1; (side_table = heap_get_item(&e->heap, side_tables, i)) != WORD_NIL; i++)
+        if (heap_get(&e->heap, side_table, table) != WORD_NIL) return true;
+    return false;
+}
+
+/* Whether the tables that have this metatable may be classes, which a call constructs instances of. */
+static bool makes_constructors(encoder *e, word metatable)
+{
+    return heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_CALL_KEY)) != WORD_NIL &&
+           heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_INDEX_KEY)) != metatable;
+}
+
+bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod)
 {
     if (!e->progress.names_are_current) {
         heap_start_anchoring(&e->heap);
         heap_anchor(&e->heap, &metatable, 1);
         update_names(e, table);
     }
-    bool may_have_hooks = metatable != WORD_NIL && metatable != e->progress.plain_metatable;
-    if (may_have_hooks && !is_registered(e, POLICY_HOOKED, metatable)) {
+    bool minds_classes = e->options->is_pooled || e->options->names_globals;
+    bool is_special = metatable != WORD_NIL && metatable != e->progress.plain_metatable;
+    if (is_special && !is_registered(e, POLICY_HOOKED, metatable) &&
+        !(minds_classes && makes_constructors(e, metatable))) {
         e->progress.plain_metatable = metatable;
-        may_have_hooks = false;
+        is_special = false;
     }
-    return (may_have_hooks || e->state->describes_everything || may_have_name(e, table)) &&
+    is_special |= (minds_classes && (has_metamethod || place == PLACE_METATABLE)) ||
+                  (e->options->names_globals && metatable == WORD_NIL);
+    return (is_special || encoder_knows_instance(e, table) || is_registered(e, POLICY_REGISTERED, table)) &&
            write_described(e, table, place);
+}
+
+bool encoder_write_local(encoder *e, word function, int slot)
+{
+    lua_State *L = e->heap.L;
+    encoder_prepare_call(e, function);
+    int top = lua_gettop(L);
+    codec_state_push(L, e->state, POLICY_LOCAL);
+    encoder_push_session(e);
+    heap_push(&e->heap, function);
+    lua_pushinteger(L, slot);
+    lua_call(L, 3, LUA_MULTRET);
+    bool is_local = lua_gettop(L) > top;
+    if (is_local) {
+        encoder_count_object(e, WORD_NIL);
+        write_labels(e, WIRE_LOCAL, top + 2);
+    }
+    lua_settop(L, top);
+    return is_local;
+}
+
+/* What the policy says may lead to more globals, so it is a chain of pairs that ends in nil. */
+void encoder_end_job(encoder *e)
+{
+    word more = WORD_NIL;
+    if (!lua_isnil(e->heap.L, ENCODER_SESSION)) {
+        encoder_prepare_call(e, WORD_NIL);
+        codec_state_push(e->heap.L, e->state, POLICY_END_JOB);
+        encoder_push_session(e);
+        lua_call(e->heap.L, 1, 1);
+        more = heap_pop(&e->heap);
+    }
+    if (more != WORD_NIL) {
+        encoder_count_object(e, WORD_NIL);
+        encoder_write_form(e, WIRE_TABLE, 2, 2);
+        encoder_schedule(e, ENCODER_NOTE(NOTE_JOB_END, 0));
+    }
+    encoder_schedule(e, more);
+}
+
+static bool is_null(encoder *e, word light_userdata)
+{
+    heap_push(&e->heap, light_userdata);
+    bool is_zero = !lua_touserdata(e->heap.L, -1);
+    heap_drop(&e->heap, 1);
+    return is_zero;
 }
 
 void encoder_write_special(encoder *e, word object, wire_place place)
 {
     if (word_is(object, KIND_PROTOTYPE)) {
         encoder_write_blocker(e, object, "a prototype of the VM's", "send a function instead");
+        return;
+    }
+    if (word_is(object, KIND_LIGHT_USERDATA) && is_null(e, object)) {
+        encoder_write_mark(e, WIRE_NULL, 0);
         return;
     }
     holdall_tensor *tensor = NULL;

@@ -4,7 +4,8 @@
 #include "lua/raise.h"
 
 enum {
-    NARROW_SHAPE = 128
+    NARROW_SHAPE = 128,
+    BARE_CLASS_KEYS = 16
 };
 
 /* A table's hash part as it lies on the work stack, where the last pair is written first. */
@@ -59,6 +60,19 @@ void encoder_write_label(encoder *e, const char *bytes, size_t size)
     pack_bin(&cursor, size);
     pack_bin_body(&cursor, bytes, size);
     encoder_commit(e, cursor);
+}
+
+/* Whether a table may be a class by its keys. One without functions has few, and `__index` among them. */
+static bool has_metamethod(const encoder *e, const pair_list *list)
+{
+    bool has_function = list->value_kinds & 1U << KIND_FUNCTION;
+    if (!has_function && (list->count > BARE_CLASS_KEYS || !(list->value_kinds & 1U << KIND_TABLE))) return false;
+    for (const word_pair *each = list->pairs; each < list->pairs + list->count; each++) {
+        heap_string key = word_is(each->key, KIND_STRING) ? heap_string_of(&e->heap, each->key) : (heap_string){0};
+        if (key.length > 2 && memcmp(key.bytes, "__", 2) == 0 && (has_function || strcmp(key.bytes, "__index") == 0))
+            return true;
+    }
+    return false;
 }
 
 /* Shapes */
@@ -144,7 +158,7 @@ static bool write_record(encoder *e, word table, const pair_list *list)
         const shape *known = BUFFER_ITEMS(shape, &e->shapes) + entry->number;
         const word *keys = BUFFER_ITEMS(word, &e->shape_keys) + known->first_key;
         if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(e, table, list, keys))) {
-            encoder_learn_template(e, table, entry->number, keys, list->count);
+            if (!has_metamethod(e, list)) encoder_learn_template(e, table, entry->number, keys, list->count);
             schedule_values(e, list);
             encoder_write_form(e, WIRE_RECORD, entry->number, list->count);
             return true;
@@ -158,6 +172,15 @@ static bool write_record(encoder *e, word table, const pair_list *list)
 
 /* Tables */
 
+static COLD word_pair *omit_pairs(encoder *e, word_pair *pairs, const word_pair *end)
+{
+    word_pair *kept = pairs;
+    for (const word_pair *each = pairs; each < end; each++)
+        if (!word_is(each->key, KIND_STRING) || heap_get(&e->heap, e->progress.omitted, each->key) == WORD_NIL)
+            *kept++ = *each;
+    return kept;
+}
+
 /* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
 static pair_list gather_pairs(encoder *e, const heap_table *view)
 {
@@ -168,6 +191,7 @@ static pair_list gather_pairs(encoder *e, const heap_table *view)
         next += pair->value != WORD_NIL;
     }
     if (UNLIKELY(view->item_zero != WORD_NIL)) *next++ = (word_pair){view->item_zero, word_from_double(0)};
+    if (UNLIKELY(e->options->omits)) next = omit_pairs(e, pairs, next);
     pair_list list = {.pairs = pairs, .count = (size_t)(next - pairs)};
     for (const word_pair *each = pairs; each < next; each++)
         list.value_kinds |= 1U << word_kind_of(each->value);
@@ -212,30 +236,30 @@ static void write_contents(encoder *e, word table, const heap_table *view, const
     write_items(e, view);
 }
 
-/* Only a table that holds a function, has a metatable or is one can be a module, a class or a sentinel. */
+/* Only a table that is empty, holds a function, has a metatable or looks like one can go by name. */
 static void write_table(encoder *e, word table, wire_place place)
 {
     heap_table view;
-    bool may_be_named = true;
-    for (;;) {
-        heap_view(&e->heap, table, &view);
-        bool is_suspect =
-            view.metatable != WORD_NIL || place == PLACE_METATABLE || codec_state_may_have_registered(e->state, table);
-        if (!is_suspect || !may_be_named) {
-            if (view.metatable != WORD_NIL) {
-                encoder_write_form(e, WIRE_METATABLE, 0, 2);
-                encoder_schedule_at(e, view.metatable, PLACE_METATABLE);
-            }
-            pair_list list = gather_pairs(e, &view);
-            if (!(list.value_kinds & 1U << KIND_FUNCTION) || !may_be_named) {
-                encoder_add_object(e, table);
-                write_contents(e, table, &view, &list);
-                return;
-            }
+    heap_view(&e->heap, table, &view);
+    pair_list list = gather_pairs(e, &view);
+    bool is_suspect = view.metatable != WORD_NIL || place == PLACE_METATABLE ||
+                      (list.value_kinds & 1U << KIND_FUNCTION) || list.count + view.item_count == 0 ||
+                      codec_state_may_have_name(e->state, table);
+    bool may_be_class = has_metamethod(e, &list);
+    if (is_suspect || may_be_class) {
+        if (encoder_write_named_table(e, table, view.metatable, place, may_be_class)) return;
+        heap_view(&e->heap, table, &view); /* as Lua code may have run */
+        if (view.metatable != WORD_NIL) {
+            encoder_write_form(e, WIRE_METATABLE, 0, 2);
+            encoder_schedule_at(e, view.metatable, PLACE_METATABLE);
         }
-        if (encoder_write_named_table(e, table, view.metatable, place)) return;
-        may_be_named = false; /* but Lua code may have run, so look at it again */
+        list = gather_pairs(e, &view);
     }
+    if (list.value_kinds & 1U << KIND_FUNCTION)
+        encoder_add_notable(e, table);
+    else
+        encoder_add_object(e, table);
+    write_contents(e, table, &view, &list);
 }
 
 /* The loop */
@@ -248,7 +272,7 @@ static word next_work(encoder *e)
 
 static void write_object(encoder *e, word object, wire_place place)
 {
-    if (UNLIKELY(e->options->replace) && !word_is(object, KIND_STRING)) {
+    if (UNLIKELY(e->options->replaces) && !word_is(object, KIND_STRING)) {
         object = encoder_replace(e, object, place);
         if (!word_is_object(object) || word_is(object, KIND_STRING)) {
             encoder_schedule(e, object);
@@ -275,6 +299,7 @@ static void follow_note(encoder *e, word note)
     case NOTE_PLACE: write_object(e, next_work(e), (wire_place)argument); break;
     case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
     case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
+    case NOTE_JOB_END: encoder_end_job(e); break;
     case NOTE_HOOKED_END:
         e->progress.open_hooked--;
         e->progress.open_acyclic -= argument;

@@ -1,6 +1,7 @@
 /* What holdall.codec.closures and holdall.codec.globals need to know of bytecode. */
 #include <lauxlib.h>
 
+#include "core/checksum.h"
 #include "core/message/factory.h"
 #include "core/message/variable_uses.h"
 #include "lua/bindings.h"
@@ -49,23 +50,52 @@ static int portable_dump(lua_State *L)
     return rewrite(L, factory_write_portable);
 }
 
-/* Returns the sets of the globals that a dump reads and that it assigns. */
+static void add_to_set(lua_State *L, int set, bytecode_text name)
+{
+    lua_pushlstring(L, name.data, name.size);
+    lua_pushboolean(L, 1);
+    lua_rawset(L, set - 2);
+}
+
+/* Returns the sets of the globals that a dump reads, that it assigns, also as `_G.name`, and that it reads so. */
 static int scan_globals(lua_State *L)
 {
     scratch *memory = parse_argument(L);
     if (!variable_uses_find(&memory->code, &memory->output)) raise_no_memory(L);
-    lua_newtable(L);
-    lua_newtable(L);
+    for (int set = 0; set < 3; set++)
+        lua_newtable(L);
     for (size_t i = 0; i < BUFFER_COUNT(variable_use, &memory->output); i++) {
         const variable_use *use = BUFFER_ITEMS(variable_use, &memory->output) + i;
         if (!use->global.data) continue;
-        lua_pushlstring(L, use->global.data, use->global.size);
-        lua_pushboolean(L, 1);
-        lua_rawset(L, use->action == USE_ASSIGNS ? -3 : -4);
+        add_to_set(L, use->action == USE_ASSIGNS ? -2 : -3, use->global);
+        if (use->field.data && use->global.size == 2 && memcmp(use->global.data, "_G", 2) == 0)
+            add_to_set(L, use->action == USE_SETS_FIELD ? -2 : -1, use->field);
     }
     buffer_free(&memory->output);
-    return 2;
+    return 3;
 }
 
-const luaL_Reg bytecode_functions[] = {
-    {"factory_dump", factory_dump}, {"portable_dump", portable_dump}, {"scan_globals", scan_globals}, {NULL, NULL}};
+/* Returns 31 bits that stand for a dump's instructions, strings and upvalues. Lines are left out, and so are template
+ * tables, whose order differs from run to run. */
+static int code_hash(lua_State *L)
+{
+    const bytecode *code = &parse_argument(L)->code;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(bytecode_prototype, &code->prototypes); i++) {
+        const bytecode_prototype *prototype = BUFFER_ITEMS(bytecode_prototype, &code->prototypes) + i;
+        hash = 31 * hash + checksum_of(prototype->instructions, 4 * (size_t)prototype->instruction_count);
+        hash = 31 * hash + checksum_of(prototype->upvalue_names.data, prototype->upvalue_names.size);
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(bytecode_constant, &code->constants); i++) {
+        bytecode_text string = BUFFER_ITEMS(bytecode_constant, &code->constants)[i].string;
+        hash = 31 * hash + checksum_of(string.data, string.size);
+    }
+    lua_pushnumber(L, (lua_Number)(hash >> 33));
+    return 1;
+}
+
+const luaL_Reg bytecode_functions[] = {{"factory_dump", factory_dump},
+                                       {"portable_dump", portable_dump},
+                                       {"scan_globals", scan_globals},
+                                       {"code_hash", code_hash},
+                                       {NULL, NULL}};

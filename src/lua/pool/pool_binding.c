@@ -1,5 +1,6 @@
 /* The owner's side of a pool, for lua/holdall/pool.lua: pools, and the module's part that has them and tickets. */
 #include "lua/bindings.h"
+#include "lua/message/message_object.h"
 #include "lua/pool/pool_objects.h"
 #include "lua/pool/pool_packer.h"
 #include "lua/pool/pool_worker.h"
@@ -26,6 +27,14 @@ static int start_worker(lua_State *L)
     job *setup = pool_ticket_start(L, 2, 3, self->thread_count + 1);
     CALL_OR_RAISE(L, pool_worker_start, setup, &settings, &self->threads[self->thread_count]);
     self->thread_count++;
+    return 0;
+}
+
+/* pool.post(pool, message) does nothing for a pool that is gone. */
+static int post_notice(lua_State *L)
+{
+    const pool *self = check_object(L, 1, POOLS);
+    if (is_usable(self->queue)) queue_post_notice(self->queue, message_object_check(L, 2));
     return 0;
 }
 
@@ -120,8 +129,9 @@ static void add_class(lua_State *L, const char *name, const luaL_Reg *functions,
 
 void pool_binding_open(lua_State *L)
 {
-    static const luaL_Reg of_pools[] = {{"new", new_pool},    {"start_worker", start_worker}, {"fd", descriptor},
-                                        {"poll", poll_ended}, {"close", close_pool},          {NULL, NULL}};
+    static const luaL_Reg of_pools[] = {{"new", new_pool},     {"start_worker", start_worker}, {"fd", descriptor},
+                                        {"post", post_notice}, {"poll", poll_ended},           {"close", close_pool},
+                                        {NULL, NULL}};
     add_class(L, "pool", of_pools, POOL_METATABLE, collect_pool);
     add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
     lua_pushcfunction(L, pool_packer_new);

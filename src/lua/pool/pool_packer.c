@@ -1,5 +1,7 @@
 #include "lua/pool/pool_packer.h"
 
+#include <lauxlib.h>
+
 #include "core/message/copy_plan.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
@@ -9,8 +11,7 @@
 /* The upvalues of a `pack` function. */
 enum {
     PACKER = 1,
-    REPLACE,
-    RECEIVER_GLOBALS,
+    SETTINGS,
     LAST_OBJECT
 };
 
@@ -39,8 +40,8 @@ static int index_if_set(lua_State *L, int index)
     return lua_isnil(L, index) ? 0 : index;
 }
 
-/* The values follow their names. `replace` and `globals` are the indices of the packer's upvalues, or of copies. */
-static holdall_message *pack_list(lua_State *L, const packer *self, int names, int count, int replace, int globals)
+/* The values follow their names. `settings` is the index of the packer's upvalue, or of a copy. */
+static holdall_message *pack_list(lua_State *L, const packer *self, int names, int count, int settings)
 {
     holdall_message *message = flat_encode_list_to_message(L, self->state, names + 1, count, self->options.max_bytes);
     if (message) return message;
@@ -48,8 +49,7 @@ static holdall_message *pack_list(lua_State *L, const packer *self, int names, i
         raise_status(L, HOLDALL_TOO_LARGE, "a job has too many arguments or results; put them in a table");
     encode_options options = self->options;
     options.roots = index_if_set(L, names);
-    options.replace = index_if_set(L, replace);
-    options.receiver_globals = index_if_set(L, globals);
+    options.settings = settings;
     message = encode_list_to_message(L, self->state, names + 1, count, &options);
     return options.copies_storages ? exchange_for_copy(L, message, options.compact) : message;
 }
@@ -57,10 +57,9 @@ static holdall_message *pack_list(lua_State *L, const packer *self, int names, i
 holdall_message *pool_packer_pack(lua_State *L, int function, int names, int count)
 {
     int top = lua_gettop(L);
-    for (int upvalue = PACKER; upvalue <= RECEIVER_GLOBALS; upvalue++)
+    for (int upvalue = PACKER; upvalue <= SETTINGS; upvalue++)
         lua_getupvalue(L, function, upvalue);
-    holdall_message *message =
-        pack_list(L, lua_touserdata(L, top + PACKER), names, count, top + REPLACE, top + RECEIVER_GLOBALS);
+    holdall_message *message = pack_list(L, lua_touserdata(L, top + PACKER), names, count, top + SETTINGS);
     lua_settop(L, top);
     return message;
 }
@@ -81,35 +80,42 @@ static int pack(lua_State *L)
 {
     int count = lua_gettop(L) - 1;
     holdall_message **slot = push_empty_object(L);
-    *slot = pack_list(L, lua_touserdata(L, lua_upvalueindex(PACKER)), 1, count, lua_upvalueindex(REPLACE),
-                      lua_upvalueindex(RECEIVER_GLOBALS));
+    *slot = pack_list(L, lua_touserdata(L, lua_upvalueindex(PACKER)), 1, count, lua_upvalueindex(SETTINGS));
     lua_copy(L, -1, lua_upvalueindex(LAST_OBJECT));
     lua_pushnumber(L, (double)message_contents(*slot)->graph_size);
     return 2;
 }
 
+static bool has_setting(lua_State *L, const char *name)
+{
+    lua_getfield(L, 2, name);
+    bool is_set = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return is_set;
+}
+
 int pool_packer_new(lua_State *L)
 {
-    lua_settop(L, 3);
-    encode_options options = ENCODE_DEFAULTS;
-    options_read(L, 1, NULL, encode_option_read, &options);
-    options.copies_storages = lua_toboolean(L, 2);
-    packer made = {codec_state_get(L), options};
+    luaL_checktype(L, 2, LUA_TTABLE);
+    packer made = {codec_state_get(L), ENCODE_DEFAULTS};
+    made.options.settings = 2;
+    options_read(L, 1, NULL, encode_option_read, &made.options);
+    made.options.copies_storages = has_setting(L, "copies_storages");
+    made.options.is_pooled = has_setting(L, "is_pooled");
+    made.options.is_job = has_setting(L, "ledger");
+    made.options.narrows = has_setting(L, "narrows");
     *(packer *)lua_newuserdata(L, sizeof made) = made;
-    if (options.replace)
-        lua_pushvalue(L, options.replace);
-    else
-        lua_pushnil(L);
-    lua_pushvalue(L, 3);
+    lua_pushvalue(L, 2);
     lua_pushnil(L);
     lua_pushcclosure(L, pack, LAST_OBJECT);
     return 1;
 }
 
-void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message)
+void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message, bool is_job)
 {
     if (flat_decode_message(L, state, message)) return;
     decode_options options = DECODE_DEFAULTS;
     options.trusted = true;
+    options.is_job = is_job;
     decode_message(L, state, message, &options);
 }

@@ -129,7 +129,7 @@ static double push_outcome(lua_State *L, const ticket_object *object)
     if (ended->fault) raise_error(L, ended->fault);
     if (!ended->outcome) raise_status(L, HOLDALL_NO_MEMORY, "not enough memory in the worker");
     double label = ended->label;
-    pool_packer_push_list(L, object->codec, ended->outcome);
+    pool_packer_push_list(L, object->codec, ended->outcome, false);
     ticket_pop(held);
     return label;
 }

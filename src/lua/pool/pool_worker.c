@@ -59,7 +59,7 @@ static void push_own_copy(lua_State *L, codec_state *codec, holdall_message *mes
 {
     holdall_message **copy = message_object_push(L);
     CALL_OR_RAISE(L, message_copy, message, false, copy);
-    pool_packer_push_list(L, codec, *copy);
+    pool_packer_push_list(L, codec, *copy, true);
     lua_remove(L, -2);
 }
 
@@ -70,7 +70,10 @@ static void push_routine(lua_State *L, const worker *self)
     lua_rawget(L, lua_upvalueindex(ROUTINES));
     if (!lua_isnil(L, -1)) return;
     lua_pop(L, 1);
-    (self->copies_storages ? push_own_copy : pool_packer_push_list)(L, self->codec, self->job->routine);
+    if (self->copies_storages)
+        push_own_copy(L, self->codec, self->job->routine);
+    else
+        pool_packer_push_list(L, self->codec, self->job->routine, true);
     lua_pushlightuserdata(L, self->job->ticket);
     lua_pushvalue(L, -2);
     lua_rawset(L, lua_upvalueindex(ROUTINES));
@@ -140,8 +143,9 @@ static int run(lua_State *L)
         lua_insert(L, 1);
     } else {
         lua_pushvalue(L, lua_upvalueindex(current->routine ? APPLY : self->is_set_up ? CALL : START));
-        pool_packer_push_list(L, self->codec, current->request);
+        pool_packer_push_list(L, self->codec, current->request, true);
         lua_pushnumber(L, current->label);
+        lua_pushboolean(L, has_tensors(current->request) || has_tensors(current->routine));
         if (current->routine) push_routine(L, self);
     }
     lua_call(L, lua_gettop(L) - 1, 1);
@@ -202,6 +206,18 @@ static void open_libraries(lua_State *L, const worker *self)
     lua_pop(L, 2);
 }
 
+/* notice() -> the list that the owner posted last, or nothing */
+static int read_notice(lua_State *L)
+{
+    const worker *self = lua_touserdata(L, lua_upvalueindex(1));
+    holdall_message **notice = message_object_push_brief(L);
+    *notice = queue_read_notice(self->queue);
+    if (!*notice) return 0;
+    pool_packer_push_list(L, codec_state_get(L), *notice, false);
+    message_object_release(L, -2);
+    return 1;
+}
+
 static void push_job_functions(lua_State *L)
 {
     static const char *const names[] = {"start", "call", "apply", "fail"};
@@ -209,6 +225,9 @@ static void push_job_functions(lua_State *L)
     lua_pushliteral(L, "holdall.pool.worker");
     lua_call(L, 1, 1);
     int module = lua_gettop(L);
+    lua_pushvalue(L, WORKER);
+    lua_pushcclosure(L, read_notice, 1);
+    lua_setfield(L, module, "notice");
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         lua_getfield(L, module, names[i]);
     lua_remove(L, module);

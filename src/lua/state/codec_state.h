@@ -16,7 +16,8 @@
     X(GLOBAL_TABLE) X(LOADED) X(NAMED) X(REGISTERED) X(HOOKED) X(OVERLAYS) \
     X(PROTOTYPES) X(STRIPPED_PROTOTYPES) X(FACTORIES) X(REFRESH) X(DESCRIBE) X(REPLACE) \
     X(PROTOTYPE) X(GLOBALS) X(REFUSE) X(FACTORY) X(LEAF) X(TENSOR) \
-    X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL)
+    X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL) \
+    X(SIDE_TABLES) X(CALL_KEY) X(INDEX_KEY) X(LOCAL) X(END_JOB) X(KEEP_SERVICES) X(FALLBACKS)
 // clang-format on
 #define POLICY_CONSTANT(name) POLICY_##name,
 
@@ -43,7 +44,7 @@ struct codec_state {
     bool tuned;
     bool is_closed;
     bool has_policy;
-    bool has_registrations;
+    bool has_named_tables;
     bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
@@ -52,8 +53,8 @@ struct codec_state {
     codec_spare spare_encoder, spare_decoder;
     huge_blocks huge_blocks;
     key_cache keys;
-    uint64_t registered_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
-    int nesting;                                        /* tasks that have not ended */
+    uint64_t named_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
+    int nesting;                                   /* tasks that have not ended */
     codec_task task;
     void *context;
     int runner; /* a registry reference, as are the following */
@@ -88,12 +89,12 @@ static inline size_t codec_state_filter_bit(uint64_t address)
     return (size_t)(address >> 6) % TABLE_FILTER_BITS;
 }
 
-/* Any plain table may have been registered. This spares nearly all others the look-up. */
-static inline bool codec_state_may_have_registered(const codec_state *state, word table)
+/* Any plain table may have been registered, or be a marker. This spares nearly all others the look-up. */
+static inline bool codec_state_may_have_name(const codec_state *state, word table)
 {
-    if (!state->has_registrations) return false;
+    if (!state->has_named_tables) return false;
     size_t bit = codec_state_filter_bit(table);
-    return !state->tuned || (state->registered_tables[bit / 64] >> bit % 64 & 1);
+    return !state->tuned || (state->named_tables[bit / 64] >> bit % 64 & 1);
 }
 
 /* Pushes the function for codec_state_run. The task's arguments go above it. */

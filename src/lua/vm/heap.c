@@ -198,3 +198,17 @@ uint64_t heap_fingerprint(heap *values, word table)
     lua_pop(values->L, 1);
     return sum;
 }
+
+uint64_t heap_function_fingerprint(lua_State *L, bool tuned, int index)
+{
+    uint64_t sum = 0;
+    if (tuned) {
+        heap_table view = heap_view_tuned(*vm_stack_slot(L, index));
+        for (size_t i = 0; i < view.node_count; i++)
+            if (word_is(heap_pair_in(&view, i)->value, KIND_FUNCTION)) sum += heap_pair_in(&view, i)->value;
+        return sum;
+    }
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+        if (lua_isfunction(L, -1)) sum += (uintptr_t)lua_topointer(L, -1);
+    return sum;
+}

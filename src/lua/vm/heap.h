@@ -261,3 +261,6 @@ static inline void heap_set_item(heap *values, word table, uint32_t key, word va
 
 /* A number that changes when the set of objects among a table's values does. It stays valid between calls. */
 uint64_t heap_fingerprint(heap *values, word table);
+
+/* The same for the functions in the table at a positive index. It needs no open heap, and never raises. */
+uint64_t heap_function_fingerprint(lua_State *L, bool tuned, int index);

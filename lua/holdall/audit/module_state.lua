@@ -1,0 +1,158 @@
+-- Reads the code of a module to find the state that it keeps, which stays behind when the module goes by name.
+
+local Paths = require "holdall.graph.paths"
+local core = require "holdall.core"
+local index = require "holdall.names.index"
+local naming = require "holdall.names.naming"
+local standard = require "holdall.standard"
+
+local module_state = {}
+
+local getupvalue, upvalueid = debug.getupvalue, debug.upvalueid
+
+require "holdall.interpreted"()
+
+local PLAIN_TYPES = { number = true, string = true, boolean = true }
+
+---Whether a module's field is data that may differ at the receiver, and not its code, a class or a marker.
+---@param value any
+---@return boolean?
+function module_state.is_data(value)
+  if type(value) == "userdata" then return core.is_tensor(value) end
+  if type(value) ~= "table" then return PLAIN_TYPES[type(value)] end
+  for _, item in next, value do
+    if type(item) == "function" then return false end
+  end
+  return next(value) ~= nil or debug.getmetatable(value) == nil
+end
+
+---Whether a function in a module's field is one of several that the field may hold: it has another name, or none.
+---@param value any
+---@param field string
+---@param map holdall.ModuleMap
+---@return boolean
+function module_state.was_put_there(value, field, map)
+  if type(value) ~= "function" or standard.is_native(value) then return false end
+  if not naming.labels(value, "value") then return true end
+  for _, way in ipairs(map.places[value] and map.places[value].ways or {}) do
+    if way.key ~= field and (way.from.prototype == nil or module_state.code_of(map).fields[field]) then return true end
+  end
+  return false
+end
+
+---Whether a function changes the table in one of its upvalues, by a store or by table.insert or table.remove.
+---@param variables table<string|integer, holdall.Variable>
+---@param slot integer
+---@return boolean?
+function module_state.changes(variables, slot)
+  local uses, library = variables[slot], variables.table
+  return uses and (uses.is_changed or (uses.escapes and library and (library.fields.insert or library.fields.remove)))
+end
+
+---@class holdall.ModuleCode
+---@field variables table<function, table<string|integer, holdall.Variable>> of each of its own functions
+---@field written table<any, true> the cells that they assign, and the tables that they change
+---@field fields table<string, true> the constant fields that they set
+
+---@type table<holdall.ModuleMap, holdall.ModuleCode>
+local known = setmetatable({}, { __mode = "k" })
+
+---@param map holdall.ModuleMap
+---@return holdall.ModuleCode
+function module_state.code_of(map)
+  if known[map] then return known[map] end
+  local functions, bare = {}, {}
+  for object, place in next, map.places do
+    if place.prototype and index.is_own(map, debug.getinfo(object, "S").source) then
+      functions[#functions + 1], bare[#bare + 1] = object, setfenv(assert(load(string.dump(object))), _G)
+    end
+  end
+  local paths = Paths.new(core.survey(bare, { globals = "receiver" }), {})
+  local code = { variables = setmetatable({}, { __mode = "k" }), written = setmetatable({}, { __mode = "k" }) }
+  code.fields = {}
+  for i, node in ipairs(paths.graph:select "function") do
+    local fn, variables = functions[i], paths:code(node).variables
+    code.variables[fn] = variables
+    for slot, uses in next, variables do
+      for field in next, uses.fields_set do code.fields[field] = true end
+      local value = type(slot) == "number" and select(2, getupvalue(fn, slot))
+      if type(slot) == "number" and uses.is_assigned then code.written[upvalueid(fn, slot)] = true end
+      if type(value) == "table" and module_state.changes(variables, slot) then code.written[value] = true end
+    end
+  end
+  paths.graph:free()
+  known[map] = code
+  return code
+end
+
+---@class holdall.StateSearch
+---@field map holdall.ModuleMap
+---@field code holdall.ModuleCode
+---@field queue function[]
+---@field seen table<function, true>
+---@field found table<string, true>
+
+---@param search holdall.StateSearch
+---@param value any
+local function follow(search, value)
+  if search.code.variables[value] and not search.seen[value] then
+    search.seen[value], search.queue[#search.queue + 1] = true, value
+  end
+end
+
+---A public field can be set by anyone, unless it is named as a constant is.
+---@param search holdall.StateSearch
+---@param name string
+---@param holder table
+---@param uses holdall.Variable
+local function read_fields(search, name, holder, uses)
+  local place = search.map.places[holder]
+  local is_public = place and index.paths(place) and place.is_public
+  for field in next, uses.fields do
+    local value = rawget(holder, field)
+    local is_settable = (is_public or search.code.written[holder]) and not field:find "^_*%u[%u%d_]*$"
+    if is_settable and (module_state.is_data(value) or module_state.was_put_there(value, field, search.map)) then
+      search.found[name .. "." .. field] = true
+    end
+    follow(search, value)
+  end
+end
+
+---@param search holdall.StateSearch
+---@param fn function
+---@param slot integer
+---@param uses holdall.Variable
+local function read_upvalue(search, fn, slot, uses)
+  local name, value = getupvalue(fn, slot)
+  local is_table = type(value) == "table" and search.map.places[value]
+  follow(search, value)
+  if is_table then read_fields(search, name, value, uses) end
+  if search.code.written[upvalueid(fn, slot)] or (is_table and uses.escapes and search.code.written[value]
+    and next(value) ~= nil and module_state.is_data(value) and not debug.getmetatable(value)) then
+    search.found[name] = true
+  end
+end
+
+---The settable state that some functions of a module read, themselves or through others of that module.
+---@param map holdall.ModuleMap
+---@param starts any[]
+---@param travels fun(global: string): boolean?
+---@return table<string, true> names
+function module_state.read_by(map, starts, travels)
+  local search = { map = map, code = module_state.code_of(map), queue = {}, seen = {}, found = {} }
+  for _, start in next, starts do follow(search, start) end
+  for _, fn in ipairs(search.queue) do
+    for variable, uses in next, search.code.variables[fn] do
+      if type(variable) == "number" and uses.is_read then
+        read_upvalue(search, fn, variable, uses)
+      elseif uses.is_read and getfenv(fn) == _G and not travels(variable) then
+        local value = rawget(_G, variable)
+        local is_set = type(value) ~= "nil" and not standard.owns_global(variable, value) and not index.seen[value]
+        search.found["the global " .. variable] = is_set or nil
+      end
+    end
+  end
+  return search.found
+end
+
+return module_state

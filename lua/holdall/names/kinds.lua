@@ -1,0 +1,63 @@
+-- Tells classes and markers from data, by their shape alone.
+
+local kinds = {}
+
+local getmetatable, next, rawequal, rawget, type = debug.getmetatable, next, rawequal, rawget, type
+
+require "holdall.interpreted"()
+
+---The metatables that a class keeps for its instances, if it is not one itself, by their keys in it.
+---@param class table
+---@return table<string, table>
+function kinds.parts(class)
+  local parts, metatable = {}, getmetatable(class)
+  if rawget(class, "__index") or not metatable or not rawget(metatable, "__call")
+    or rawequal(rawget(metatable, "__index"), metatable) then
+    return parts
+  end
+  for prefix, holder in next, { [""] = class, ["(metatable)."] = metatable } do
+    for key, value in next, holder do
+      if type(key) == "string" and type(value) == "table" and rawget(value, "__index") then
+        parts[prefix .. key] = value
+      end
+    end
+  end
+  return parts
+end
+
+---@param object any
+---@return boolean
+local function has_function(object)
+  for _, value in next, type(object) == "table" and object or {} do
+    if type(value) == "function" then return true end
+  end
+  return false
+end
+
+---A class has metamethods, or serves as a metatable, or makes instances with one. A metatable without code that only
+---leads to a table of defaults, or makes its table weak, is data.
+---@param object table
+---@param is_metatable boolean?
+---@return boolean
+function kinds.is_class(object, is_metatable)
+  local index = rawget(object, "__index")
+  if index ~= nil then return rawequal(index, object) or has_function(object) or has_function(index) end
+  for key, value in next, object do
+    if type(value) == "function" and type(key) == "string" and key:sub(1, 2) == "__" then return true end
+  end
+  if is_metatable then return rawget(object, "__mode") == nil and rawget(object, "__newindex") == nil end
+  return next(kinds.parts(object)) ~= nil
+end
+
+---A marker is an empty table that is no instance, and has a constant's name or a metatable of its own.
+---@param object table
+---@param key any under which it was found
+---@return boolean
+function kinds.is_marker(object, key)
+  if next(object) ~= nil then return false end
+  local metatable = getmetatable(object)
+  if metatable then return not rawget(metatable, "__index") and not rawget(metatable, "__mode") end
+  return type(key) == "string" and key:find "^_*%u[%u%d_]*$" ~= nil
+end
+
+return kinds
