@@ -282,3 +282,41 @@ test("a_definition_that_is_no_table_is_corrupt_to_load_and_to_verify", function(
   raises(function() holdall.decode(bytes, { trusted = true }) end, "holdall: corrupt: a definition that is no table")
   raises(function() require("holdall.files").verify(harness.temporary_file(bytes)) end, "a definition that is no table")
 end)
+
+test_nn("workers_share_a_models_parameters_and_have_their_own_buffers", function()
+  local nn = require "nn"
+  local model = nn.Sequential():add(nn.Linear(8, 64)):add(nn.Tanh()):add(nn.View(-1)):add(nn.Sum())
+  local function predict(batch) return model:forward(batch):sum() end
+  local batches, wanted = {}, {}
+  for i = 1, 100 do
+    batches[i] = torch.randn(i, 8)
+    wanted[i] = predict(batches[i])
+  end
+  local pool, output = holdall.pool { workers = 2 }, model.modules[1].output:clone()
+  same(pool:map(predict, batches), wanted)
+  equal(model.modules[1].output:dist(output), 0)
+  pool:submit(function() model.modules[1].weight:zero() end):wait()
+  equal(model.modules[1].weight:norm(), 0)
+  pool:close()
+end)
+
+test_real("workers_have_the_owners_default_tensor_type", function()
+  equal(torch_harness.run [[
+    require("torch").setdefaulttensortype "torch.FloatTensor"
+    io.write(require("holdall").pool { workers = 1 }:submit(function() return torch.Tensor(1):type() end):wait())]],
+    "torch.FloatTensor")
+end)
+
+test_nn("a_saved_model_loads_as_data_without_torch_or_trust", function()
+  local nn, path = require "nn", harness.temporary_path()
+  holdall.save(path, nn.Sequential():add(nn.Linear(3, 2)))
+  equal(torch_harness.run([[
+    local layer = require("holdall").load(arg[1]).modules[1]
+    print(getmetatable(layer).__typename, layer.weight:shape()[2], package.loaded.torch)]], path), "nn.Linear\t3\tnil\n")
+end)
+
+test_tds("the_audit_warns_of_a_write_to_a_shared_container", function()
+  local hash = require("tds").Hash()
+  equal(holdall.audit(function(key) hash[key] = 1 end).warnings[1].kind, "shared_write")
+  same(holdall.audit(function(key) return hash[key] end).warnings, {})
+end)

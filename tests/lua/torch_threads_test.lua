@@ -144,3 +144,24 @@ harness.test("install_names_a_wrong_option", function()
   local bridge = require "holdall.torch"
   harness.raises(function() bridge.install { max_byte = 1 } end, "'install'", "unknown option 'max_byte'")
 end)
+
+test("of_a_jobs_environment_only_what_it_names_travels", function()
+  equal(run("", [[
+    local pool = threads.Threads(1, function() shared = "worker's" end)
+    shared = "owner's"
+    local environment = setmetatable({ wanted = 1, unrelated = io.tmpfile() }, { __index = _G })
+    pool:addjob(setfenv(function() return wanted, shared end, environment), print)
+    pool:terminate()]]), "1\tworker's\n")
+end)
+
+torch_harness.needing("threads", "nn")("a_models_buffers_are_shared_only_if_the_program_chose_that", function()
+  local program = [[
+    threads.Threads.serialization "threads.sharedserialize"
+    local model, pool = require("nn").Linear(1, 1), threads.Threads(1)
+    model:forward(torch.ones(1)):zero()
+    pool:addjob(function() model.output:fill(1) model.weight:fill(2) end)
+    pool:terminate()
+    io.write(model.output[1], model.weight[1][1])]]
+  equal(run("", program), "12")
+  equal(run("{ storages = 'share' }", program), "02")
+end)

@@ -40,8 +40,12 @@
 ---@field count integer of the objects that stand under that name
 ---@field bytes integer with what they hold, but for what has a name of its own
 
+---@alias holdall.WarningKind
+---| "captured_table"|"small_view"|"hidden_globals"|"stand_in"
+---| "module_state"|"module_local"|"whole_module"|"shared_write"
+
 ---@class holdall.AuditWarning
----@field kind "captured_table"|"small_view"|"module_state"|"hidden_globals"|"stand_in" which warning it is
+---@field kind holdall.WarningKind which warning it is
 ---@field path string what it is about
 ---@field message string what is wrong, and what to do
 

@@ -14,16 +14,17 @@ require "holdall.interpreted"()
 
 local PLAIN_TYPES = { number = true, string = true, boolean = true }
 
----Whether a module's field is data that may differ at the receiver, and not its code, a class or a marker.
+---Whether a module's field is data that may differ at the receiver, and not a class, a marker or a table of its code.
 ---@param value any
 ---@return boolean?
 function module_state.is_data(value)
   if type(value) == "userdata" then return core.is_tensor(value) end
   if type(value) ~= "table" then return PLAIN_TYPES[type(value)] end
+  if naming.labels(value, "value") then return false end
   for _, item in next, value do
-    if type(item) == "function" then return false end
+    if not (index.seen[item] and naming.labels(item, "value")) then return true end
   end
-  return next(value) ~= nil or debug.getmetatable(value) == nil
+  return next(value) == nil
 end
 
 ---Whether a function in a module's field is one of several that the field may hold: it has another name, or none.

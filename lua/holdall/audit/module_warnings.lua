@@ -4,6 +4,7 @@ local Paths = require "holdall.graph.paths"
 local core = require "holdall.core"
 local descriptions = require "holdall.graph.descriptions"
 local index = require "holdall.names.index"
+local kinds = require "holdall.names.kinds"
 local module_state = require "holdall.audit.module_state"
 local naming = require "holdall.names.naming"
 local phrases = require "holdall.audit.phrases"
@@ -60,8 +61,7 @@ local function warn_of_fields(tree, capture, export, warn)
   for field in pairs(capture.uses.fields) do
     local value = rawget(export.object, field)
     export.fields[field] = true
-    state[field] = module_state.is_data(value) and not naming.labels(value, "value")
-      or module_state.was_put_there(value, field, export.map) or nil
+    state[field] = module_state.is_data(value) or module_state.was_put_there(value, field, export.map) or nil
   end
   if not next(state) then return end
   warn("module_state", capture.holder,
@@ -132,7 +132,9 @@ function module_warnings.find(tree, found, live, warn, shares_locals)
   end
   for _, node in ipairs(tree.graph:select "name") do
     local export = exports[node]
-    if export and not naming.labels(export.object, "value") and select(4, tree.graph:step(node)) ~= "metatable" then
+    local is_service = export and (kinds.is_resource(export.object) and not export.is_module
+      or not naming.labels(export.object, "value") and select(4, tree.graph:step(node)) ~= "metatable")
+    if is_service then
       warn("module_state", node, "%s cannot be copied, so it goes by name, and the receiver has its own",
         (descriptions.name(tree, node)))
     elseif export and not shares_locals then

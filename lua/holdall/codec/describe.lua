@@ -74,13 +74,31 @@ local function explain(object)
     "make it in the worker, or register it, or its metatable with hooks"
 end
 
+---Whether an object of a module cannot be copied. A copy of a table would mix its data with the receiver's resource.
+---@param session table
+---@param object any
+---@return boolean
+local function is_service(session, object)
+  if session.services and session.services[object] then return true end
+  if type(object) ~= "table" or not index.seen[object] then return false end
+  local omitted = session.settings and session.settings.omit
+  for key, value in next, object do
+    if kinds.is_resource(value) and not registry.by_value[value] and not registry.by_metatable[getmetatable(value)]
+      and not (omitted and omitted[key]) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param session table
 ---@param object any
 ---@param role holdall.Role
 ---@return any[]?
 local function labels_of(session, object, role)
   session.globals = session.globals or (session.names_globals and index.new_map "_G")
-  return naming.labels(object, session.services and session.services[object] and "service" or role, session.globals)
+  return naming.labels(object, role, session.globals)
+    or (role == "value" and is_service(session, object) and naming.labels(object, "service") or nil)
 end
 
 ---A C function, a userdata, cdata or a coroutine. A module may have gained it since the index was made.

@@ -266,6 +266,7 @@ function index.refresh(all)
       for last in name:gmatch "()%." do due[name:sub(1, last - 1)] = loaded[name:sub(1, last - 1)] and true end
     end
   end
+  for name in next, index.maps do index.maps[name] = index.module(name) and index.maps[name] or nil end
   for name in next, due do renew(name) end
 end
 

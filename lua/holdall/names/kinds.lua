@@ -1,10 +1,15 @@
--- Tells classes and markers from data, by their shape alone.
+-- Tells classes, markers and resources from data, by their shape alone.
+
+local core = require "holdall.core"
+local standard = require "holdall.standard"
 
 local kinds = {}
 
 local getmetatable, next, rawequal, rawget, type = debug.getmetatable, next, rawequal, rawget, type
 
 require "holdall.interpreted"()
+
+local STORAGE = debug.getregistry()["holdall.storage"]
 
 ---The metatables that a class keeps for its instances, if it is not one itself, by their keys in it.
 ---@param class table
@@ -58,6 +63,15 @@ function kinds.is_marker(object, key)
   local metatable = getmetatable(object)
   if metatable then return not rawget(metatable, "__index") and not rawget(metatable, "__mode") end
   return type(key) == "string" and key:find "^_*%u[%u%d_]*$" ~= nil
+end
+
+---A resource is a userdata that its finalizer closes, such as a file or a socket. Tensors and Torch7's objects travel.
+---@param value any
+---@return boolean
+function kinds.is_resource(value)
+  local metatable = type(value) == "userdata" and not standard.builtins[value] and getmetatable(value)
+  return metatable and rawget(metatable, "__gc") and not rawget(metatable, "__typename")
+    and not core.is_tensor(value) and metatable ~= STORAGE or false
 end
 
 return kinds
