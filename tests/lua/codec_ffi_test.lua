@@ -97,3 +97,35 @@ test("a_type_that_holds_a_pointer_travels_through_hooks", function()
   })
   harness.same(round_trip { Text "hello" }, { { restored = "hello" } })
 end)
+
+harness.test("many_values_of_one_type_arrive_as_each_alone_would", function()
+  ffi.cdef "typedef struct { int id; float weight; } run_item;"
+  holdall.register("run_item", ffi.typeof "run_item")
+  local array, special, list = ffi.new("run_item[1]", { { 7, 0.5 } }), 9LL, {}
+  for i = 1, 20 do
+    list[#list + 1], list[#list + 2], list[#list + 3] = -i * 1LL, i * 1ULL, ffi.new("run_item", -i, i / 4)
+  end
+  list.again, list[61], list[62] = list[1], array[0], ffi.new("run_item", 1, 0 / 0)
+  local copy = holdall.decode(holdall.encode(list))
+  for i = 1, 20 do
+    harness.same({ tostring(copy[3 * i - 2]), tostring(copy[3 * i - 1]), copy[3 * i].id, copy[3 * i].weight },
+      { -i .. "LL", i .. "ULL", -i, i / 4 })
+  end
+  assert(rawequal(copy.again, copy[1]) and copy[61].id == 7 and copy[62].weight ~= copy[62].weight)
+  ffi.cast("uint32_t *", list[62])[1] = 0xffffffff
+  harness.raises(function() holdall.decode(holdall.encode(list)) end, "holdall: untrusted:")
+  holdall.register("special", special)
+  assert(rawequal(holdall.decode(holdall.encode { 1LL, 2LL, special })[3], special))
+  holdall.register("special", false)
+end)
+
+harness.test("every_copy_of_a_struct_with_a_finalizer_gets_it", function()
+  local finalized = 0
+  local Guarded = ffi.metatype("struct { int id; }", { __gc = function() finalized = finalized + 1 end })
+  holdall.register("guarded", Guarded)
+  local list = { Guarded(1), Guarded(2), Guarded(3) }
+  holdall.decode(holdall.encode(list))
+  collectgarbage()
+  collectgarbage()
+  harness.same({ finalized, #list }, { 3, 3 })
+end)

@@ -299,3 +299,21 @@ test("a_value_too_long_for_a_string_is_refused_before_it_is_copied", function()
   raises(function() holdall.encode(untouched) end, "holdall: too_large:", "holdall.save")
   untouched:release()
 end)
+
+test("keys_that_are_data_get_no_shapes_and_records_among_them_still_do", function()
+  local once, mixed = {}, {}
+  for i = 1, 1000 do once[i], mixed[i] = { ["user" .. i + 1000] = 1 }, { ["user" .. i + 1000] = 1 } end
+  for i = 1001, 2000 do mixed[i] = { a_long_name_of_a_field = 1 } end
+  harness.at_most(#holdall.encode(once), 11 * 1000 + 300)
+  harness.at_most(#holdall.encode(mixed), 16 * 1000 + 400)
+  harness.same(holdall.decode(holdall.encode(mixed)), mixed)
+end)
+
+test("an_integer_arrives_as_one_where_the_vm_has_integers", function()
+  local function product(zero) return tostring(zero * -1) end
+  jit.off(product)
+  for _, value in ipairs { { 0 }, { 0, {} }, { 0, 0, 0, 0, 0, 0, {} } } do
+    equal(product(holdall.decode(holdall.encode(value))[1]), product(0))
+  end
+  equal(product(holdall.decode(holdall.encode(0))), product(0))
+end)

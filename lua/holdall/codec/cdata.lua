@@ -92,6 +92,7 @@ function cdata.describe(object)
   local id = ctypes.id_of(object)
   if ctypes.id_if_type(object) then return nil, explain(object, id) end
   local name, rank, inner, element_id = ctypes.elements(id)
+  if registry.plain_ctypes[id] == nil then registry.plain_ctypes[id] = true end -- a reference to it has another id
   if name and rank == 0 then
     local box = SCALARS[name].many(1)
     box[0] = object
@@ -111,6 +112,7 @@ end
 ---@param name string
 ---@param bytes string
 ---@return ffi.cdata*
+---@return [integer, integer][] floats the offset and size of each, for the decoder to make more like it
 function cdata.scalar(name, bytes)
   local scalar = SCALARS[name]
   local box = scalar.many(1)
@@ -120,7 +122,7 @@ function cdata.scalar(name, bytes)
       ffi.cast(float[2] == 4 and "float *" or "double *", box)[i - 1] = 0 / 0
     end
   end
-  return scalar.one(box[0])
+  return scalar.one(box[0]), scalar.floats
 end
 
 ---Only trusted input gets here, as each new inner dimension takes a place in the FFI's table of types.
@@ -178,12 +180,13 @@ end
 ---@param layout string
 ---@param bytes string
 ---@return ffi.cdata*
+---@return [integer, integer][] floats as for a scalar
 function cdata.struct(entry, trusted, layout, bytes)
   check_layout(entry, layout)
   if not trusted then refuse_unusual_nans(entry, bytes) end
   local struct = ffi.new(entry.value)
   ffi.copy(struct, bytes, #bytes)
-  return struct
+  return struct, not trusted and entry.floats or {}
 end
 
 return cdata

@@ -40,11 +40,16 @@ return {
   LOADED = package.loaded,
   CALL_KEY = "__call",
   INDEX_KEY = "__index",
+  METATABLE_KEY = "__metatable",
+  TYPENAME_KEY = "__typename",
 
   -- Tables that the codec looks an object up in, to learn whether it need ask at all.
   NAMED = index.seen,
   SIDE_TABLES = index.side_tables,
   REGISTERED = registry.by_value,
+  NAMES = registry.names,
+  VALUES = registry.values,
+  PLAIN_CTYPES = registry.plain_ctypes,
   HOOKED = registry.by_metatable,
   OVERLAYS = overlays.all,
   PROTOTYPES = closures.known[false],

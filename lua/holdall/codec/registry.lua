@@ -35,6 +35,15 @@ registry.by_metatable = {}
 ---@type table<integer, holdall.Registration>
 registry.by_ctype_id = {}
 
+---What the codec reads without a call: each value's name, unless it is a part or an FFI type, and each name's value.
+---@type table<any, string>, table<string, any>
+registry.names, registry.values = {}, {}
+
+---The FFI types whose values the encoder may write as it wrote the first: they hold their own bytes, and none of them
+---is registered by itself.
+---@type table<integer, boolean>
+registry.plain_ctypes = {}
+
 local HOOK_RULES = { save = "function", restore = "function", create = "function", fill = "function" }
 
 ---Returns a copy, which later changes to the caller's table do not reach.
@@ -56,6 +65,7 @@ end
 ---@param listed holdall.Registration? the entry itself, or nil to take it out
 local function list(entry, listed)
   registry.by_value[entry.value] = listed
+  registry.names[entry.value] = listed and not listed.part and not listed.ctype_id and listed.name or nil
   if entry.ctype_id then
     registry.by_ctype_id[entry.ctype_id] = listed
   elseif type(entry.value) == "table" then
@@ -71,7 +81,7 @@ end
 ---@param name string
 local function forget(name)
   local entry = registry.by_name[name]
-  registry.by_name[name] = nil
+  registry.by_name[name], registry.values[name] = nil, nil
   if not entry or registry.by_value[entry.value] ~= entry then return end
   list(entry, nil)
   repeat entry = entry.former until not entry or registry.by_name[entry.name] == entry
@@ -100,7 +110,8 @@ local function add(name, value, hooks)
     entry.parts = entry.parts or {}
     entry.parts[#entry.parts + 1] = { name = name, value = part, hooks = hooks, part = key }
   end
-  registry.by_name[name] = entry
+  registry.by_name[name], registry.values[name] = entry, value
+  if kind == "cdata" and not ctype_id then registry.plain_ctypes[lazy("holdall.codec.ctypes").id_of(value)] = false end
   list(entry, entry)
 end
 

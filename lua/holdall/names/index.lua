@@ -235,7 +235,7 @@ local function renew(name)
     end
     index.seen[object] = index.seen[object] or {}
     index.seen[object][name] = true
-    if place.is_marker then core.note_name(object) end
+    if place.is_marker or metatable then core.note_name(object) end
   end
   index.maps[name] = map
   return map

@@ -31,6 +31,9 @@ static inline uint32_t *address_map_slot(address_map *map, uint64_t address)
     return map->latest_slots + (address >> ADDRESS_SPACING_BITS) % ADDRESS_SLOTS;
 }
 
+/* What the slot holds, without making one. Other slots stay valid. */
+uint32_t address_map_get(const address_map *map, uint64_t address);
+
 static inline void address_map_clear(address_map *map)
 {
     identity_map_clear(&map->pages);

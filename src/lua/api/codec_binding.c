@@ -81,7 +81,7 @@ static int decode(lua_State *L)
     return 1;
 }
 
-/* note_name(value): it is registered, or a marker, so the encoder must look it up. */
+/* note_name(value): it is registered, or a marker or an object of a module, so the encoder must look it up. */
 static int note_name(lua_State *L)
 {
     codec_state *state = lua_touserdata(L, lua_upvalueindex(1));

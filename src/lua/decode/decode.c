@@ -67,6 +67,8 @@ static int decode(lua_State *L, void *context)
     d->tensor_count = call->parts.tensor_count;
     d->tensors_used = d->wrappers = 0;
     d->is_anchoring = false;
+    d->makes_integers = d->state->has_integers || !d->state->tuned;
+    d->anchored_objects = d->anchored_keys = d->pauses = d->cdata_count = 0;
 
     heap_open(&d->heap, L, d->state->tuned, false);
     pay_collector(d);

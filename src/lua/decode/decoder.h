@@ -2,7 +2,7 @@
  * tables, functions.c has closures, and policy.c all else that needs Lua.
  *
  * On the tuned path the collector is held back while only tables and closures are built: all of it is live, so marking
- * it would be wasted, and nothing needs an anchor. The first call to Lua anchors what there is, and ends that.
+ * it would be wasted, and nothing needs an anchor. A call to Lua anchors what there is, and ends that.
  * Everything here runs in a protected call, and may raise. */
 #pragma once
 
@@ -60,6 +60,19 @@ typedef struct decoder_prototype {
     uint32_t upvalue_count;
 } decoder_prototype;
 
+enum {
+    KNOWN_CDATA = 4,
+    MOST_KNOWN_FLOATS = 16
+};
+
+/* FFI data that the policy made. What has the same labels, but for its own bytes at the end, is made like it. */
+typedef struct known_cdata {
+    const uint8_t *labels; /* in the input */
+    uint32_t labels_size, size, type;
+    uint8_t tag, float_count;
+    uint16_t float_ends[MOST_KNOWN_FLOATS]; /* the offsets of their highest bytes */
+} known_cdata;
+
 typedef struct decoder {
     heap heap;
     codec_state *state;
@@ -69,6 +82,11 @@ typedef struct decoder {
     size_t graph_size;
     uint64_t budget, allowance; /* the bytes that may still be allocated, and that might at the start */
     bool is_anchoring;
+    bool makes_integers;                    /* which the heap has beside doubles */
+    unsigned pauses;                        /* of the collector, after the first */
+    size_t anchored_objects, anchored_keys; /* before the latest of those */
+    unsigned cdata_count;
+    known_cdata cdata[KNOWN_CDATA];
     size_t wrappers; /* frames that add nothing to the depth */
     holdall_tensor *const *tensors;
     size_t tensor_count, tensors_used;
@@ -115,6 +133,9 @@ void decoder_prepare_call(decoder *d, word current);
 /* Raises `corrupt`; or `incompatible` if it is the receiver's own name or hook that gave a value of the wrong type. */
 COLD _Noreturn void decoder_misplaced(const decoder *d, wire_place place, word value);
 
+/* After a call that was prepared while nothing was being anchored, and of which nothing is left open. */
+void decoder_pause_again(decoder *d);
+
 COLD _Noreturn void decoder_untrusted(const decoder *d, wire_tag tag);
 COLD _Noreturn void decoder_corrupt(const decoder *d, const char *what);
 COLD _Noreturn void decoder_over_budget(const decoder *d);
@@ -158,12 +179,12 @@ static inline size_t decoder_add_object(decoder *d, word object)
 }
 
 /* Returns false for a token that is no number of the format's. */
-static ALWAYS_INLINE bool decoder_number_of(wire_kind kind, const wire_token *token, word *number)
+static ALWAYS_INLINE bool decoder_number_of(bool makes_integers, wire_kind kind, const wire_token *token, word *number)
 {
     if (kind == WIRE_DOUBLE)
         *number = word_from_double(token->number);
     else if (kind == WIRE_INTEGER && WIRE_IS_GRAPH_INTEGER(token->integer))
-        *number = word_from_integer(token->integer);
+        *number = word_from_decoded(token->integer, makes_integers);
     else
         return false;
     return true;

@@ -19,13 +19,14 @@ static ALWAYS_INLINE bool is_scalar(wire_kind kind, const wire_token *token)
 }
 
 /* Returns nil for what is no scalar. It may run the collector, and does not keep a string alive. */
-static ALWAYS_INLINE word scalar_of(lua_State *L, key_cache *keys, wire_kind kind, const wire_token *token)
+static ALWAYS_INLINE word scalar_of(lua_State *L, const codec_state *state, key_cache *keys, wire_kind kind,
+                                    const wire_token *token)
 {
     if (!is_scalar(kind, token)) return WORD_NIL;
     switch (kind) {
     case WIRE_FALSE: return WORD_FALSE;
     case WIRE_TRUE: return WORD_TRUE;
-    case WIRE_INTEGER: return word_from_integer(token->integer);
+    case WIRE_INTEGER: return word_from_decoded(token->integer, state->has_integers);
     case WIRE_DOUBLE: return word_from_double(token->number);
     case WIRE_STRING:
         if (keys && token->count <= KEY_CACHE_LONGEST) return key_cache_get(keys, L, token->bytes, token->count);
@@ -35,11 +36,11 @@ static ALWAYS_INLINE word scalar_of(lua_State *L, key_cache *keys, wire_kind kin
     }
 }
 
-static ALWAYS_INLINE word read_scalar(lua_State *L, key_cache *keys, wire_reader *reader)
+static ALWAYS_INLINE word read_scalar(lua_State *L, const codec_state *state, key_cache *keys, wire_reader *reader)
 {
     wire_token token;
     wire_kind kind = wire_read(reader, &token);
-    return scalar_of(L, keys, kind, &token);
+    return scalar_of(L, state, keys, kind, &token);
 }
 
 /* The API makes it when the collector is due for a step, which it then takes. */
@@ -59,7 +60,7 @@ static ALWAYS_INLINE bool push_list(lua_State *L, const codec_state *state, wire
     heap values = {.L = L, .tuned = true};
     word table = push_table(L, state, count, 0);
     for (uint32_t i = 1; i <= count; i++) {
-        word item = read_scalar(L, NULL, reader);
+        word item = read_scalar(L, state, NULL, reader);
         if (item == WORD_NIL) return false;
         heap_set_item(&values, table, i, item);
     }
@@ -72,10 +73,10 @@ static ALWAYS_INLINE bool push_map(lua_State *L, codec_state *state, wire_reader
     word table = push_table(L, state, 0, count);
     heap_push(&values, WORD_NIL); /* where each key stays alive */
     for (uint32_t i = 0; i < count; i++) {
-        word key = read_scalar(L, &state->keys, reader);
+        word key = read_scalar(L, state, &state->keys, reader);
         if (key == WORD_NIL) return false;
         *vm_top_slot(L) = key;
-        word value = read_scalar(L, NULL, reader);
+        word value = read_scalar(L, state, NULL, reader);
         if (value == WORD_NIL) return false;
         heap_add(&values, table, key, value);
     }
@@ -89,7 +90,7 @@ static ALWAYS_INLINE bool push_root(lua_State *L, codec_state *state, wire_reade
     wire_kind kind = wire_read(reader, &root);
     if (kind == WIRE_MAP) return root.count <= MOST_SLOTS && push_map(L, state, reader, root.count);
     if (kind == WIRE_ARRAY) return root.count <= MOST_SLOTS && push_list(L, state, reader, root.count);
-    word value = scalar_of(L, NULL, kind, &root);
+    word value = scalar_of(L, state, NULL, kind, &root);
     *vm_push_slots(L, 1) = value;
     return value != WORD_NIL;
 }

@@ -156,7 +156,7 @@ static bool find_open_upvalue(decoder *d, frame *function)
             continue;
         }
         word number;
-        if (!decoder_number_of(kind, &token, &number)) return true;
+        if (!decoder_number_of(d->makes_integers, kind, &token, &number)) return true;
         d->reader = ahead;
         set_upvalue(d, function->target, slot, number);
     }

@@ -8,15 +8,22 @@
 #include "lua/tensor/tensor_object.h"
 
 enum {
-    SMALL_OBJECT_COST = 96 /* a userdata or cdata, without its payload */
+    SMALL_OBJECT_COST = 96, /* a userdata or cdata, without its payload */
+    MOST_PAUSES = 64        /* each costs a look at every open frame */
 };
+
+static void anchor_from(decoder *d, const buffer *words, size_t first)
+{
+    size_t count = BUFFER_COUNT(word, words);
+    if (first < count) heap_anchor(&d->heap, BUFFER_ITEMS(word, words) + first, count - first);
+}
 
 void decoder_prepare_call(decoder *d, word current)
 {
     if (!d->is_anchoring) {
         heap_start_anchoring(&d->heap);
-        heap_anchor(&d->heap, BUFFER_ITEMS(word, &d->objects), BUFFER_COUNT(word, &d->objects));
-        heap_anchor(&d->heap, BUFFER_ITEMS(word, &d->shape_keys), BUFFER_COUNT(word, &d->shape_keys));
+        anchor_from(d, &d->objects, d->anchored_objects);
+        anchor_from(d, &d->shape_keys, d->anchored_keys);
         for (const frame *open = BUFFER_ITEMS(frame, &d->frames); open <= decoder_top(d); open++)
             if (open->kind == FRAME_VALUE && word_is(open->extra, KIND_STRING)) heap_anchor(&d->heap, &open->extra, 1);
         for (size_t i = 0; i < BUFFER_COUNT(decoder_prototype, &d->prototypes); i++)
@@ -25,6 +32,15 @@ void decoder_prepare_call(decoder *d, word current)
     }
     decoder_keep(d, current);
     heap_resume(&d->heap);
+}
+
+void decoder_pause_again(decoder *d)
+{
+    if (!d->heap.tuned || ++d->pauses > MOST_PAUSES) return;
+    d->anchored_objects = BUFFER_COUNT(word, &d->objects);
+    d->anchored_keys = BUFFER_COUNT(word, &d->shape_keys);
+    d->is_anchoring = false;
+    heap_pause(&d->heap);
 }
 
 void decoder_push_session(decoder *d)
@@ -69,19 +85,85 @@ static word take_made(decoder *d, size_t number)
     return value;
 }
 
-word decoder_read_leaf(decoder *d, const wire_token *form)
+/* The list at the top of the stack has the offset and size of each float. */
+static void learn_cdata(decoder *d, word model, wire_tag tag, const uint8_t *start, const wire_token *bytes)
 {
     lua_State *L = d->heap.L;
+    size_t floats = lua_objlen(L, -1);
+    if (!d->heap.tuned || !lua_istable(L, -1) || floats > MOST_KNOWN_FLOATS || bytes->count > UINT16_MAX ||
+        !vm_can_make_cdata(model, bytes->bytes, bytes->count))
+        return;
+    known_cdata *known = &d->cdata[d->cdata_count++ % KNOWN_CDATA];
+    *known = (known_cdata){
+        start, (uint32_t)(bytes->bytes - start), bytes->count, vm_ctype_of(model), (uint8_t)tag, (uint8_t)floats, {0}};
+    for (size_t i = 0; i < floats; i++) {
+        lua_rawgeti(L, -1, (int)i + 1);
+        lua_rawgeti(L, -1, 1);
+        lua_rawgeti(L, -2, 2);
+        known->float_ends[i] = (uint16_t)(lua_tointeger(L, -2) + lua_tointeger(L, -1) - 1);
+        lua_pop(L, 3);
+    }
+}
+
+/* Returns nil, and reads nothing, for FFI data of a new type, or with a float that may be a NaN. */
+static ALWAYS_INLINE word read_known_cdata(decoder *d, const wire_token *form)
+{
+    for (unsigned i = 0; i < d->cdata_count && i < KNOWN_CDATA; i++) {
+        const known_cdata *known = &d->cdata[i];
+        size_t size = (size_t)known->labels_size + known->size;
+        if (known->tag != form->tag || size - form->count > d->reader.spare ||
+            memcmp(d->reader.at, known->labels, known->labels_size) != 0)
+            continue;
+        const uint8_t *bytes = d->reader.at + known->labels_size;
+        for (unsigned each = 0; each < known->float_count; each++)
+            if ((bytes[known->float_ends[each]] & 0x7f) == 0x7f) return WORD_NIL;
+        decoder_charge(d, form->count * SMALL_OBJECT_COST + 2 * size);
+        d->reader = (wire_reader){d->reader.at + size, d->reader.spare - (size - form->count)};
+        word made = vm_new_cdata(d->heap.L, known->type, bytes, known->size);
+        decoder_add_object(d, made);
+        return made;
+    }
+    return WORD_NIL;
+}
+
+/* Pushes what is registered under the name, or returns false. */
+static bool push_registered(decoder *d, const wire_token *name)
+{
+    if (!d->state->has_policy) return false;
+    lua_pushlstring(d->heap.L, (const char *)name->bytes, name->count);
+    word key = heap_pop(&d->heap);
+    word value = heap_get(&d->heap, codec_state_word(d->state, &d->heap, POLICY_VALUES), key);
+    if (value != WORD_NIL) heap_push(&d->heap, value);
+    return value != WORD_NIL;
+}
+
+word decoder_read_leaf(decoder *d, const wire_token *form)
+{
+    word value = read_known_cdata(d, form);
+    if (value != WORD_NIL) return value;
+    lua_State *L = d->heap.L;
+    const uint8_t *start = d->reader.at;
     wire_token labels[WIRE_MAX_LABELS];
     decoder_read_labels(d, form, labels);
+    if (form->tag == WIRE_REGISTERED && push_registered(d, labels))
+        return take_made(d, decoder_add_object(d, WORD_NIL));
+    bool was_anchoring = d->is_anchoring;
     decoder_prepare_call(d, WORD_NIL);
-    raise_unless_stack_fits(L, (int)form->count + 3);
+    raise_unless_stack_fits(L, (int)form->count + 5);
     start_call(d, POLICY_LEAF, form->tag);
     for (uint32_t i = 0; i < form->count; i++)
         lua_pushlstring(L, (const char *)labels[i].bytes, labels[i].count);
-    lua_call(L, (int)form->count + 2, 1);
-    if (grammar_tags[form->tag].type != TYPE_CDATA) return take_made(d, decoder_add_object(d, WORD_NIL));
-    return decoder_object(d, (uint32_t)decoder_add_object(d, heap_pop(&d->heap))); /* the bytes alone fix its type */
+    lua_call(L, (int)form->count + 2, 2);
+    if (grammar_tags[form->tag].type == TYPE_CDATA) { /* the bytes alone fix its type */
+        value = decoder_object(d, (uint32_t)decoder_add_object(d, heap_word_at(&d->heap, lua_gettop(L) - 1)));
+        learn_cdata(d, value, form->tag, start, &labels[form->count - 1]);
+        lua_pop(L, 2);
+    } else {
+        lua_pop(L, 1);
+        value = take_made(d, decoder_add_object(d, WORD_NIL));
+    }
+    if (!was_anchoring) decoder_pause_again(d);
+    return value;
 }
 
 word decoder_read_tensor(decoder *d, const wire_token *mark)

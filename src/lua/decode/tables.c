@@ -8,6 +8,7 @@
 enum {
     OBJECT_COST = 3 * sizeof(word),
     STRING_COST = 32,
+    LONG_RUN = 4,
     MOST_CACHED_KEYS = 32 /* of one table; more are a dictionary's, and would only churn the cache */
 };
 
@@ -184,19 +185,18 @@ static word open_metatable(decoder *d)
     return decoder_open(d, FRAME_WRAPPED, WORD_NIL, 0, 0);
 }
 
-static word set_metatable(decoder *d, word metatable)
+static ALWAYS_INLINE word set_metatable(decoder *d, word metatable)
 {
     if (!word_is(metatable, KIND_TABLE)) decoder_misplaced(d, PLACE_METATABLE, metatable);
     word table = decoder_close(d);
-    heap_push(&d->heap, table);
-    heap_push(&d->heap, metatable);
-    lua_setmetatable(d->heap.L, -2);
-    lua_pop(d->heap.L, 1);
+    heap_set_metatable(&d->heap, table, metatable);
     return table;
 }
 
-static OUT_OF_LINE void watch_key(decoder *d, const frame *top, double key)
+static OUT_OF_LINE void watch_key(decoder *d, const frame *top, word value)
 {
+    if (!word_is_double(value) && !word_is(value, KIND_INTEGER)) return;
+    double key = word_is_double(value) ? word_to_double(value) : word_to_int(value);
     holdall_status status = collision_guard_add(&d->collisions, top->target, UINT64_C(1) << top->detail, key);
     if (status == HOLDALL_NO_MEMORY) raise_no_memory(d->heap.L);
     if (status != HOLDALL_OK)
@@ -228,13 +228,17 @@ static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
         decoder_admit(d, WIRE_FORM, form, PLACE_ITEM); /* which then takes a few instructions */
         return decoder_open_function(d, form);
     }
-    decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
-    switch (form->tag) {
-    case WIRE_TABLE: return open_table(d, form->argument, (form->count - form->argument) / 2);
-    case WIRE_SHAPE: return open_shape(d, form);
-    case WIRE_METATABLE: return open_metatable(d);
-    default: return grammar_is_leaf(form->tag) ? decoder_read_leaf(d, form) : decoder_open_hooked(d, form);
+    if (form->tag == WIRE_METATABLE) {
+        decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
+        return open_metatable(d);
     }
+    if (form->tag == WIRE_TABLE) {
+        decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
+        return open_table(d, form->argument, (form->count - form->argument) / 2);
+    }
+    decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
+    if (form->tag == WIRE_SHAPE) return open_shape(d, form);
+    return grammar_is_leaf(form->tag) ? decoder_read_leaf(d, form) : decoder_open_hooked(d, form);
 }
 
 static OUT_OF_LINE word read_rare_mark(decoder *d, wire_token mark)
@@ -258,7 +262,7 @@ static ALWAYS_INLINE word read_value(decoder *d, bool is_cached_key)
     case WIRE_TRUE: return WORD_TRUE;
     case WIRE_INTEGER:
         if (UNLIKELY(!WIRE_IS_GRAPH_INTEGER(token.integer))) decoder_corrupt(d, "too large an integer");
-        return word_from_integer(token.integer);
+        return word_from_decoded(token.integer, d->makes_integers);
     case WIRE_DOUBLE: return word_from_double(token.number);
     case WIRE_STRING:
         return is_cached_key ? make_key(d, token.bytes, token.count) : make_string(d, token.bytes, token.count);
@@ -294,11 +298,12 @@ static OUT_OF_LINE void fill_numbers(decoder *d, frame *top)
     word *slots = d->heap.tuned ? vm_item_slots(top->target, first, most) : NULL;
     if (!slots) return;
     wire_reader reader = d->reader;
+    bool makes_integers = d->makes_integers;
     for (; count < most; count++) {
         wire_reader ahead = reader;
         wire_token token;
         wire_kind kind = wire_read(&ahead, &token);
-        if (!decoder_number_of(kind, &token, &slots[count])) break;
+        if (!decoder_number_of(makes_integers, kind, &token, &slots[count])) break;
         reader = ahead;
     }
     d->reader = reader;
@@ -308,7 +313,7 @@ static OUT_OF_LINE void fill_numbers(decoder *d, frame *top)
 
 static ALWAYS_INLINE word fill_items(decoder *d, frame *top, word value)
 {
-    if (value == VALUE_PENDING) fill_numbers(d, top);
+    if (value == VALUE_PENDING && top->remaining > LONG_RUN) fill_numbers(d, top);
     for (; top->remaining > 0; top->remaining--, value = VALUE_PENDING) {
         if (value == VALUE_PENDING && (value = read_value(d, false)) == VALUE_PENDING) return VALUE_PENDING;
         heap_set_item(&d->heap, top->target, (uint32_t)top->extra++, value);
@@ -325,7 +330,7 @@ static ALWAYS_INLINE word fill_pairs(decoder *d, frame *top, word value)
             if (value == VALUE_PENDING) value = read_value(d, top->remaining <= MOST_CACHED_KEYS);
             if (value == VALUE_PENDING) return VALUE_PENDING;
             if (UNLIKELY(value == WORD_NIL || value == WORD_NAN)) decoder_misplaced(d, PLACE_KEY, value);
-            if (UNLIKELY(word_is_double(value) && top->detail)) watch_key(d, top, word_to_double(value));
+            if (UNLIKELY(top->detail)) watch_key(d, top, value);
             top->extra = decoder_keep(d, value);
             top->kind = FRAME_VALUE;
             value = VALUE_PENDING;
@@ -337,16 +342,23 @@ static ALWAYS_INLINE word fill_pairs(decoder *d, frame *top, word value)
     }
 }
 
+/* The table comes first, and then its metatable. */
+static ALWAYS_INLINE word fill_instance(decoder *d, frame *top, word value)
+{
+    for (;; value = VALUE_PENDING) {
+        if (value == VALUE_PENDING && (value = read_value(d, false)) == VALUE_PENDING) return VALUE_PENDING;
+        if (top->kind == FRAME_METATABLE) return set_metatable(d, value);
+        d->wrappers--;
+        top->target = value;
+        top->kind = FRAME_METATABLE;
+    }
+}
+
 static OUT_OF_LINE word fill_other(decoder *d, frame *top, word value)
 {
     if (top->kind == FRAME_FUNCTION) return decoder_start_function(d);
     if (value == VALUE_PENDING) return read_value(d, false);
     switch ((frame_kind)top->kind) {
-    case FRAME_WRAPPED:
-        d->wrappers--;
-        *top = (frame){.target = value, .kind = FRAME_METATABLE};
-        return VALUE_PENDING;
-    case FRAME_METATABLE: return set_metatable(d, value);
     case FRAME_ENVIRONMENT:
     case FRAME_UPVALUE: return decoder_continue_function(d, value);
     case FRAME_GLOBAL: return decoder_continue_globals(d, value);
@@ -365,6 +377,8 @@ word decoder_run(decoder *d)
             value = fill_items(d, top, value);
         else if (top->kind == FRAME_KEY || top->kind == FRAME_VALUE)
             value = fill_pairs(d, top, value);
+        else if (top->kind == FRAME_WRAPPED || top->kind == FRAME_METATABLE)
+            value = fill_instance(d, top, value);
         else if (top->kind == FRAME_ROOT && value != VALUE_PENDING)
             return value;
         else

@@ -109,7 +109,8 @@ static void push_string(lua_State *L, encoding *call, uint64_t size)
      action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->notable))
 
 #define FOR_EACH_ADDRESS_MAP(e, action)                                                                                \
-    (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->cell_numbers))
+    (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->string_numbers),                        \
+     action(&(e)->cdata_numbers), action(&(e)->cell_numbers))
 
 /* Returns the bytes that its buffers still hold. */
 static ALWAYS_INLINE size_t empty_encoder(encoder *e)

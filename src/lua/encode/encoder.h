@@ -1,6 +1,5 @@
-/* The inside of the encoder: one depth-first walk that writes graph bytes. tables.c has the loop and tables,
- * fast_path.c a quicker way through plain data, functions.c has closures, and policy.c all that needs a
- * decision from Lua.
+/* The inside of the encoder: one depth-first walk that writes graph bytes. tables.c has the loop and tables, shapes.c
+ * their lists of keys, functions.c has closures, and policy.c all that needs a decision from Lua.
  *
  * A table is read at one go, and what cannot be written at once waits on the work stack. So the walk holds no place in
  * any table, and a hook may change whatever it likes. Everything here runs in a protected call, and may raise. */
@@ -27,6 +26,7 @@ typedef enum encoder_note {
     NOTE_PLACE,   /* the value below it has this wire_place */
     NOTE_UPVALUE, /* write this upvalue of the function below it */
     NOTE_MARK,    /* write this mark */
+    NOTE_CLASS,   /* write a reference to this object */
     NOTE_HOOKED_END,
     NOTE_JOB_END /* write what the policy has yet to say of a job's globals */
 } encoder_note;
@@ -34,21 +34,35 @@ typedef enum encoder_note {
 #define ENCODER_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
 
 enum {
-    TEMPLATE_MOST_NODES = 32,
-    TEMPLATE_BITS = 6
+    KNOWN_CLASSES = 32,
+    KNOWN_CTYPES = 8,
+    KNOWN_KEYS = 1024,
+    MOST_UNUSED_SHAPES = 64
 };
 
-/* Where the fields of a shape lie in a hash part. Tables that were built the same way have the same layout. */
-typedef struct record_template {
-    uint64_t signature;
-    uint8_t header[16]; /* of the record form */
-    uint8_t header_size;
-    uint8_t field_count;
-    uint8_t node_mask;
-    /* In bytes: of each field's node, in the order of writing, and then of the other nodes. */
-    uint16_t offsets[TEMPLATE_MOST_NODES];
-    word keys[TEMPLATE_MOST_NODES];
-} record_template;
+/* A table's hash part as it lies on the work stack, where the last pair is written first. */
+typedef struct pair_list {
+    word_pair *pairs;
+    size_t count;
+    uint32_t value_kinds; /* a bit for each word_kind among the values */
+} pair_list;
+
+typedef struct shape {
+    uint32_t first_key; /* among the shapes' keys, which also lie last first */
+    uint32_t key_count;
+} shape;
+
+/* A metatable that has been written, and whose instances are plain tables. */
+typedef struct known_class {
+    word metatable;
+    uint32_t number;
+} known_class;
+
+/* An FFI type whose values are written alike, but for their own bytes at the end. */
+typedef struct known_ctype {
+    uint32_t id, size;
+    uint32_t head_at, head_size; /* in the output */
+} known_ctype;
 
 /* What starts at zero in each walk. */
 typedef struct encoder_progress {
@@ -57,11 +71,10 @@ typedef struct encoder_progress {
     uint32_t open_hooked;  /* objects whose hooks' state is being written */
     uint32_t open_acyclic; /* those of them that no cycle may pass through */
     uint32_t last_acyclic; /* the number of the latest of those */
-    bool may_hold_cycle, has_blocker, has_wide_shape, names_are_current;
-    uint64_t known_templates; /* a bit for each */
-    word plain_metatable;     /* the latest that proved to have no hooks */
-    word written_metatable;   /* the latest of those that was met again */
-    word latest_prototype;    /* the VM's own */
+    bool may_hold_cycle, has_blocker, has_wide_shape, has_side_tables, names_are_current;
+    uint32_t known_classes, known_ctypes; /* a bit for each */
+    uint32_t unused_shapes;               /* how many were defined since one was last used */
+    word latest_prototype;                /* the VM's own */
     uint32_t latest_prototype_index;
     word omitted; /* the set of the option `omit` */
 } encoder_progress;
@@ -71,28 +84,28 @@ typedef struct encoder {
     codec_state *state;
     const encode_options *options;
     encoder_progress progress;
-    buffer output;                                             /* room for the envelope's header, then the graph */
-    buffer work;                                               /* words: what is still to be written, last first */
-    buffer objects;                                            /* words, by object number */
-    address_map table_numbers, function_numbers, cell_numbers; /* each plus one */
-    identity_map numbers;                                      /* of other objects, and of prototypes */
-    identity_map shape_numbers;                                /* by the hash of their keys */
+    buffer output;  /* room for the envelope's header, then the graph */
+    buffer work;    /* words: what is still to be written, last first */
+    buffer objects; /* words, by object number */
+    address_map table_numbers, function_numbers, string_numbers, cdata_numbers, cell_numbers; /* each plus one */
+    identity_map numbers;       /* of other objects, and of prototypes */
+    identity_map shape_numbers; /* by the hash of their keys, and by that of a hash part's layout */
     buffer shapes, shape_keys;
     buffer prototypes;
     buffer tensors; /* holdall_tensor pointers, retained */
     buffer notable; /* uint32_t: the objects that are no plain table, string or tensor of ours */
-    record_template templates[1 << TEMPLATE_BITS];
+    known_class classes[KNOWN_CLASSES];
+    known_ctype ctypes[KNOWN_CTYPES];
+    uint32_t recent_keys[KNOWN_KEYS];
 } encoder;
 
 /* Writes what the work stack holds. */
 void encoder_run(encoder *e);
 
-/* Takes from the work stack for as long as that holds scalars, references, short arrays and records that fit a
- * template, and the buffers have room. It writes what encoder_run would, and does nothing on the portable path. */
-void encoder_run_fast_path(encoder *e);
-
-/* Tells encoder_run_fast_path that tables laid out like this one are records of a shape. */
-void encoder_learn_template(encoder *e, word table, uint32_t shape, const word *keys, size_t count);
+/* Writes the header of a shape or a record, and rearranges the list into the words that must follow. Returns how many
+ * those are; or 0, having done nothing, if the pairs are better written as a map. Unless `layout` is 0, `shape_numbers`
+ * then has the shape under it too. */
+size_t encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_list *list, uint64_t layout);
 
 /* Writes any object but a string or a table. */
 void encoder_write_special(encoder *e, word object, wire_place place);
@@ -100,8 +113,10 @@ void encoder_write_special(encoder *e, word object, wire_place place);
 /* Writes a table that goes by name or through hooks; returns false for any other. */
 bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod);
 
-/* Whether the policy has something to say of a table that is no class. The names must be current. */
-bool encoder_knows_instance(encoder *e, word table);
+/* These two say whether an instance needs no word from the policy, for what its class is and for what it is itself.
+ * The names must be current. */
+bool encoder_is_plain_class(encoder *e, word metatable);
+bool encoder_is_plain_instance(encoder *e, word table);
 
 /* Writes an upvalue whose cell the receiver has for itself; returns false for any other. */
 bool encoder_write_local(encoder *e, word function, int slot);
@@ -198,16 +213,18 @@ static inline uint32_t *encoder_table_slot(encoder *e, word table)
     return encoder_address_slot(e, &e->table_numbers, table);
 }
 
-/* Functions and cells may lie half as far apart as a map allows, so their addresses are doubled. */
+/* Other objects may lie closer together than a map allows, so their addresses are spread. */
 static inline uint32_t *encoder_cell_slot(encoder *e, word cell)
 {
     return encoder_address_slot(e, &e->cell_numbers, cell << 1);
 }
 
 /* Null for an object whose number is in `numbers`. */
-static inline uint32_t *encoder_object_slot(encoder *e, word object)
+static ALWAYS_INLINE uint32_t *encoder_object_slot(encoder *e, word object)
 {
     if (word_is(object, KIND_TABLE)) return encoder_table_slot(e, object);
+    if (word_is(object, KIND_STRING)) return encoder_address_slot(e, &e->string_numbers, object << 1);
+    if (word_is(object, KIND_CDATA)) return encoder_address_slot(e, &e->cdata_numbers, object << 2);
     return word_is(object, KIND_FUNCTION) ? encoder_address_slot(e, &e->function_numbers, object << 1) : NULL;
 }
 

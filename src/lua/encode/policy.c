@@ -55,18 +55,23 @@ word encoder_replace(encoder *e, word object, wire_place place)
     return replacement;
 }
 
+static uint64_t fingerprint_of_modules(encoder *e)
+{
+    return heap_fingerprint(&e->heap, codec_state_word(e->state, &e->heap, POLICY_LOADED));
+}
+
 /* Once in a walk, has the index of names made anew if modules were loaded since it was. */
-static void update_names(encoder *e, word current)
+static void update_names(encoder *e, word current, word metatable)
 {
     lua_State *L = e->heap.L;
     codec_state *state = e->state;
-    if (!state->has_policy) encoder_prepare_call(e, current);
-    uint64_t fingerprint = heap_fingerprint(&e->heap, codec_state_word(state, &e->heap, POLICY_LOADED));
-    if (fingerprint != state->loaded_fingerprint) {
+    if (!state->has_policy || fingerprint_of_modules(e) != state->loaded_fingerprint) {
         encoder_prepare_call(e, current);
+        heap_anchor(&e->heap, &metatable, 1);
+        uint64_t fingerprint = fingerprint_of_modules(e);
         codec_state_push(L, state, POLICY_REFRESH);
         lua_call(L, 0, 1);
-        state->describes_everything = lua_toboolean(L, -1);
+        state->has_torch = lua_toboolean(L, -1);
         state->loaded_fingerprint = fingerprint;
         lua_pop(L, 1);
     }
@@ -149,6 +154,18 @@ static bool is_receivers_global(encoder *e, word object, wire_place place)
     return !is_ours && !word_is(object, KIND_TABLE);
 }
 
+/* The cdata was written from `start` on, and its bytes are the label at the top of the stack. */
+static void learn_ctype(encoder *e, word cdata, size_t start)
+{
+    if (!e->heap.tuned) return;
+    uint32_t id = vm_ctype_of(cdata), size = (uint32_t)lua_objlen(e->heap.L, -1);
+    if (heap_get(&e->heap, codec_state_word(e->state, &e->heap, POLICY_PLAIN_CTYPES), word_from_integer(id)) !=
+        WORD_TRUE)
+        return;
+    e->ctypes[id % KNOWN_CTYPES] = (known_ctype){id, size, (uint32_t)start, (uint32_t)(e->output.size - size - start)};
+    e->progress.known_ctypes |= 1U << id % KNOWN_CTYPES;
+}
+
 /* Returns false if the policy leaves the object to go by value. */
 static bool write_described(encoder *e, word object, wire_place place)
 {
@@ -169,7 +186,9 @@ static bool write_described(encoder *e, word object, wire_place place)
         encoder_write_blocker(e, object, luaL_checkstring(L, first), luaL_checkstring(L, first + 1));
     } else if (grammar_is_leaf(tag)) {
         encoder_add_notable(e, object);
+        size_t start = e->output.size;
         write_labels(e, tag, first);
+        if (tag == WIRE_FFI_SCALAR || tag == WIRE_FFI_STRUCT) learn_ctype(e, object, start);
     } else if (grammar_tags[tag].type == TYPE_BUILT) {
         lua_settop(L, first + 1);
         write_hooked(e, object, tag, first);
@@ -181,40 +200,57 @@ static bool write_described(encoder *e, word object, wire_place place)
     return is_described;
 }
 
-bool encoder_knows_instance(encoder *e, word table)
+static bool has_field(encoder *e, word table, policy_entry key)
 {
-    if (e->state->describes_everything || encoder_look_up(e, POLICY_NAMED, table) != WORD_NIL) return true;
-    word side_tables = codec_state_word(e->state, &e->heap, POLICY_SIDE_TABLES), side_table;
-    for (uint32_t i = 1; (side_table = heap_get_item(&e->heap, side_tables, i)) != WORD_NIL; i++)
-        if (heap_get(&e->heap, side_table, table) != WORD_NIL) return true;
-    return false;
+    return heap_get(&e->heap, table, codec_state_word(e->state, &e->heap, key)) != WORD_NIL;
 }
 
-/* Whether the tables that have this metatable may be classes, which a call constructs instances of. */
-static bool makes_constructors(encoder *e, word metatable)
+static bool minds_classes(const encoder *e)
 {
-    return heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_CALL_KEY)) != WORD_NIL &&
-           heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_INDEX_KEY)) != metatable;
+    return e->options->is_pooled || e->options->names_globals;
+}
+
+/* The tables that have a metatable with `__call` may be classes themselves. */
+bool encoder_is_plain_class(encoder *e, word metatable)
+{
+    if (is_registered(e, POLICY_HOOKED, metatable)) return false;
+    if (e->state->has_torch &&
+        (has_field(e, metatable, POLICY_TYPENAME_KEY) || has_field(e, metatable, POLICY_METATABLE_KEY)))
+        return false;
+    return !minds_classes(e) || !has_field(e, metatable, POLICY_CALL_KEY) ||
+           heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_INDEX_KEY)) == metatable;
+}
+
+bool encoder_is_plain_instance(encoder *e, word table)
+{
+    if (encoder_look_up(e, POLICY_NAMED, table) != WORD_NIL) return false;
+    word side_tables = codec_state_word(e->state, &e->heap, POLICY_SIDE_TABLES), side_table;
+    for (uint32_t i = 1; (side_table = heap_get_item(&e->heap, side_tables, i)) != WORD_NIL; i++)
+        if (heap_get(&e->heap, side_table, table) != WORD_NIL) return false;
+    return true;
+}
+
+/* Returns false, and writes nothing, unless the object has a name of its own. */
+static bool write_registered(encoder *e, word object)
+{
+    word name = e->state->has_named_tables ? encoder_look_up(e, POLICY_NAMES, object) : WORD_NIL;
+    if (name == WORD_NIL) return false;
+    heap_string label = heap_string_of(&e->heap, name);
+    encoder_add_notable(e, object);
+    encoder_write_form(e, WIRE_REGISTERED, 0, 1);
+    encoder_write_label(e, label.bytes, label.length);
+    return true;
 }
 
 bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod)
 {
-    if (!e->progress.names_are_current) {
-        heap_start_anchoring(&e->heap);
-        heap_anchor(&e->heap, &metatable, 1);
-        update_names(e, table);
-    }
-    bool minds_classes = e->options->is_pooled || e->options->names_globals;
-    bool is_special = metatable != WORD_NIL && metatable != e->progress.plain_metatable;
-    if (is_special && !is_registered(e, POLICY_HOOKED, metatable) &&
-        !(minds_classes && makes_constructors(e, metatable))) {
-        e->progress.plain_metatable = metatable;
-        is_special = false;
-    }
-    is_special |= (minds_classes && (has_metamethod || place == PLACE_METATABLE)) ||
-                  (e->options->names_globals && metatable == WORD_NIL);
-    return (is_special || encoder_knows_instance(e, table) || is_registered(e, POLICY_REGISTERED, table)) &&
-           write_described(e, table, place);
+    if (write_registered(e, table)) return true;
+    if (!e->progress.names_are_current) update_names(e, table, metatable);
+    bool is_special = metatable == WORD_NIL ? e->options->names_globals : !encoder_is_plain_class(e, metatable);
+    is_special = is_special || (minds_classes(e) && (has_metamethod || place == PLACE_METATABLE)) ||
+                 (e->state->has_torch && has_field(e, table, POLICY_TYPENAME_KEY)) ||
+                 !encoder_is_plain_instance(e, table) || is_registered(e, POLICY_REGISTERED, table);
+    return is_special && write_described(e, table, place);
 }
 
 bool encoder_write_local(encoder *e, word function, int slot)
@@ -285,7 +321,7 @@ void encoder_write_special(encoder *e, word object, wire_place place)
     } else if (role != ROLE_NONE && !is_registered(e, POLICY_REGISTERED, object)) {
         write_tensor(e, object, role == ROLE_TENSOR ? WIRE_TENSOR : WIRE_STORAGE, tensor);
     } else {
-        if (!e->progress.names_are_current) update_names(e, object);
+        if (!e->progress.names_are_current) update_names(e, object, WORD_NIL);
         bool may_be_described = !heap_is_lua_function(&e->heap, object) || may_have_name(e, object);
         if (!may_be_described || !write_described(e, object, place)) encoder_write_function(e, object);
     }

@@ -4,16 +4,18 @@
 #include "lua/raise.h"
 
 enum {
-    NARROW_SHAPE = 128,
-    BARE_CLASS_KEYS = 16
+    BARE_CLASS_KEYS = 16,
+    SMALL_TABLE = 32, /* the most items, and the most nodes */
+    SMALL_TABLE_WORK = 3 * SMALL_TABLE + 3,
+    SMALL_TABLE_ROOM = 2 * WIRE_MAX_HEADER + SMALL_TABLE_WORK * SCALAR_ROOM,
+    LOOK_AHEAD = 16
 };
 
-/* A table's hash part as it lies on the work stack, where the last pair is written first. */
-typedef struct pair_list {
-    word_pair *pairs;
-    size_t count;
-    uint32_t value_kinds; /* a bit for each word_kind among the values */
-} pair_list;
+/* The ends of the output and of the work stack, while they are kept in registers. */
+typedef struct cursors {
+    uint8_t *cursor;
+    word *top;
+} cursors;
 
 void encoder_out_of_memory(encoder *e)
 {
@@ -62,139 +64,73 @@ void encoder_write_label(encoder *e, const char *bytes, size_t size)
     encoder_commit(e, cursor);
 }
 
+/* Tables of any kind */
+
 /* Whether a table may be a class by its keys. One without functions has few, and `__index` among them. */
-static bool has_metamethod(const encoder *e, const pair_list *list)
+static ALWAYS_INLINE bool has_metamethod(const heap *reach, const pair_list *list)
 {
     bool has_function = list->value_kinds & 1U << KIND_FUNCTION;
     if (!has_function && (list->count > BARE_CLASS_KEYS || !(list->value_kinds & 1U << KIND_TABLE))) return false;
     for (const word_pair *each = list->pairs; each < list->pairs + list->count; each++) {
-        heap_string key = word_is(each->key, KIND_STRING) ? heap_string_of(&e->heap, each->key) : (heap_string){0};
+        heap_string key = word_is(each->key, KIND_STRING) ? heap_string_of(reach, each->key) : (heap_string){0};
         if (key.length > 2 && memcmp(key.bytes, "__", 2) == 0 && (has_function || strcmp(key.bytes, "__index") == 0))
             return true;
     }
     return false;
 }
 
-/* Shapes */
-
-typedef struct shape {
-    size_t first_key;
-    size_t key_count;
-} shape;
-
-/* The same for any order. Returns false if a key is no string. */
-static bool hash_keys(const pair_list *list, uint64_t *hash)
+/* Copies the pairs to `top`. It does not branch on a node, as empty ones lie at random. */
+static ALWAYS_INLINE pair_list gather_pairs(word *top, const heap_table *view)
 {
-    *hash = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (!word_is(list->pairs[i].key, KIND_STRING)) return false;
-        uint64_t mixed = list->pairs[i].key * UINT64_C(0x9e3779b97f4a7c15);
-        *hash += mixed ^ mixed >> 29;
-    }
-    return true;
-}
-
-static bool has_keys_in_order(const pair_list *list, const word *keys)
-{
-    word difference = 0;
-    for (size_t i = 0; i < list->count; i++)
-        difference |= list->pairs[i].key ^ keys[i];
-    return difference == 0;
-}
-
-/* Tables with the same keys may keep them in another order. Returns false if these are not the same after all. */
-static bool reorder(encoder *e, word table, const pair_list *list, const word *keys)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (heap_get(&e->heap, table, keys[i]) == WORD_NIL) return false;
-    for (size_t i = 0; i < list->count; i++)
-        list->pairs[i] = (word_pair){heap_get(&e->heap, table, keys[i]), keys[i]};
-    return true;
-}
-
-static void schedule_values(encoder *e, const pair_list *list)
-{
-    word *values = (word *)list->pairs;
-    for (size_t i = 0; i < list->count; i++)
-        values[i] = values[2 * i];
-    e->work.size += list->count * sizeof(word);
-}
-
-static void write_new_shape(encoder *e, const pair_list *list)
-{
-    size_t count = list->count;
-    *(shape *)encoder_extend(e, &e->shapes, sizeof(shape)) = (shape){BUFFER_COUNT(word, &e->shape_keys), count};
-    word *keys = encoder_extend(e, &e->shape_keys, count * sizeof(word));
-    for (size_t i = 0; i < count; i++)
-        keys[i] = list->pairs[i].key;
-    schedule_values(e, list);
-    memcpy((word *)list->pairs + count, keys, count * sizeof(word));
-    e->work.size += count * sizeof(word);
-    e->progress.has_wide_shape |= count > NARROW_SHAPE;
-    encoder_write_form(e, WIRE_SHAPE, (uint32_t)count, 2 * count);
-}
-
-/* The fields before a record's first table are written at once, without a turn on the work stack. */
-static void put_tables_last(const pair_list *list)
-{
-    word_pair *next = list->pairs;
-    for (word_pair *each = list->pairs; each < list->pairs + list->count; each++) {
-        if (!word_is(each->value, KIND_TABLE)) continue;
-        word_pair other = *next;
-        *next++ = *each;
-        *each = other;
-    }
-}
-
-/* Returns false, and writes nothing, if the keys make no shape. */
-static bool write_record(encoder *e, word table, const pair_list *list)
-{
-    uint64_t hash;
-    if (list->count > WIRE_MAX_SHAPE_KEYS || !hash_keys(list, &hash)) return false;
-    if (list->value_kinds & 1U << KIND_TABLE) put_tables_last(list);
-    if (!identity_map_reserve(&e->shape_numbers)) encoder_out_of_memory(e);
-    identity_entry *entry = identity_map_find(&e->shape_numbers, hash);
-    if (identity_map_holds(&e->shape_numbers, entry)) {
-        const shape *known = BUFFER_ITEMS(shape, &e->shapes) + entry->number;
-        const word *keys = BUFFER_ITEMS(word, &e->shape_keys) + known->first_key;
-        if (known->key_count == list->count && (has_keys_in_order(list, keys) || reorder(e, table, list, keys))) {
-            if (!has_metamethod(e, list)) encoder_learn_template(e, table, entry->number, keys, list->count);
-            schedule_values(e, list);
-            encoder_write_form(e, WIRE_RECORD, entry->number, list->count);
-            return true;
-        }
-    } else {
-        identity_map_fill(&e->shape_numbers, entry, hash, (uint32_t)BUFFER_COUNT(shape, &e->shapes));
-    }
-    write_new_shape(e, list);
-    return true;
-}
-
-/* Tables */
-
-static COLD word_pair *omit_pairs(encoder *e, word_pair *pairs, const word_pair *end)
-{
-    word_pair *kept = pairs;
-    for (const word_pair *each = pairs; each < end; each++)
-        if (!word_is(each->key, KIND_STRING) || heap_get(&e->heap, e->progress.omitted, each->key) == WORD_NIL)
-            *kept++ = *each;
-    return kept;
-}
-
-/* Copies the pairs to just above the work stack. It does not branch on a node, as empty ones lie at random. */
-static pair_list gather_pairs(encoder *e, const heap_table *view)
-{
-    word_pair *pairs = (word_pair *)encoder_reserve_work(e, 2 * view->node_count + 2), *next = pairs;
+    word_pair *pairs = (word_pair *)top, *next = pairs;
     for (size_t i = view->node_count; i-- > 0;) {
-        const word_pair *pair = heap_pair_in(view, i);
-        *next = (word_pair){pair->value, pair->key};
-        next += pair->value != WORD_NIL;
+        word_pair pair = *heap_pair_in(view, i);
+        *next = pair;
+        next += pair.value != WORD_NIL;
     }
     if (UNLIKELY(view->item_zero != WORD_NIL)) *next++ = (word_pair){view->item_zero, word_from_double(0)};
-    if (UNLIKELY(e->options->omits)) next = omit_pairs(e, pairs, next);
     pair_list list = {.pairs = pairs, .count = (size_t)(next - pairs)};
     for (const word_pair *each = pairs; each < next; each++)
         list.value_kinds |= 1U << word_kind_of(each->value);
+    return list;
+}
+
+/* Writes a table's header, and leaves its pairs on the work stack. The items come before those. */
+static ALWAYS_INLINE void open_table(encoder *e, cursors *at, word table, size_t items, const pair_list *list,
+                                     bool is_root, uint64_t layout)
+{
+    size_t pairs = list->count;
+    /* A shape costs a few bytes, which are wasted where no other table can follow. */
+    if (items == 0 && pairs > 0 && (!is_root || list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION))) {
+        uint8_t *cursor = at->cursor;
+        size_t words =
+            encoder_open_record(e, &cursor, table, &(pair_list){list->pairs, pairs, list->value_kinds}, layout);
+        at->cursor = cursor;
+        at->top += words;
+        if (words > 0) return;
+    }
+    at->top += 2 * pairs;
+    /* A decoder may allocate 128 times its input. In a wide record, whose hash part may be half empty, an empty table
+     * written in one byte would come to more than that. */
+    if (pairs == 0 && (items > 0 || !e->progress.has_wide_shape))
+        pack_array(&at->cursor, items);
+    else if (items == 0 && pairs > 0)
+        pack_map(&at->cursor, pairs);
+    else
+        wire_write_form(&at->cursor, WIRE_TABLE, (uint32_t)items, items + 2 * pairs);
+}
+
+/* Tables that are large, or that the policy may have a say in */
+
+static pair_list gather_kept_pairs(encoder *e, const heap_table *view)
+{
+    pair_list list = gather_pairs(encoder_reserve_work(e, 2 * view->node_count + 2), view);
+    if (LIKELY(!e->options->omits)) return list;
+    size_t kept = 0;
+    for (const word_pair *each = list.pairs; each < list.pairs + list.count; each++)
+        if (!word_is(each->key, KIND_STRING) || heap_get(&e->heap, e->progress.omitted, each->key) == WORD_NIL)
+            list.pairs[kept++] = *each;
+    list.count = kept;
     return list;
 }
 
@@ -207,45 +143,16 @@ static void write_items(encoder *e, const heap_table *view)
     e->work.size += left * sizeof(word);
 }
 
-/* A decoder may allocate 128 times its input. In a wide record, whose hash part may be half empty, an empty table
- * written in one byte would come to more than that. */
-static COLD void write_padded_empty_table(encoder *e)
-{
-    encoder_write_form(e, WIRE_TABLE, 0, 0);
-}
-
-static void write_contents(encoder *e, word table, const heap_table *view, const pair_list *list)
-{
-    size_t items = view->item_count, pairs = list->count;
-    /* A shape costs a few bytes, which are wasted where no other table can follow. */
-    bool is_alone = e->objects.size == sizeof(word) && !(list->value_kinds & (1U << KIND_TABLE | 1U << KIND_FUNCTION));
-    if (items == 0 && pairs > 0 && !is_alone && write_record(e, table, list)) return;
-    if (UNLIKELY(e->progress.has_wide_shape) && items == 0 && pairs == 0) {
-        write_padded_empty_table(e);
-        return;
-    }
-    uint8_t *cursor = encoder_reserve(e, WIRE_MAX_HEADER);
-    if (pairs == 0)
-        pack_array(&cursor, items);
-    else if (items == 0)
-        pack_map(&cursor, pairs);
-    else
-        wire_write_form(&cursor, WIRE_TABLE, (uint32_t)items, items + 2 * pairs);
-    encoder_commit(e, cursor);
-    e->work.size += pairs * sizeof(word_pair);
-    write_items(e, view);
-}
-
 /* Only a table that is empty, holds a function, has a metatable or looks like one can go by name. */
 static void write_table(encoder *e, word table, wire_place place)
 {
     heap_table view;
     heap_view(&e->heap, table, &view);
-    pair_list list = gather_pairs(e, &view);
+    pair_list list = gather_kept_pairs(e, &view);
     bool is_suspect = view.metatable != WORD_NIL || place == PLACE_METATABLE ||
                       (list.value_kinds & 1U << KIND_FUNCTION) || list.count + view.item_count == 0 ||
                       codec_state_may_have_name(e->state, table);
-    bool may_be_class = has_metamethod(e, &list);
+    bool may_be_class = has_metamethod(&e->heap, &list);
     if (is_suspect || may_be_class) {
         if (encoder_write_named_table(e, table, view.metatable, place, may_be_class)) return;
         heap_view(&e->heap, table, &view); /* as Lua code may have run */
@@ -253,13 +160,204 @@ static void write_table(encoder *e, word table, wire_place place)
             encoder_write_form(e, WIRE_METATABLE, 0, 2);
             encoder_schedule_at(e, view.metatable, PLACE_METATABLE);
         }
-        list = gather_pairs(e, &view);
+        list = gather_kept_pairs(e, &view);
     }
-    if (list.value_kinds & 1U << KIND_FUNCTION)
-        encoder_add_notable(e, table);
-    else
-        encoder_add_object(e, table);
-    write_contents(e, table, &view, &list);
+    uint32_t number =
+        list.value_kinds & 1U << KIND_FUNCTION ? encoder_add_notable(e, table) : encoder_add_object(e, table);
+    cursors at = {encoder_reserve(e, WIRE_MAX_HEADER), (word *)list.pairs};
+    open_table(e, &at, table, view.item_count, &list, number == 0, 0);
+    encoder_commit(e, at.cursor);
+    e->work.size = (size_t)(at.top - BUFFER_ITEMS(word, &e->work)) * sizeof(word);
+    write_items(e, &view);
+}
+
+/* Plain data, on the tuned path. Each `try` function starts with the object taken off the work stack, and with room
+ * for a small table. After false, the caller drops the cursors and what was written. */
+
+static const heap tuned = {.tuned = true};
+
+/* Null unless the metatable has been written, and its instances are plain tables. */
+static OUT_OF_LINE const known_class *learn_class(encoder *e, word metatable, unsigned index)
+{
+    uint32_t number_plus_one = address_map_get(&e->table_numbers, metatable);
+    if (!e->progress.names_are_current || number_plus_one == 0 || !encoder_is_plain_class(e, metatable)) return NULL;
+    e->progress.known_classes |= 1U << index;
+    e->progress.has_side_tables =
+        heap_get_item(&e->heap, codec_state_word(e->state, &e->heap, POLICY_SIDE_TABLES), 1) != WORD_NIL;
+    e->classes[index] = (known_class){metatable, number_plus_one - 1};
+    return &e->classes[index];
+}
+
+static ALWAYS_INLINE const known_class *find_class(encoder *e, word metatable)
+{
+    unsigned index = (metatable >> 4 ^ metatable >> 9) % KNOWN_CLASSES;
+    bool is_known = (e->progress.known_classes >> index & 1) && e->classes[index].metatable == metatable;
+    return LIKELY(is_known) ? &e->classes[index] : learn_class(e, metatable, index);
+}
+
+/* Tables that were built the same way have their keys in the same nodes, so a hash of those leads to their shape. */
+static ALWAYS_INLINE bool try_record(encoder *e, cursors *at, const heap_table *view, uint64_t *layout)
+{
+    size_t count = 0;
+    for (size_t node = 0; node < view->node_count; node += 2) {
+        const word_pair *first = heap_pair_in(view, node), *second = heap_pair_in(view, node + 1);
+        count += (size_t)(first->value != WORD_NIL) + (second->value != WORD_NIL);
+        *layout = (*layout + first->key) * UINT64_C(0x9e3779b97f4a7c15) + 3 * second->key;
+    }
+    const identity_entry *entry = identity_map_find(&e->shape_numbers, *layout);
+    if (!identity_map_holds(&e->shape_numbers, entry)) return false;
+    shape known = BUFFER_ITEMS(shape, &e->shapes)[entry->number];
+    if (UNLIKELY(known.key_count != count)) return false;
+    const word *keys = BUFFER_ITEMS(word, &e->shape_keys) + known.first_key;
+    cursors next = *at;
+    wire_write_form(&next.cursor, WIRE_RECORD, entry->number, count);
+    while (count > 0 && scalar_write_present(&tuned, &next.cursor, heap_field_tuned(view, keys[count - 1])))
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        word value = heap_field_tuned(view, keys[i]);
+        if (UNLIKELY(value == WORD_NIL || word_is(value, KIND_FUNCTION))) return false;
+        vm_prefetch(value);
+        *next.top++ = value;
+    }
+    e->progress.unused_shapes = 0;
+    *at = next;
+    return true;
+}
+
+static OUT_OF_LINE bool has_name(encoder *e, word table)
+{
+    return encoder_look_up(e, POLICY_REGISTERED, table) != WORD_NIL ||
+           encoder_look_up(e, POLICY_NAMED, table) != WORD_NIL;
+}
+
+static ALWAYS_INLINE bool try_contents(encoder *e, cursors *at, word table, const heap_table *view, bool is_root)
+{
+    const word *bottom = at->top;
+    uint64_t layout = 0;
+    size_t items = view->item_count, done = 0;
+    bool has_pairs = view->node_count > 1 || view->item_zero != WORD_NIL || heap_pair_in(view, 0)->value != WORD_NIL;
+    if (LIKELY(!has_pairs && items > 0)) {
+        pack_array(&at->cursor, items);
+    } else {
+        bool may_be_record = view->node_count > 1 && items == 0 && view->item_zero == WORD_NIL;
+        if (may_be_record && e->shape_numbers.count > 0 && e->progress.unused_shapes < MOST_UNUSED_SHAPES &&
+            try_record(e, at, view, &layout))
+            return true;
+        pair_list list = gather_pairs(at->top, view);
+        if ((list.value_kinds & 1U << KIND_FUNCTION) || has_metamethod(&tuned, &list) ||
+            (list.count + items == 0 && (!e->progress.names_are_current || e->options->names_globals)))
+            return false;
+        open_table(e, at, table, items, &list, is_root, layout);
+    }
+    while (done < items && scalar_write(&tuned, &at->cursor, view->items[done]))
+        done++;
+    for (size_t left = items; left > done; left--)
+        *at->top++ = view->items[left - 1];
+    while (at->top > bottom && scalar_write_present(&tuned, &at->cursor, at->top[-1]))
+        at->top--;
+    return true;
+}
+
+static ALWAYS_INLINE bool try_table(encoder *e, cursors *at, word table, bool is_root)
+{
+    heap_table view = heap_view_tuned(table);
+    if (UNLIKELY(view.node_count > SMALL_TABLE || view.item_count > SMALL_TABLE)) return false;
+    if (UNLIKELY(codec_state_filter_has(e->state, table)) && has_name(e, table)) return false;
+    if (view.metatable == WORD_NIL) return try_contents(e, at, table, &view, is_root);
+    const known_class *class = find_class(e, view.metatable);
+    if (!class || (UNLIKELY(e->progress.has_side_tables) && !encoder_is_plain_instance(e, table))) return false;
+    uint32_t number = class->number;
+    wire_write_form(&at->cursor, WIRE_METATABLE, 0, 2);
+    *at->top++ = ENCODER_NOTE(NOTE_CLASS, number);
+    const word *bottom = at->top;
+    if (!try_contents(e, at, table, &view, is_root)) return false;
+    if (at->top == bottom) {
+        at->top--;
+        wire_write_mark(&at->cursor, WIRE_REFERENCE, number);
+    }
+    return true;
+}
+
+static ALWAYS_INLINE bool try_long_string(cursors *at, word value, const uint8_t *end)
+{
+    heap_string string = heap_string_of(&tuned, value);
+    if (WIRE_MAX_HEADER + string.length > (size_t)(end - at->cursor)) return false;
+    pack_str(&at->cursor, string.length);
+    pack_str_body(&at->cursor, string.bytes, string.length);
+    return true;
+}
+
+static ALWAYS_INLINE bool try_cdata(encoder *e, cursors *at, word value, const uint8_t *end)
+{
+    uint32_t id = vm_ctype_of(value);
+    const known_ctype *type = &e->ctypes[id % KNOWN_CTYPES];
+    if (!(e->progress.known_ctypes >> id % KNOWN_CTYPES & 1) || type->id != id ||
+        (size_t)type->head_size + type->size > (size_t)(end - at->cursor))
+        return false;
+    pack_bytes(&at->cursor, e->output.data + type->head_at, type->head_size);
+    pack_bytes(&at->cursor, vm_cdata_bytes(value), type->size);
+    return true;
+}
+
+/* How many new objects their list has room for; none while they need more care than is taken here. */
+static size_t room_for_objects(encoder *e)
+{
+    if (e->options->replaces || e->options->omits || e->progress.open_acyclic > 0) return 0;
+    if (!buffer_reserve(&e->objects, sizeof(word))) encoder_out_of_memory(e);
+    return (e->objects.capacity - e->objects.size) / sizeof(word);
+}
+
+/* Takes from the work stack for as long as that holds plain data, and the buffers have room. */
+static OUT_OF_LINE void write_plain_data(encoder *e)
+{
+    cursors at = {encoder_reserve(e, 2 * (size_t)SMALL_TABLE_ROOM),
+                  encoder_reserve_work(e, 2 * (size_t)SMALL_TABLE_WORK)};
+    const uint8_t *end = e->output.data + e->output.capacity;
+    const word *bottom = BUFFER_ITEMS(word, &e->work), *lowest = at.top;
+    const word *top_limit = bottom + e->work.capacity / sizeof(word) - SMALL_TABLE_WORK;
+    size_t number = BUFFER_COUNT(word, &e->objects), number_limit = number + room_for_objects(e);
+
+    while (at.top > bottom && at.cursor <= end - SMALL_TABLE_ROOM) {
+        word value = at.top[-1];
+        if (word_is_double(value)) {
+            wire_write_number(&at.cursor, word_to_double(*--at.top));
+            continue;
+        }
+        if (at.top - bottom > LOOK_AHEAD) vm_prefetch(at.top[-1 - LOOK_AHEAD]);
+        bool is_table = word_is(value, KIND_TABLE);
+        if (!is_table && scalar_write(&tuned, &at.cursor, value)) {
+            at.top--;
+            continue;
+        }
+        if (!is_table && word_is(value, KIND_NOTE) && (uint8_t)value == NOTE_CLASS) {
+            wire_write_mark(&at.cursor, WIRE_REFERENCE, (uint32_t)(*--at.top >> 8));
+            continue;
+        }
+        if (!is_table && !word_is(value, KIND_STRING) && !word_is(value, KIND_CDATA)) break;
+        if (UNLIKELY(number == number_limit || at.top > top_limit)) break;
+        if (is_table && at.top - bottom > LOOK_AHEAD) vm_prefetch_nodes(at.top[-1 - LOOK_AHEAD / 2]);
+        cursors next = {at.cursor, at.top - 1};
+        if (next.top < lowest) lowest = next.top;
+        uint32_t *slot = encoder_object_slot(e, value);
+        if (*slot != 0) {
+            wire_write_mark(&next.cursor, WIRE_REFERENCE, *slot - 1);
+        } else if (is_table                      ? try_table(e, &next, value, number == 0)
+                   : word_is(value, KIND_STRING) ? try_long_string(&next, value, end)
+                                                 : try_cdata(e, &next, value, end)) {
+            BUFFER_ITEMS(word, &e->objects)[number] = value;
+            *slot = (uint32_t)++number;
+        } else {
+            at.top[-1] = value;
+            break;
+        }
+        at = next;
+    }
+
+    encoder_commit(e, at.cursor);
+    e->work.size = (size_t)(at.top - bottom) * sizeof(word);
+    e->objects.size = number * sizeof(word);
+    size_t untouched = (size_t)((at.top < lowest ? at.top : lowest) - bottom) * sizeof(word);
+    if (e->progress.anchored_work > untouched) e->progress.anchored_work = untouched;
 }
 
 /* The loop */
@@ -281,7 +379,6 @@ static void write_object(encoder *e, word object, wire_place place)
     }
     uint32_t number;
     if (encoder_find_object(e, object, &number)) {
-        if (object == e->progress.plain_metatable) e->progress.written_metatable = object;
         encoder_write_reference(e, number);
     } else if (LIKELY(word_is(object, KIND_TABLE))) {
         write_table(e, object, place);
@@ -299,6 +396,7 @@ static void follow_note(encoder *e, word note)
     case NOTE_PLACE: write_object(e, next_work(e), (wire_place)argument); break;
     case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
     case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
+    case NOTE_CLASS: encoder_write_reference(e, argument); break;
     case NOTE_JOB_END: encoder_end_job(e); break;
     case NOTE_HOOKED_END:
         e->progress.open_hooked--;
@@ -309,7 +407,10 @@ static void follow_note(encoder *e, word note)
 
 void encoder_run(encoder *e)
 {
-    for (encoder_run_fast_path(e); e->work.size > 0; encoder_run_fast_path(e)) {
+    while (e->work.size > 0) {
+        word first = BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work) - 1];
+        if (e->heap.tuned && !word_is(first, KIND_NOTE) && !word_is(first, KIND_FUNCTION)) write_plain_data(e);
+        if (e->work.size == 0) break;
         word value = next_work(e);
         if (word_is(value, KIND_NOTE))
             follow_note(e, value);

@@ -43,9 +43,12 @@ static COLD codec_state *make_state(lua_State *L)
 {
     bool tuned = vm_is_known(L);
     void *no_nodes = tuned ? vm_no_nodes(L) : NULL;
+    lua_pushinteger(L, 1);
+    bool has_integers = tuned && word_is(*vm_top_slot(L), KIND_INTEGER);
+    lua_pop(L, 1);
     lua_pushlightuserdata(L, (void *)&state_key);
     codec_state *state = lua_newuserdata(L, sizeof *state);
-    *state = (codec_state){.tuned = tuned, .no_nodes = no_nodes};
+    *state = (codec_state){.tuned = tuned, .has_integers = has_integers, .no_nodes = no_nodes};
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");

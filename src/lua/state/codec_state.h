@@ -17,7 +17,8 @@
     X(PROTOTYPES) X(STRIPPED_PROTOTYPES) X(FACTORIES) X(REFRESH) X(DESCRIBE) X(REPLACE) \
     X(PROTOTYPE) X(GLOBALS) X(REFUSE) X(FACTORY) X(LEAF) X(TENSOR) \
     X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL) \
-    X(SIDE_TABLES) X(CALL_KEY) X(INDEX_KEY) X(LOCAL) X(END_JOB) X(KEEP_SERVICES) X(FALLBACKS)
+    X(SIDE_TABLES) X(CALL_KEY) X(INDEX_KEY) X(LOCAL) X(END_JOB) X(KEEP_SERVICES) X(FALLBACKS) \
+    X(TYPENAME_KEY) X(METATABLE_KEY) X(NAMES) X(VALUES) X(PLAIN_CTYPES)
 // clang-format on
 #define POLICY_CONSTANT(name) POLICY_##name,
 
@@ -26,7 +27,7 @@ typedef enum policy_entry {
 } policy_entry;
 
 enum {
-    TABLE_FILTER_BITS = 4096
+    TABLE_FILTER_BITS = 32768
 };
 
 typedef struct codec_state codec_state;
@@ -45,7 +46,8 @@ struct codec_state {
     bool is_closed;
     bool has_policy;
     bool has_named_tables;
-    bool describes_everything;   /* Torch7 is loaded, whose classes no index lists */
+    bool has_integers;           /* beside doubles, in the VM */
+    bool has_torch;              /* whose classes no index lists */
     uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
     uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
     char vm_version[64];         /* of the running VM, which may not be that of the headers */
@@ -89,12 +91,16 @@ static inline size_t codec_state_filter_bit(uint64_t address)
     return (size_t)(address >> 6) % TABLE_FILTER_BITS;
 }
 
-/* Any plain table may have been registered, or be a marker. This spares nearly all others the look-up. */
+/* A table without functions may still have a name. On the tuned path, this spares nearly all others the look-up. */
+static inline bool codec_state_filter_has(const codec_state *state, word table)
+{
+    size_t bit = codec_state_filter_bit(table);
+    return state->named_tables[bit / 64] >> bit % 64 & 1;
+}
+
 static inline bool codec_state_may_have_name(const codec_state *state, word table)
 {
-    if (!state->has_named_tables) return false;
-    size_t bit = codec_state_filter_bit(table);
-    return !state->tuned || (state->named_tables[bit / 64] >> bit % 64 & 1);
+    return state->has_named_tables && (!state->tuned || codec_state_filter_has(state, table));
 }
 
 /* Pushes the function for codec_state_run. The task's arguments go above it. */

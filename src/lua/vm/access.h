@@ -11,6 +11,16 @@ static inline word vm_prototype(word function)
     return WORD(KIND_PROTOTYPE, ((vm_closure *)vm_object(function))->instructions - VM_PROTOTYPE_HEADER);
 }
 
+static inline uint32_t vm_ctype_of(word cdata)
+{
+    return ((const vm_cdata *)vm_object(cdata))->type;
+}
+
+static inline const uint8_t *vm_cdata_bytes(word cdata)
+{
+    return (const uint8_t *)((const vm_cdata *)vm_object(cdata))->bytes;
+}
+
 /* Adds `count` slots to the stack, for the caller to fill at once. */
 static inline word *vm_push_slots(lua_State *L, int count)
 {

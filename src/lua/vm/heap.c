@@ -53,6 +53,7 @@ void heap_push_portable(heap *values, word value)
     case KIND_NIL: lua_pushnil(values->L); break;
     case KIND_FALSE:
     case KIND_TRUE: lua_pushboolean(values->L, value == WORD_TRUE); break;
+    case KIND_INTEGER: lua_pushinteger(values->L, word_to_int(value)); break;
     case KIND_DOUBLE: lua_pushnumber(values->L, word_to_double(value)); break;
     default: lua_rawgeti(values->L, values->anchors, (int)((value & WORD_PAYLOAD) >> HEAP_INDEX_SHIFT));
     }

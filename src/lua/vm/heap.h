@@ -164,6 +164,14 @@ static ALWAYS_INLINE heap_table heap_view_tuned(word table)
     return view;
 }
 
+static ALWAYS_INLINE word heap_field_tuned(const heap_table *view, word string)
+{
+    const vm_node *node = view->nodes;
+    for (node += ((const vm_string *)vm_object(string))->id & (view->node_count - 1); node->pair.key != string;)
+        if (!(node = node->next)) return WORD_NIL;
+    return node->pair.value;
+}
+
 static inline void heap_view(heap *values, word table, heap_table *view)
 {
     if (values->tuned)
@@ -251,6 +259,15 @@ static ALWAYS_INLINE void heap_add(heap *values, word table, word key, word valu
 {
     if (!values->tuned || !word_is(key, KIND_STRING) || !vm_add_field(table, key, value))
         heap_set(values, table, key, value);
+}
+
+static inline void heap_set_metatable(heap *values, word table, word metatable)
+{
+    if (LIKELY(values->tuned && vm_store_metatable(table, metatable))) return;
+    heap_push(values, table);
+    heap_push(values, metatable);
+    lua_setmetatable(values->L, -2);
+    lua_pop(values->L, 1);
 }
 
 static inline void heap_set_item(heap *values, word table, uint32_t key, word value)

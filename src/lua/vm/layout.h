@@ -68,6 +68,14 @@ typedef struct vm_closure {
     vm_cell *cells[];      /* uvptr */
 } vm_closure;
 
+/* GCcdata */
+typedef struct vm_cdata {
+    struct vm_header *older;
+    uint8_t colour, kind;
+    uint16_t type; /* ctypeid */
+    uint64_t bytes[];
+} vm_cdata;
+
 /* The start of global_State, with that of its GCState. */
 typedef struct vm_collector {
     lua_Alloc allocate; /* allocf */
@@ -91,6 +99,7 @@ typedef struct vm_thread {
 enum {
     VM_WHITES = 0x03,         /* LJ_GC_WHITES */
     VM_BLACK = 0x04,          /* LJ_GC_BLACK: the collector will not look at the object again in this cycle */
+    VM_UNUSUAL_CDATA = 0x90,  /* LJ_GC_CDATA_FIN and cdataisv: it has a finalizer, or a block of its own layout */
     VM_STEP_BYTES = 1024,     /* GCSTEPSIZE: within a cycle, the threshold is at most this far ahead */
     VM_INNER_SLOTS = 16,      /* LJ_MAX_COLOSIZE: the largest array part that lies in its table's block */
     VM_PROTOTYPE_HEADER = 104 /* sizeof(GCproto) */

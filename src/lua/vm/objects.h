@@ -84,8 +84,10 @@ static ALWAYS_INLINE word vm_new_table(lua_State *L, void *no_nodes, uint32_t it
     table->metatable = NULL;
     table->nodes = table->free_nodes_end = no_nodes;
     table->node_mask = 0;
-    for (uint32_t i = 0; i < slots; i++)
+    for (uint32_t i = 0; i < slots; i++) {
         array[i] = WORD_NIL;
+        KEEP_AS_LOOP;
+    }
     if (pairs > 0) vm_add_nodes(L, table, 1U << vm_hash_bits(pairs));
     return WORD(KIND_TABLE, (uintptr_t)table);
 }
@@ -123,6 +125,14 @@ static ALWAYS_INLINE bool vm_add_field(word table, word string, word value)
     return true;
 }
 
+static inline bool vm_store_metatable(word table, word metatable)
+{
+    vm_table *target = vm_object(table);
+    if (UNLIKELY(target->header.colour & VM_BLACK)) return false;
+    target->metatable = vm_object(metatable);
+    return true;
+}
+
 /* Where the VM put a string key, which is as good in any other hash part of that size with the same keys. */
 typedef struct vm_place {
     uint16_t node;
@@ -144,6 +154,23 @@ static ALWAYS_INLINE void vm_place_keys(word table, const word *keys, const vm_p
         vm_node *node = nodes + places[i].node;
         *node = (vm_node){{WORD_NIL, keys[i]}, places[i].to_next ? node + places[i].to_next : NULL};
     }
+}
+
+/* FFI data */
+
+/* Whether vm_new_cdata can make others like this one, which the FFI made from these bytes. */
+static inline bool vm_can_make_cdata(word model, const uint8_t *bytes, size_t size)
+{
+    return word_is(model, KIND_CDATA) && !(((const vm_cdata *)vm_object(model))->colour & VM_UNUSUAL_CDATA) &&
+           memcmp(vm_cdata_bytes(model), bytes, size) == 0;
+}
+
+static ALWAYS_INLINE word vm_new_cdata(lua_State *L, uint32_t type, const uint8_t *bytes, size_t size)
+{
+    vm_cdata *cdata = vm_new_object(L, KIND_CDATA, sizeof *cdata + size);
+    cdata->type = (uint16_t)type;
+    memcpy(cdata->bytes, bytes, size);
+    return WORD(KIND_CDATA, (uintptr_t)cdata);
 }
 
 /* Closures */

@@ -82,6 +82,13 @@ static inline word word_from_integer(int64_t integer)
     return value;
 }
 
+/* As the VM would hold it, if that has integers beside doubles. */
+static inline word word_from_decoded(int64_t integer, bool has_integers)
+{
+    if (__builtin_expect(has_integers, 0) && integer == (int32_t)integer) return WORD(KIND_INTEGER, (uint32_t)integer);
+    return word_from_integer(integer);
+}
+
 /* Every NaN becomes the VM's own, as the bits of another could pass for a pointer. */
 static inline word word_from_double(double number)
 {
