@@ -3,8 +3,10 @@
 local Paths = require "holdall.graph.paths"
 local core = require "holdall.core"
 local index = require "holdall.names.index"
+local kinds = require "holdall.names.kinds"
 local naming = require "holdall.names.naming"
 local standard = require "holdall.standard"
+local util = require "jit.util"
 
 local module_state = {}
 
@@ -92,6 +94,7 @@ end
 ---@field queue function[]
 ---@field seen table<function, true>
 ---@field found table<string, true>
+---@field copied table<any, true> tables that also travel by value, and so are not the module's on arrival
 
 ---@param search holdall.StateSearch
 ---@param value any
@@ -105,14 +108,15 @@ end
 ---@param search holdall.StateSearch
 ---@param name string
 ---@param holder table
----@param uses holdall.Variable
-local function read_fields(search, name, holder, uses)
+---@param fields table<string, any>
+local function read_fields(search, name, holder, fields)
   local place = search.map.places[holder]
   local is_public = place and index.paths(place) and place.is_public
-  for field in next, uses.fields do
+  for field in next, fields do
     local value = rawget(holder, field)
-    local is_settable = (is_public or search.code.written[holder]) and not field:find "^_*%u[%u%d_]*$"
-    if is_settable and (module_state.is_data(value) or module_state.was_put_there(value, field, search.map)) then
+    local is_settable = (is_public or search.code.written[holder]) and not kinds.is_constant(field)
+    local may_differ = is_settable and (module_state.is_data(value) or module_state.was_put_there(value, field, search.map))
+    if may_differ or search.copied[value] then
       search.found[name .. "." .. field] = true
     end
     follow(search, value)
@@ -127,25 +131,45 @@ local function read_upvalue(search, fn, slot, uses)
   local name, value = getupvalue(fn, slot)
   local is_table = type(value) == "table" and search.map.places[value]
   follow(search, value)
-  if is_table then read_fields(search, name, value, uses) end
-  if search.code.written[upvalueid(fn, slot)] or (is_table and uses.escapes and search.code.written[value]
-    and next(value) ~= nil and module_state.is_data(value) and not debug.getmetatable(value)) then
-    search.found[name] = true
+  if is_table then read_fields(search, name, value, uses.fields) end
+  local is_filled = is_table and uses.escapes and search.code.written[value] and next(value) ~= nil
+    and module_state.is_data(value) and not debug.getmetatable(value)
+  if is_filled or search.copied[value] or search.code.written[upvalueid(fn, slot)] then search.found[name] = true end
+end
+
+---A method reads its class's fields through `self`, so every name in its code counts.
+---@param search holdall.StateSearch
+---@param class table
+local function read_statics(search, class)
+  for _, fn in ipairs(search.queue) do
+    for number = 1, util.funcinfo(fn).gcconsts do
+      local field = util.funck(fn, -number)
+      local is_static = type(field) == "string" and field ~= "name" and field:find "^%l"
+      if is_static and PLAIN_TYPES[type(rawget(class, field))] then search.found["its field " .. field] = true end
+    end
+  end
+  for field, value in next, class do
+    if type(field) == "string" and type(value) == "function" and naming.is_scripts(value, search.map) then
+      search.found["the script's method " .. field] = true
+    end
   end
 end
 
 ---The settable state that some functions of a module read, themselves or through others of that module.
 ---@param map holdall.ModuleMap
----@param starts any[]
+---@param starts any[] the first is what goes by name
+---@param copied table<any, true>
 ---@param travels fun(global: string): boolean?
 ---@return table<string, true> names
-function module_state.read_by(map, starts, travels)
-  local search = { map = map, code = module_state.code_of(map), queue = {}, seen = {}, found = {} }
+function module_state.read_by(map, starts, copied, travels)
+  local search = { map = map, code = module_state.code_of(map), queue = {}, seen = {}, found = {}, copied = copied }
   for _, start in next, starts do follow(search, start) end
   for _, fn in ipairs(search.queue) do
     for variable, uses in next, search.code.variables[fn] do
       if type(variable) == "number" and uses.is_read then
         read_upvalue(search, fn, variable, uses)
+      elseif uses.is_read and getfenv(fn) == index.module(map.name) and rawget(getfenv(fn), variable) ~= nil then
+        read_fields(search, map.name, getfenv(fn), { [variable] = true }) -- after `module(...)`
       elseif uses.is_read and getfenv(fn) == _G and not travels(variable) then
         local value = rawget(_G, variable)
         local is_set = type(value) ~= "nil" and not standard.owns_global(variable, value) and not index.seen[value]
@@ -153,6 +177,7 @@ function module_state.read_by(map, starts, travels)
       end
     end
   end
+  if type(starts[1]) == "table" and rawget(starts[1], "__index") then read_statics(search, starts[1]) end
   return search.found
 end
 

@@ -73,16 +73,17 @@ end
 ---@param tree holdall.Tree
 ---@param node holdall.Node
 ---@param export holdall.Export
+---@param copied table<any, true>
 ---@param travels fun(global: string): boolean?
 ---@param warn holdall.Warn
-local function warn_of_code(tree, node, export, travels, warn)
+local function warn_of_code(tree, node, export, copied, travels, warn)
   local starts = { export.object }
   for key, value in next, type(export.object) == "table" and export.object or starts do
     if type(export.object) == "table" and (not export.is_module or not export.fields or export.fields[key]) then
       starts[#starts + 1] = value
     end
   end
-  local state = module_state.read_by(export.map, starts, travels)
+  local state = module_state.read_by(export.map, starts, copied, travels)
   if not next(state) then return end
   warn("module_state", node, "%s goes by name and reads %s, so it will see the receiver's value; set that in a pool's "
     .. "`init`, or use holdall.by_value", descriptions.name(tree, node), listing(sorted_keys(state)))
@@ -119,6 +120,13 @@ end
 function module_warnings.find(tree, found, live, warn, shares_locals)
   local exports, is_called, travelling = find_exports(tree, live), {}, {}
   for _, global in ipairs(found.globals) do travelling[global.name] = global.travels end
+  local copied = {}
+  for _, object in next, live do
+    if type(object) == "table" and index.seen[object] and not naming.labels(object, "value")
+      and not naming.labels(object, "metatable") then
+      copied[object] = true
+    end
+  end
   if exports[0] and exports[0].is_module and type(exports[0].object) == "table" then
     warn_of_whole_module(tree, exports[0], warn)
     exports[0] = nil
@@ -139,7 +147,7 @@ function module_warnings.find(tree, found, live, warn, shares_locals)
         (descriptions.name(tree, node)))
     elseif export and not shares_locals then
       is_called[export.map] = true
-      warn_of_code(tree, node, export, function(name) return travelling[name] end, warn)
+      warn_of_code(tree, node, export, copied, function(name) return travelling[name] end, warn)
     end
   end
   local numbers = tree.graph:numbers "prototype"

@@ -3,6 +3,7 @@
 
 local core = require "holdall.core"
 local index = require "holdall.names.index"
+local kinds = require "holdall.names.kinds"
 
 local classes = {}
 
@@ -31,7 +32,9 @@ function classes.take_apart(object, is_shared, with_private)
   local private = {}
   for _, side_table in ipairs(with_private and side_tables or {}) do
     local entry = rawget(side_table, object)
-    if type(entry) ~= "nil" then private[#private + 1], private[#private + 2] = side_table, entry end
+    if type(entry) ~= "nil" and not kinds.is_resource(entry) then -- which is its module's state
+      private[#private + 1], private[#private + 2] = side_table, entry
+    end
   end
   if not is_shared and not private[1] then return nil end
   if is_shared and not ids[object] then

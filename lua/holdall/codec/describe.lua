@@ -130,8 +130,9 @@ end
 ---@param is_metatable boolean
 ---@return integer? tag, string? id, table? fields
 local function describe_copy(session, object, is_metatable)
-  local is_shared = session.is_pooled and kinds.is_class(object, is_metatable)
-  local with_private = session.is_pooled or session.names_globals or not registry.by_value[getmetatable(object)]
+  local is_shared = session.is_pooled and kinds.is_class(object, is_metatable) and not kinds.holds_state(object)
+  local class = getmetatable(object)
+  local with_private = class ~= nil and (session.is_pooled or session.names_globals or not registry.by_value[class])
   if not is_shared and not (with_private and index.side_tables[1]) then return nil end
   local id, fields, private = classes.take_apart(object, is_shared, with_private)
   if not id then return nil end

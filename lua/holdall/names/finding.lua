@@ -16,13 +16,18 @@ require "holdall.interpreted"()
 ---@type table<function, string>
 local fingerprints = setmetatable({}, { __mode = "k" })
 
----For a Lua function, a hash of its code and its line; for a class, what it calls itself.
+local INDEXES_ITSELF = "__index"
+
+---For a Lua function, a hash of its code and its line. For a class, that it indexes itself, or what it calls itself.
 ---@param object any
+---@param is_module boolean? which is the same whatever it holds
 ---@return string
-function finding.fingerprint(object)
+function finding.fingerprint(object, is_module)
+  if type(object) == "table" and rawequal(rawget(object, "__index"), object) then return INDEXES_ITSELF end
+  if is_module then return "" end
   if type(object) == "table" then
     local name = rawget(object, "__name") or rawget(object, "name")
-    return type(name) == "string" and rawget(object, "__index") ~= object and name:sub(1, 64) or ""
+    return type(name) == "string" and name:sub(1, 64) or ""
   end
   if type(object) ~= "function" or standard.is_native(object) then return "" end
   fingerprints[object] = fingerprints[object]
@@ -105,50 +110,71 @@ function finding.module(...)
   return standard.by_path[path] or value_at(path) or refuse(path)
 end
 
+---@param module string
+---@return holdall.ModuleMap
+local function map_of(module) return module == "_G" and index.new_map(module) or index.map_of(module) end
+
 ---Of several candidates, the one with the fewest paths that the sender did not give: an alias has a name of its own.
----@param candidates table<any, any>
----@param map holdall.ModuleMap
+---@param candidates table<any, true>
 ---@param paths string[]
 ---@return any
-local function least_aliased(candidates, map, paths)
-  local is_given, best, fewest = {}, nil, math.huge
+local function choose(candidates, paths)
+  local best = next(candidates)
+  if best and not next(candidates, best) then return best end
+  local places, is_given, fewest = map_of(paths[1]:match "^%Z*").places, {}, math.huge
   for _, path in ipairs(paths) do is_given[path] = true end
   for candidate in next, candidates do
     local others = 0
-    for _, path in ipairs(map.places[candidate] and index.paths(map.places[candidate]) or {}) do
-      others = others + (is_given[path] and 0 or 1)
+    for _, path in ipairs(places[candidate] and index.paths(places[candidate]) or {}) do
+      if not is_given[path] then others = others + 1 end
     end
     if others <= fewest then best, fewest = others < fewest and candidate, others end
   end
-  return best
+  return best or refuse(paths[1])
 end
 
 ---The function with that very code, wherever it is now; else what the paths lead to, which is then updated code.
+---@param fingerprint string
+---@param paths string[]
+---@return table<function, true>
+local function functions_for(fingerprint, paths)
+  local hash, same, moved, updated = fingerprint:match "^%x+:", {}, {}, {}
+  for _, path in ipairs(paths) do
+    local value = value_at(path)
+    if type(value) == "function" then
+      local own = finding.fingerprint(value)
+      local likeness = own == fingerprint and same or own:sub(1, #hash) == hash and moved or updated
+      likeness[value] = true
+    end
+  end
+  if next(same) then return same end
+  for object, place in next, map_of(paths[1]:match "^%Z*").places do
+    if place.prototype and finding.fingerprint(object) == fingerprint then same[object] = true end
+  end
+  return next(same) and same or next(moved) and moved or updated
+end
+
 ---@param modules string to load first, separated by spaces
 ---@param fingerprint string
 ---@param ... string paths in one module
 ---@return any
 function finding.export(modules, fingerprint, ...)
-  local paths, module, hash = { ... }, (...):match "^%Z*", fingerprint:match "^(%x+:)%d+$"
-  need(module)
+  local paths, candidates = { ... }, {}
+  need((...):match "^%Z*")
   for other in modules:gmatch "%S+" do finding.load(other) end
-  local same, moved, updated = {}, {}, {}
+  if fingerprint:find "^%x+:%d+$" then return choose(functions_for(fingerprint, paths), paths) end
   for _, path in ipairs(paths) do
     local value = value_at(path)
-    local own = finding.fingerprint(value)
-    if value and (own == fingerprint or fingerprint == "") then
-      same[value] = true
-    elseif hash and type(value) == "function" then
-      (own:sub(1, #hash) == hash and moved or updated)[value] = true
+    if value and (fingerprint == "" or fingerprint == INDEXES_ITSELF or finding.fingerprint(value) == fingerprint) then
+      candidates[value] = true
     end
   end
-  local first = next(same)
-  if first and not next(same, first) then return first end
-  local map = module == "_G" and index.new_map(module) or index.map_of(module)
-  for object, place in next, hash and not first and map.places or {} do
-    if place.prototype and finding.fingerprint(object) == fingerprint then same[object] = true end
+  local found = choose(candidates, paths)
+  -- Many a constructor sets `self.__index = self`, and it may not have run here yet.
+  if fingerprint == INDEXES_ITSELF and type(found) == "table" and rawget(found, "__index") == nil then
+    rawset(found, "__index", found)
   end
-  return least_aliased(next(same) and same or next(moved) and moved or updated, map, paths) or refuse(paths[1])
+  return found
 end
 
 ---The receiver's marker, if it has one. Without trust, no module is loaded for it.
@@ -156,15 +182,17 @@ end
 ---@param ... string paths
 ---@return table
 function finding.marker(trusted, ...)
+  local paths, candidates = { ... }, {}
   if trusted then finding.load((...):match "^%Z*") end
-  for _, path in ipairs { ... } do
-    local marker = index.follow(path)
-    local module = path:match "^%Z*"
+  for _, path in ipairs(paths) do
+    local marker, module = index.follow(path), path:match "^%Z*"
     local is_empty = type(marker) == "table" and next(marker) == nil and not debug.getmetatable(marker)
-    local place = is_empty and module ~= "_G" and index.map_of(module).places[marker]
-    if is_empty and trusted or place and place.is_marker then return marker end
+    if is_empty and module == paths[1]:match "^%Z*" then
+      local place = module ~= "_G" and index.map_of(module).places[marker]
+      candidates[marker] = (trusted or (place and place.is_marker)) or nil
+    end
   end
-  return {}
+  return next(candidates) and choose(candidates, paths) or {}
 end
 
 ---A function whose first upvalue is a module's local.

@@ -13,7 +13,7 @@ local getinfo, getmetatable, getupvalue, loaded = debug.getinfo, debug.getmetata
 require "holdall.interpreted"()
 
 local METATABLE = "(metatable)"
-local MOST_STEPS, MOST_KEYS, MOST_PATHS = 8192, 16, 8 -- a module may hold a whole dataset
+local MOST_STEPS, MOST_KEYS, MOST_PATHS, MOST_TRAILS = 8192, 16, 8, 500 -- a module may hold a whole dataset
 local IS_SCALAR = { ["nil"] = true, boolean = true, number = true, string = true }
 local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holdall.torch"] = true }
 
@@ -22,6 +22,8 @@ local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holda
 ---@field name string
 ---@field places table<any, holdall.Place> by object, and by the id of a local's cell
 ---@field nested table<any, true> the prototypes inside its functions, whose closures a factory made
+---@field closures table<any, integer> how many of its functions have each prototype
+---@field side_tables table[]
 ---@field source string? the chunk name of its own code; for _G, which has all the script's, none
 ---@field file string?
 ---@field fingerprint number?
@@ -29,11 +31,14 @@ local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holda
 ---@class holdall.Place
 ---@field map holdall.ModuleMap
 ---@field ways { from: holdall.Place, key: string, is_private: boolean }[]
+---@field fields integer how many fields hold it, under keys of any type
 ---@field prototype any of a Lua function
+---@field has_index boolean? whether a table had an `__index`, which some classes get with their first instance
 ---@field is_class boolean?
 ---@field is_marker boolean?
 ---@field paths string[]? once they were asked for
 ---@field is_public boolean? whether one of those passes no upvalue or metatable
+---@field names table<holdall.Role, holdall.Name>? once they were asked for
 
 ---@type table<string, holdall.ModuleMap>
 index.maps = {}
@@ -61,10 +66,14 @@ end
 ---@param holder any
 ---@param key string
 ---@param get? fun(holder: any, key: string): any reads a field, by default raw
----@return any
+---@return any value
+---@return integer? slot if it is an upvalue
 function index.step(holder, key, get)
   if key == METATABLE then return getmetatable(holder) end
-  if type(holder) ~= "function" then return (get or type(holder) == "table") and (get or rawget)(holder, key) or nil end
+  if type(holder) ~= "function" then
+    if get then return get(holder, key) end
+    return type(holder) == "table" and rawget(holder, key) or nil
+  end
   for slot = 1, math.huge do
     local name, value = getupvalue(holder, slot)
     if name == key or not name then return value, name and slot end
@@ -124,91 +133,20 @@ local function note_children(nested, prototype)
   end
 end
 
----Goes breadth first through a module's plain tables, classes and own functions. Instances hold the program's data.
 ---@param map holdall.ModuleMap
----@param root any
----@param is_module table<any, true>
-local function walk(map, root, is_module)
-  local places, queue, steps = map.places, { root }, 0
-  places[root] = { map = map, ways = {}, is_class = type(root) == "table" and kinds.is_class(root) }
-  local function visit(from, key, value, is_private)
-    steps = steps + (type(value) == "function" and 0 or 1)
-    if IS_SCALAR[type(value)] or is_module[value] then return end
-    local place = places[value]
-    if not place then
-      place, queue[#queue + 1] = { map = map, ways = {} }, value
-      places[value], place.is_class = place, type(value) == "table" and kinds.is_class(value)
-    end
-    place.is_marker = place.is_marker or (type(value) == "table" and kinds.is_marker(value, key))
-    place.is_class = place.is_class or (key == "__index" and from.is_class and type(value) == "table")
-    if type(key) == "string" and key:find "^%Z+$" then
-      place.ways[#place.ways + 1] = { from = from, key = key, is_private = is_private }
-    end
+---@param object any
+---@return holdall.Place
+local function add_place(map, object)
+  local place = { map = map, ways = {}, fields = 0 }
+  if type(object) == "table" then
+    place.is_class, place.has_index = kinds.is_class(object), rawget(object, "__index") ~= nil
+  elseif type(object) == "function" and not standard.is_native(object) then
+    place.prototype = util.funcinfo(object).proto
+    map.closures[place.prototype] = (map.closures[place.prototype] or 0) + 1
+    note_children(map.nested, place.prototype)
   end
-  for _, object in ipairs(queue) do
-    local place = places[object]
-    if type(object) == "function" and not standard.is_native(object) then
-      local info = util.funcinfo(object)
-      place.prototype = info.proto
-      note_children(map.nested, info.proto)
-      for slot = 1, index.is_own(map, info.source) and info.upvalues or 0 do
-        local name, value = getupvalue(object, slot)
-        visit(place, name, value, true)
-        visit(place, name, debug.upvalueid(object, slot), true)
-      end
-    elseif type(object) == "table" and (place.is_class or object == root or not getmetatable(object)) then
-      visit(place, METATABLE, getmetatable(object), true)
-      for key, value in next, object do
-        if steps > MOST_STEPS and object ~= root then break end
-        visit(place, key, value, false)
-        if steps > 8 * MOST_STEPS then break end
-      end
-    end
-  end
-end
-
----The shortest paths to a place, the public ones first. None passes through a factory's closure.
----@param place holdall.Place
----@return string[]
-function index.paths(place)
-  if place.paths then return place.paths end
-  local found, trails = {}, { { place = place, path = "", length = 0 } }
-  for _, trail in ipairs(trails) do
-    if not trail.place.ways[1] and trail.place == place.map.places[index.module(place.map.name)] then
-      found[#found + 1] = trail
-    end
-    for _, way in ipairs(trail.length < MOST_KEYS and #trails < 500 and trail.place.ways or {}) do
-      local earlier = trail
-      while earlier and earlier.place ~= way.from do earlier = earlier.rest end
-      if not earlier and not place.map.nested[way.from.prototype or false] then
-        trails[#trails + 1] = { place = way.from, path = "\0" .. way.key .. trail.path, length = trail.length + 1,
-          rest = trail, is_private = way.is_private or trail.is_private or false }
-      end
-    end
-  end
-  table.sort(found, function(a, b)
-    if a.is_private ~= b.is_private then return b.is_private end
-    return a.length < b.length or (a.length == b.length and a.path < b.path)
-  end)
-  place.paths, place.is_public = {}, found[1] and not found[1].is_private
-  for i = 1, math.min(#found, MOST_PATHS) do
-    if i <= 2 or not found[i - 2].is_private then place.paths[i] = place.map.name .. found[i].path end
-  end
-  return place.paths
-end
-
----Maps a module, or the globals, as it is now.
----@param name string
----@return holdall.ModuleMap
-function index.new_map(name)
-  local module, is_module = index.module(name), { [loaded] = true }
-  for _, other in next, loaded do is_module[not IS_SCALAR[type(other)] and other] = true end
-  local file = type(package.path) == "string" and package.searchpath(name, package.path) or nil
-  local map = { name = name, places = setmetatable({}, { __mode = "k" }), nested = {}, file = file }
-  map.source = file and "@" .. file or not standard.is_library[name] and main_source(name, module) or nil
-  if not IS_SCALAR[type(module)] then walk(map, module, is_module) end
-  map.fingerprint = core.fingerprint(module)
-  return map
+  map.places[object] = place
+  return place
 end
 
 ---@param place holdall.Place
@@ -222,52 +160,186 @@ local function is_local_of_a_method(place, depth)
   return false
 end
 
+---Finds the markers and the side tables, which takes knowing all the ways to a table.
+---@param object table
+---@param place holdall.Place
+local function classify(object, place)
+  local map, metatable = place.map, getmetatable(object)
+  for _, way in ipairs(place.ways) do
+    place.is_marker = place.is_marker or kinds.is_marker(object, way.key, map.places[metatable] ~= nil)
+  end
+  if metatable and rawget(metatable, "__mode") == "k" and is_local_of_a_method(place, 2) then
+    place.is_class, map.side_tables[#map.side_tables + 1] = true, object
+  end
+end
+
+---Goes breadth first through a module's plain tables, classes and own functions. Instances hold the program's data.
+---@param map holdall.ModuleMap
+---@param root any
+---@param is_module table<any, true>
+local function walk(map, root, is_module)
+  local queue, steps = { root }, 0
+  local function visit(from, key, value, is_private)
+    if type(value) ~= "function" then steps = steps + 1 end
+    if IS_SCALAR[type(value)] or is_module[value] then return end
+    if not map.places[value] then queue[#queue + 1] = value end
+    local place = map.places[value] or add_place(map, value)
+    if not is_private then place.fields = place.fields + 1 end
+    if key == "__index" and from.is_class and type(value) == "table" then place.is_class = true end
+    if type(key) == "string" and key:find "^%Z+$" then
+      place.ways[#place.ways + 1] = { from = from, key = key, is_private = is_private }
+    end
+  end
+  add_place(map, root)
+  for _, object in ipairs(queue) do
+    local place = map.places[object]
+    if place.prototype and index.is_own(map, getinfo(object, "S").source) then
+      for slot = 1, getinfo(object, "u").nups do
+        local name, value = getupvalue(object, slot)
+        visit(place, name, value, true)
+        visit(place, name, debug.upvalueid(object, slot), true)
+      end
+    elseif type(object) == "table" and (place.is_class or rawequal(object, root) or not getmetatable(object)) then
+      visit(place, METATABLE, getmetatable(object), true)
+      for key, value in next, object do
+        if steps > (rawequal(object, root) and 8 or 1) * MOST_STEPS then break end
+        visit(place, key, value, false)
+      end
+    end
+  end
+  for _, object in ipairs(queue) do
+    if type(object) == "table" then classify(object, map.places[object]) end
+  end
+end
+
+---The end of a path, from some place on.
+---@class holdall.Trail
+---@field place holdall.Place where it starts
+---@field path string
+---@field length integer
+---@field is_private boolean
+---@field rest holdall.Trail?
+
+---@param trail holdall.Trail?
+---@param place holdall.Place
+---@return boolean
+local function passes(trail, place)
+  while trail and trail.place ~= place do trail = trail.rest end
+  return trail ~= nil
+end
+
+---@param a holdall.Trail
+---@param b holdall.Trail
+---@return boolean
+local function is_better(a, b)
+  if a.is_private ~= b.is_private then return b.is_private end
+  return a.length < b.length or (a.length == b.length and a.path < b.path)
+end
+
+---The shortest paths to a place: the public ones, then two others. None passes through a factory's closure.
+---@param place holdall.Place
+---@return string[]
+function index.paths(place)
+  if place.paths then return place.paths end
+  local map, found, trails = place.map, {}, { { place = place, path = "", length = 0, is_private = false } }
+  for _, trail in ipairs(trails) do
+    if trail.place == map.places[index.module(map.name)] then
+      found[#found + 1] = trail
+    elseif trail.length < MOST_KEYS and #trails < MOST_TRAILS then
+      for _, way in ipairs(trail.place.ways) do
+        if not passes(trail, way.from) and not map.nested[way.from.prototype] then
+          trails[#trails + 1] = { place = way.from, path = "\0" .. way.key .. trail.path, length = trail.length + 1,
+            rest = trail, is_private = way.is_private or trail.is_private }
+        end
+      end
+    end
+  end
+  table.sort(found, is_better)
+  place.paths, place.is_public = {}, found[1] and not found[1].is_private
+  for i = 1, math.min(#found, MOST_PATHS) do
+    if i <= 2 or not found[i - 2].is_private then place.paths[i] = map.name .. found[i].path end
+  end
+  return place.paths
+end
+
+---Maps a module, or the globals, as it is now.
+---@param name string
+---@return holdall.ModuleMap
+function index.new_map(name)
+  local module, is_module = index.module(name), { [loaded] = true }
+  for _, other in next, loaded do is_module[not IS_SCALAR[type(other)] and other] = true end
+  local file = type(package.path) == "string" and package.searchpath(name, package.path) or nil
+  local map = { name = name, places = setmetatable({}, { __mode = "k" }), file = file }
+  map.nested, map.closures, map.side_tables = {}, {}, {}
+  map.source = file and "@" .. file or not standard.is_library[name] and main_source(name, module) or nil
+  if not IS_SCALAR[type(module)] then walk(map, module, is_module) end
+  map.fingerprint = core.fingerprint(module)
+  return map
+end
+
+---Lists them anew, so that those of a module that was unloaded or reloaded can be collected.
+local function list_side_tables()
+  local list, is_listed = index.side_tables, {}
+  for i = #list, 1, -1 do list[i] = nil end
+  for _, map in next, index.maps do
+    for _, side_table in ipairs(map.side_tables) do
+      if not is_listed[side_table] then is_listed[side_table], list[#list + 1] = true, side_table end
+    end
+  end
+end
+
 ---@param name string
 ---@return holdall.ModuleMap
 local function renew(name)
   local map = index.new_map(name)
   for object, place in next, map.places do
-    local metatable = type(object) == "table" and getmetatable(object)
-    if metatable and rawget(metatable, "__mode") == "k" and is_local_of_a_method(place, 2) then
-      place.is_class = true
-      if not index.side_tables[object] then index.side_tables[#index.side_tables + 1] = object end
-      index.side_tables[object] = true
-    end
     index.seen[object] = index.seen[object] or {}
     index.seen[object][name] = true
     if place.is_marker or metatable then core.note_name(object) end
   end
   index.maps[name] = map
+  if map.side_tables[1] then list_side_tables() end
   return map
+end
+
+---@param name string
+---@return boolean
+local function is_mapped(name)
+  local map, module = index.maps[name], index.module(name)
+  return map ~= nil and (IS_SCALAR[type(module)] or map.places[module] ~= nil)
 end
 
 ---The map of a loaded module, which is made anew once the module has other functions.
 ---@param name string
 ---@return holdall.ModuleMap
 function index.map_of(name)
-  local map, module = index.maps[name], index.module(name)
-  local is_current = map and map.fingerprint == core.fingerprint(module)
-    and (IS_SCALAR[type(module)] or map.places[module])
-  return is_current and map or renew(name)
+  local is_current = is_mapped(name) and index.maps[name].fingerprint == core.fingerprint(index.module(name))
+  return is_current and index.maps[name] or renew(name)
+end
+
+---holdall's own insides are left out, as stored values must not come to depend on their names.
+---@param name any a key of package.loaded
+---@return boolean
+local function gives_names(name)
+  return type(name) == "string" and name ~= "_G" and (OWN_PUBLIC[name] or not name:find "^holdall%.")
 end
 
 ---Maps the modules that are new, and their packages, to which they may have added; or with `all`, every one.
----holdall's own insides are left out, as stored values must not come to depend on their names.
 ---@param all boolean?
 function index.refresh(all)
   local editor = index.module(EDITOR)
   local due = { [EDITOR] = editor and true }
   for name, module in next, loaded do
-    local is_listed = type(name) == "string" and name ~= "_G" and (not name:find "^holdall%." or OWN_PUBLIC[name])
-    local map = is_listed and index.maps[name]
-    is_listed = is_listed and not rawequal(module, editor)
-    if is_listed and (all or not map or not (IS_SCALAR[type(module)] or map.places[module])) then
+    if gives_names(name) and not rawequal(module, editor) and (all or not is_mapped(name)) then
       due[name] = true
       for last in name:gmatch "()%." do due[name:sub(1, last - 1)] = loaded[name:sub(1, last - 1)] and true end
     end
   end
-  for name in next, index.maps do index.maps[name] = index.module(name) and index.maps[name] or nil end
+  for name in next, index.maps do
+    if not index.module(name) then index.maps[name] = nil end
+  end
   for name in next, due do renew(name) end
+  list_side_tables()
 end
 
 return index

@@ -54,15 +54,41 @@ function kinds.is_class(object, is_metatable)
   return next(kinds.parts(object)) ~= nil
 end
 
+---Whether a table that looks like a class belongs to one object, whose state it holds: it is that object, or it has
+---only metamethods, which lead to data of their own, as a proxy's do.
+---@param object table
+---@return boolean
+function kinds.holds_state(object)
+  if rawequal(getmetatable(object), object) then return not rawget(object, "__call") end
+  if rawget(object, "__eq") or rawget(object, "__lt") then return false end
+  local has_data = type(rawget(object, "__newindex")) == "table"
+  if not has_data and has_function(rawget(object, "__index")) then return false end
+  for key, value in next, object do
+    if type(key) ~= "string" or key:sub(1, 2) ~= "__" then return false end
+    for slot = 1, type(value) == "function" and debug.getinfo(value, "u").nups or 0 do
+      local _, upvalue = debug.getupvalue(value, slot)
+      if rawequal(upvalue, object) then return false end
+      has_data = has_data or type(upvalue) ~= "function"
+    end
+  end
+  return has_data
+end
+
+---@param key any
+---@return boolean
+function kinds.is_constant(key) return type(key) == "string" and key:find "^_*%u[%u%d_]*$" ~= nil end
+
 ---A marker is an empty table that is no instance, and has a constant's name or a metatable of its own.
 ---@param object table
----@param key any under which it was found
+---@param key string under which it was found
+---@param shares_metatable boolean whether its module keeps that for other tables too
 ---@return boolean
-function kinds.is_marker(object, key)
-  if next(object) ~= nil then return false end
+function kinds.is_marker(object, key, shares_metatable)
   local metatable = getmetatable(object)
-  if metatable then return not rawget(metatable, "__index") and not rawget(metatable, "__mode") end
-  return type(key) == "string" and key:find "^_*%u[%u%d_]*$" ~= nil
+  if next(object) ~= nil or metatable and (rawget(metatable, "__index") or rawget(metatable, "__mode")) then
+    return false
+  end
+  return kinds.is_constant(key) or (metatable ~= nil and not shares_metatable)
 end
 
 ---A resource is a userdata that its finalizer closes, such as a file or a socket. Tensors and Torch7's objects travel.

@@ -20,6 +20,17 @@ naming.copied = {}
 -- Whose code a function is, seen from a module in which it was found. The receiver is sure to have the first two there.
 local OWN, PACKAGE, OTHER, PRODUCT, SCRIPT = 1, 2, 3, 4, 5
 
+---Whether no name is sure for a closure, since others have the same code: a factory made it, or a loop did and it has
+---been put in a second field.
+---@param place holdall.Place?
+---@param maker holdall.ModuleMap? the module whose code it is
+---@return boolean
+local function is_product(place, maker)
+  if not place then return false end
+  local map, prototype = place.map, place.prototype
+  return map.nested[prototype] or (maker and maker.nested[prototype]) or (map.closures[prototype] > 1 and place.fields > 1)
+end
+
 ---@param fn function
 ---@param map holdall.ModuleMap
 ---@return integer origin
@@ -27,17 +38,23 @@ local OWN, PACKAGE, OTHER, PRODUCT, SCRIPT = 1, 2, 3, 4, 5
 local function origin_of(fn, map)
   if standard.is_native(fn) then return map.source == "=[C]" and OWN or OTHER end
   local source, origin, place = getinfo(fn, "S").source, SCRIPT, map.places[fn]
-  if index.is_own(map, source) then return place and map.nested[place.prototype] and PRODUCT or OWN end
+  if map.name ~= "_G" and index.is_own(map, source) then return is_product(place) and PRODUCT or OWN end
   for name, other in next, index.maps do
     if index.is_own(other, source) then
-      if name:match "^[^.]*" == map.name:match "^[^.]*" then
-        return place and (other.nested[place.prototype] or map.nested[place.prototype]) and PRODUCT or PACKAGE, name
-      end
+      if name:match "^[^.]*" == map.name:match "^[^.]*" then return is_product(place, other) and PRODUCT or PACKAGE, name end
+      if map.name == "_G" and is_product(place, other) then return PRODUCT end
       origin = OTHER
     end
   end
+  if map.name == "_G" then return is_product(place) and PRODUCT or OWN end
   return origin
 end
+
+---Whether a function is the code of no module.
+---@param fn function
+---@param map holdall.ModuleMap in which it was found
+---@return boolean
+function naming.is_scripts(fn, map) return origin_of(fn, map) == SCRIPT end
 
 ---The origins of the functions in a table, and in the metatables that it keeps for its instances.
 ---@param object table
@@ -68,8 +85,10 @@ local function rank_table(object, place, role)
   local origins, metatable = origins_in(object, map), getmetatable(object)
   if origins[OWN] or origins[PACKAGE] then return origins[OWN] and OWN or PACKAGE end
   if is_class and not is_module then return not (origins[SCRIPT] or origins[PRODUCT]) and OTHER or nil end
-  return (origins[OTHER] or origins[PRODUCT] or (is_module and metatable and not origins[SCRIPT]
-    and (next(object) == nil or next(origins_in(metatable, map))))) and PACKAGE or nil
+  if origins[OTHER] or origins[PRODUCT] then return PACKAGE end
+  if not is_module or not metatable or origins[SCRIPT] then return nil end
+  local has_code_behind = next(object) == nil or next(origins_in(metatable, map)) ~= nil
+  return has_code_behind and PACKAGE or nil
 end
 
 ---@param object any
@@ -82,7 +101,8 @@ local function rank(object, place, role)
   if type(object) ~= "function" then return OTHER end
   local origin = origin_of(object, place.map)
   if origin <= PACKAGE or standard.is_native(object) then return origin end
-  return origin ~= SCRIPT and (not place.ways[1] or (role == "service" and origin == PRODUCT)) and OTHER or nil
+  local is_module = not place.ways[1]
+  if (is_module and origin ~= SCRIPT) or (role == "service" and origin == PRODUCT) then return OTHER end
 end
 
 ---The modules that have added to a module since it was loaded: its submodules that are, or have code in, its fields.
@@ -105,7 +125,7 @@ end
 ---@alias holdall.Role "value"|"metatable"|"local"|"service"
 
 ---@class holdall.Name
----@field rank integer|false
+---@field order string? sorts the names that several modules have for one object: the surest, then the shortest
 ---@field labels any[]? a tag, and what goes with it
 
 ---@param object any
@@ -113,20 +133,22 @@ end
 ---@param role holdall.Role
 ---@return holdall.Name
 local function name_at(object, place, role)
-  local known = place[role]
-  if known then return known end
-  local paths, map = index.paths(place), place.map
-  known = { rank = paths[1] and rank(object, place, role) or false }
-  if known.rank and role == "local" then
-    known.labels = { tags["local"], unpack(paths) }
-  elseif known.rank and place.is_marker and role == "value" and not getmetatable(object) then
-    known.labels = { tags.marker, unpack(paths) }
-  elseif known.rank then
-    local modules = contributors(object, map)
-    known.labels = { tags.export, modules, place.ways[1] and finding.fingerprint(object) or "", unpack(paths) }
+  place.names = place.names or {}
+  if place.names[role] then return place.names[role] end
+  local paths, name = index.paths(place), {}
+  local sureness = paths[1] and rank(object, place, role)
+  place.names[role] = name
+  if not sureness then return name end
+  name.order = ("%d%03d%s"):format(place.ways[1] and sureness or 0, #paths[1]:gsub("%Z", ""), paths[1])
+  if role == "local" then
+    name.labels = { tags["local"], unpack(paths) }
+  elseif place.is_marker and role == "value" and not getmetatable(object) then
+    name.labels = { tags.marker, unpack(paths) }
+  else
+    local fingerprint = finding.fingerprint(object, not place.ways[1])
+    name.labels = { tags.export, contributors(object, place.map), fingerprint, unpack(paths) }
   end
-  place[role] = known
-  return known
+  return name
 end
 
 ---@param object any
@@ -138,7 +160,21 @@ local function is_still_at(object, place, role)
     local value, holder, slot = index.follow(path)
     if not rawequal(role == "local" and slot and debug.upvalueid(holder, slot) or value, object) then return false end
   end
-  return not place.is_marker or next(object) == nil
+  if type(object) ~= "table" then return true end
+  return place.has_index == (rawget(object, "__index") ~= nil) and (not place.is_marker or next(object) == nil)
+end
+
+---@param object any
+---@param module string
+---@param role holdall.Role
+---@return holdall.Name?
+local function name_in(object, module, role)
+  local place = type(index.module(module)) ~= "nil" and index.map_of(module).places[object]
+  if place and not is_still_at(object, place, role) then
+    index.maps[module] = nil
+    place = index.map_of(module).places[object]
+  end
+  return place and name_at(object, place, role) or nil
 end
 
 ---The tag and the labels under which an object goes, or nil if it goes some other way.
@@ -150,22 +186,16 @@ function naming.labels(object, role, globals)
   if standard.builtins[object] then return { tags.module, unpack(standard.builtins[object]) } end
   local best, home
   for module in next, index.seen[object] or {} do
-    local place = type(index.module(module)) ~= "nil" and index.map_of(module).places[object]
-    if place and not is_still_at(object, place, role) then
-      index.maps[module] = nil
-      place = index.map_of(module).places[object]
-    end
-    local name = place and name_at(object, place, role)
-    local order = name and name.rank and ("%d%03d%s"):format(place.ways[1] and name.rank or 0,
-      #place.paths[1]:gsub("%Z", ""), place.paths[1])
-    if order and (not best or order < best) then best, home = order, { name = name, module = module } end
+    local name = name_in(object, module, role)
+    if name and name.order and (not best or name.order < best.order) then best, home = name, module end
   end
-  if home and naming.copied[home.module] and (role == "local" or type(object) == "table"
-    or (type(object) == "function" and not standard.is_native(object))) then
-    return nil
+  if best then
+    local has_copy = role == "local" or type(object) == "table"
+      or (type(object) == "function" and not standard.is_native(object))
+    return not (naming.copied[home] and has_copy) and best.labels or nil
   end
-  local place = not home and globals and globals.places[object]
-  return home and home.name.labels or (place and name_at(object, place, role).labels) or nil
+  local place = globals and globals.places[object]
+  return place and name_at(object, place, role).labels
 end
 
 ---Sends a module, and its functions and classes, by value from now on.

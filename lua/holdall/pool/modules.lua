@@ -24,6 +24,10 @@ local pools = setmetatable({}, { __mode = "k" })
 ---@type table<string, string?>, table<string, string?>
 local loaders, copies = {}, {}
 
+---In a worker, reads what its owner has posted.
+---@type (fun(): table?)?
+local read_notice
+
 local is_examined = {}
 local pack = core.packer(nil, {})
 
@@ -92,6 +96,11 @@ local function post(is_due)
   end
   for _, name in ipairs(names) do examine(name) end
   if not (is_due or names[1]) then return end
+  local inherited = read_notice and read_notice()
+  if inherited then
+    for name, encoded in next, inherited[3] do loaders[name] = encoded end
+    for name, encoded in next, inherited[4] do copies[name] = encoded end
+  end
   local notice = pack(nil, modules.path(), package.cpath, loaders, copies)
   for pool in next, pools do core.pool.post(pool, notice) end
   notice:release()
@@ -110,11 +119,12 @@ end
 local function decode(encoded) return encoded and core.decode(encoded, { trusted = true }) end
 
 ---Adds two searchers: one for the owner's loaders before those for files, and one for its copies after them.
----@param read_notice fun(): table?
-function modules.follow(read_notice)
+---@param read fun(): table?
+function modules.follow(read)
+  read_notice = read
   local owners, notice = { package.path, package.cpath }, nil
   table.insert(package.loaders, 2, function(name)
-    notice = not name:find "^holdall%f[.%z]" and read_notice() or nil
+    notice = not name:find "^holdall%f[.%z]" and read() or nil
     for i, key in ipairs(notice and { "path", "cpath" } or {}) do
       if notice[i] ~= owners[i] then
         package[key], owners[i] = (package[key] == owners[i] and "" or package[key] .. ";") .. notice[i], notice[i]
