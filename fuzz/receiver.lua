@@ -42,6 +42,9 @@ add_hooked_class("Sweep", {
   end,
 })
 
+receiver.Part = { __index = {} }
+holdall.register("Maker", setmetatable({ part = receiver.Part }, { __call = receiver.callback }))
+
 ffi.cdef "struct pair { int32_t id; float share; double weight; };"
 receiver.Pair = ffi.typeof "struct pair"
 equality.floats[tostring(receiver.Pair)] = { "share", "weight" }

@@ -37,12 +37,28 @@ local function add_all(list, more)
   return list
 end
 
+-- A module with a marker, a local, and a class that keeps something for each instance.
+local MODULE = [[
+  local M, count, kept = { NONE = {} }, 0, setmetatable({}, { __mode = "k" })
+  M.__index = M
+  function M.new() local self = setmetatable({}, M); count, kept[self] = count + 1, { count }; return self end
+  function M.counter() return function() return count end end
+  return M
+]]
+
+for _, name in ipairs { "fuzz_named", "fuzz_copied" } do package.loaded[name] = assert(loadstring(MODULE, "=" .. name))() end
+holdall.by_value "fuzz_copied"
+values.named = package.loaded.fuzz_named
+
+local NULL = require("string.buffer").decode "\3"
+
 -- All that a reader accepts without trust.
 function values.data()
   local matrix, ring, cycle = values.matrix "float32", setmetatable({}, receiver.Ring), {}
   ring.state, cycle[cycle] = { ring }, cycle
   local list = add_all(values.plain(), {
     cycle, ring, { 1, nil, 3 }, receiver.Pair(7, 0.25, 0.5),
+    { NULL, values.named.NONE, setmetatable({}, receiver.Part) },
     { receiver.callback, setmetatable({ x = 1 }, receiver.Class) },
     setmetatable({ {} }, { __mode = "v", __index = { colour = "gold" } }),
     setmetatable({ state = { 1, 2 } }, receiver.Box),
@@ -71,7 +87,10 @@ function values.functions() return { assert(loadstring(FUNCTIONS, "@seed.lua"))(
 function values.all()
   rawset(_G, "fuzz_scale", 2.5)
   local list = add_all(values.data(), values.functions())
-  return add_all(list, { values.functions(), { string.format, math, _G }, ffi.new "int16_t[2][3]" })
+  return add_all(list, {
+    values.functions(), { string.format, math, _G }, ffi.new "int16_t[2][3]", ffi.new "struct pair[2]",
+    { values.named.new, values.named.new() }, package.loaded.fuzz_copied.new(),
+  })
 end
 
 function values.map(list, convert)
@@ -88,12 +107,12 @@ values.MESSAGEPACK_WORDS = {
 }
 
 values.WORDS = add_all({ "\xd5\0\0\1", "\xd6\0\0\0\0\1" }, values.MESSAGEPACK_WORDS)
-for tag = 0, 7 do table.insert(values.WORDS, string.char(0xd4, tag, 0)) end
-for _, tag in ipairs { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 48, 49, 50, 51 } do
+for tag = 0, 8 do table.insert(values.WORDS, string.char(0xd4, tag, 0)) end
+for _, tag in ipairs { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 48, 49, 50, 51, 52 } do
   table.insert(values.WORDS, string.char(0x92, 0xd4, tag, 0))
   table.insert(values.WORDS, string.char(0x93, 0xd4, tag, 0))
 end
-local NAMES = add_all({ "callback", "Class", "Box", "Ring", "Sweep", "Pair", "__mode" }, SCALARS)
+local NAMES = add_all({ "callback", "Class", "Box", "Ring", "Sweep", "Pair", "Maker", "part", "(private)", "__mode" }, SCALARS)
 for _, name in ipairs(NAMES) do
   table.insert(values.WORDS, string.char(0xc4, #name) .. name)
   table.insert(values.WORDS, string.char(0xa0 + #name) .. name)

@@ -34,7 +34,9 @@ function target.seeds()
     list[#list + 1] = assert(loadstring(SHARING, "=seed"))(setmetatable({}, class), 1, "two", { 3 })
   end
   list[#list + 1] = { setmetatable({ state = values.functions() }, receiver.Sweep), values.functions() }
-  return values.map(list, holdall.encode)
+  local seeds = values.map(list, holdall.encode)
+  seeds[#seeds + 1] = holdall.encode(values.named.counter(), { code = "receiver" })
+  return seeds
 end
 
 local own_dumps, factory_dump, resolve = {}, core.factory_dump, finding.module

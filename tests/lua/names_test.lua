@@ -62,6 +62,102 @@ test("an_alias_does_not_hide_updated_code", function()
   check(OLD .. "shop.price = shop.gross return shop.gross", updated .. "equal(receive()(10), 30)")
 end)
 
+test("an_alias_of_a_marker_does_not_bring_another", function()
+  local light = transit.modules { light = [[
+    local M = { State = { OFF = {}, ON = {} } } M.now, M.DEFAULT = M.State.OFF, M.State.OFF
+    function M.is_on(state) return state == M.State.ON end
+    return M]] } .. "local M = require 'light' "
+  check(light .. "M.now, M.DEFAULT = M.State.ON, M.State.ON return { M.now }", light .. "assert(M.is_on(receive()[1]))")
+end)
+
+test("an_empty_instance_is_no_marker_even_if_its_class_has_no_index", function()
+  transit.send(transit.modules { sets = [[
+    local M, Set = {}, { __tostring = function() return "set" end }
+    function M.new() return setmetatable({}, Set) end
+    M.seen, M.null = M.new(), setmetatable({}, { __tostring = function() return "null" end })
+    return M]] } .. [[
+    local M = require "sets"
+    local copy = holdall.decode(holdall.encode { M.seen, M.null }, { trusted = true })
+    assert(copy[1] ~= M.seen and getmetatable(copy[1]) == getmetatable(M.seen) and copy[2] == M.null)
+    return nil]])
+end)
+
+test("closures_that_a_loop_made_are_told_apart", function()
+  local levels = transit.modules { levels = [[
+    local M = { all = {} }
+    for i, name in ipairs { "low", "high" } do M[name] = function() return i end M.all[i] = function() return -i end end
+    M.now = M.all[1]
+    return M]] } .. "local M = require 'levels' "
+  check(levels .. "M.now, M.top = M.all[2], M.high return { M.now, M.top }",
+    levels .. "local v = receive() harness.same({ v[1](), v[2]() }, { -2, 2 })")
+  check(levels .. "return M.high", levels .. "equal(receive(), M.high)")
+end)
+
+test("a_class_may_get_its_index_from_its_constructor", function()
+  local account = transit.modules { account = [[
+    local Account = { balance = 5 }
+    function Account:new() self.__index = self return setmetatable({}, self) end
+    function Account:get() return self.balance end
+    return Account]] }
+  check(account .. "local Account = require 'account' holdall.encode(Account) return Account:new()",
+    account .. "equal(receive():get(), 5)")
+end)
+
+test("a_modules_closure_in_a_global_is_saved_with_its_upvalues", function()
+  check(OLD .. "OFFER = shop.discount(7) return { OFFER }" .. SAME_PROGRAM,
+    OLD .. "OFFER = shop.discount(2) equal(receive()[1](10), 3)")
+end)
+
+test("a_weak_table_of_a_class_neither_blocks_data_nor_outlives_its_module", function()
+  transit.send(transit.modules { notes = [[
+    local Notes, notes = {}, setmetatable({}, { __mode = "k" }) Notes.__index = Notes
+    function Notes.add(object, note) notes[object] = note return notes end
+    return Notes]] } .. [[
+    local data, instance, weak = { {} }, setmetatable({}, require "notes"), setmetatable({}, { __mode = "v" })
+    weak[1] = instance.add(data, 1)
+    instance.add(instance, io.tmpfile())
+    harness.same(holdall.decode(holdall.encode(data)), data)
+    holdall.encode(instance)
+    instance, package.loaded.notes = nil, nil
+    holdall.encode(print)
+    for _ = 1, 3 do collectgarbage() end
+    equal(weak[1], nil)
+    return nil]])
+end)
+
+test("the_audit_sees_static_fields_patched_methods_and_copied_states", function()
+  local modules = transit.modules {
+    unit = "local U = { speed = 1 } U.__index = U function U:run() return self.speed end function U:f() end return U",
+    mood = "local M = { calm = { enter = function() end } } function M.is_calm(s) return s == M.calm end return M",
+    legacy = "module(..., package.seeall) rate = 2 function scale(x) return rate * x end",
+  } .. "local U, M = require 'unit', require 'mood' function U:f() end "
+  for value, wanted in pairs {
+    ["setmetatable({}, U)"] = "'its field speed', \"script's method f\"", ["{ M.is_calm, M.calm }"] = "'M.calm'",
+    ["require 'legacy'.scale"] = "'legacy.rate'",
+  } do
+    transit.send(modules .. "harness.contains(holdall.audit(" .. value .. ").warnings[1].message, " .. wanted .. ") return nil")
+  end
+end)
+
+test("a_table_of_methods_behind_each_instances_own_metatable_is_a_class", function()
+  local function module(body)
+    return transit.modules { pets = "local M, Pet = {}, {} " .. body .. [[
+      function M.new() return setmetatable({}, { __index = Pet }) end
+      return M]] }
+  end
+  check(module "function Pet:cry() return 'old' end " .. "return require 'pets'.new()",
+    module "function Pet:cry() return self:word() end function Pet:word() return 'new' end "
+      .. "equal(receive():cry(), 'new')")
+end)
+
+test("an_object_that_is_its_own_metatable_is_data", function()
+  local bank = transit.modules { bank = [[
+    local M = { purse = { gold = 0, __tostring = function() return "purse" end } }
+    setmetatable(M.purse, M.purse)
+    return M]] }
+  check(bank .. "local M = require 'bank' M.purse.gold = 5 return M.purse", bank .. "equal(receive().gold, 5)")
+end)
+
 test("a_service_that_cannot_be_copied_goes_by_name_with_a_warning", function()
   check(OLD .. [[
     local warnings = holdall.audit({ shop.log }).warnings

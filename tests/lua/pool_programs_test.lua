@@ -34,6 +34,33 @@ test("a_class_that_a_job_defined_stays_one_too", [[
   equal(getmetatable(first), getmetatable(second))
   equal(run(function() return getmetatable(first) == Made end), true)]])
 
+test("a_metatable_that_holds_one_objects_state_comes_back_with_it", [[
+  local count, fields, own = 0, { hp = 1, heal = function() end }, { n = 1, __tostring = function() return "own" end }
+  local counter = setmetatable({}, { __call = function() count = count + 1 return count end })
+  local proxy = setmetatable({}, { __index = fields, __newindex = fields })
+  setmetatable(own, own)
+  local a, b, c = run(function() counter() proxy.hp, own.n = 7, 2 return counter, proxy, own end)
+  harness.same({ a(), b.hp, c.n }, { 2, 7, 2 })]])
+
+test("a_scripts_class_may_keep_private_fields_in_a_weak_table", [[
+  local Safe, codes = {}, setmetatable({}, { __mode = "k" }) Safe.__index = Safe
+  function Safe.new(code) local self = setmetatable({}, Safe) codes[self] = code return self end
+  function Safe:code() return codes[self] end
+  equal(run(Safe.new, 4):code(), 4)]])
+
+test("a_script_may_replace_a_function_of_a_module_that_it_preloads", [[
+  package.preload.inline = function() return { f = function() return 1 end, g = function() end } end
+  local inline = require "inline"
+  function inline.f() return 2 end
+  equal(run(inline.f), 2)]])
+
+test("a_pool_in_a_job_finds_the_first_owners_modules", [[
+  package.preload.bundled = loadstring "return { f = function() return 7 end }"
+  require "bundled"
+  equal(run(function()
+    return holdall.pool { workers = 1 }:submit(function() return require("bundled").f() end):wait()
+  end), 7)]])
+
 test("what_a_library_keeps_for_an_instance_travels_with_it", transit.modules { secret = [[
   local Secret, words = {}, setmetatable({}, { __mode = "k" }) Secret.__index = Secret
   function Secret.new(word) local self = setmetatable({}, Secret) words[self] = word return self end

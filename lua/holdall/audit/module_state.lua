@@ -6,7 +6,6 @@ local index = require "holdall.names.index"
 local kinds = require "holdall.names.kinds"
 local naming = require "holdall.names.naming"
 local standard = require "holdall.standard"
-local util = require "jit.util"
 
 local module_state = {}
 
@@ -38,7 +37,8 @@ function module_state.was_put_there(value, field, map)
   if type(value) ~= "function" or standard.is_native(value) then return false end
   if not naming.labels(value, "value") then return true end
   for _, way in ipairs(map.places[value] and map.places[value].ways or {}) do
-    if way.key ~= field and (way.from.prototype == nil or module_state.code_of(map).fields[field]) then return true end
+    local is_public_alias = not way.from.prototype and not way.from.is_class -- a class's aliases are for operators
+    if way.key ~= field and (is_public_alias or module_state.code_of(map).fields[field]) then return true end
   end
   return false
 end
@@ -78,9 +78,11 @@ function module_state.code_of(map)
     code.variables[fn] = variables
     for slot, uses in next, variables do
       for field in next, uses.fields_set do code.fields[field] = true end
-      local value = type(slot) == "number" and select(2, getupvalue(fn, slot))
-      if type(slot) == "number" and uses.is_assigned then code.written[upvalueid(fn, slot)] = true end
-      if type(value) == "table" and module_state.changes(variables, slot) then code.written[value] = true end
+      if type(slot) == "number" then
+        local _, value = getupvalue(fn, slot)
+        if uses.is_assigned then code.written[upvalueid(fn, slot)] = true end
+        if type(value) == "table" and module_state.changes(variables, slot) then code.written[value] = true end
+      end
     end
   end
   paths.graph:free()
@@ -137,16 +139,31 @@ local function read_upvalue(search, fn, slot, uses)
   if is_filled or search.copied[value] or search.code.written[upvalueid(fn, slot)] then search.found[name] = true end
 end
 
----A method reads its class's fields through `self`, so every name in its code counts.
+---@param search holdall.StateSearch
+---@param environment table
+---@param name string
+---@param travels fun(global: string): boolean?
+local function read_global(search, environment, name, travels)
+  local value = rawget(environment, name)
+  if type(value) == "nil" then return end
+  if rawequal(environment, index.module(search.map.name)) then -- after `module(...)`
+    read_fields(search, search.map.name, environment, { [name] = true })
+  elseif rawequal(environment, _G) and not (travels(name) or standard.owns_global(name, value) or index.seen[value]) then
+    search.found["the global " .. name] = true
+  end
+end
+
+---A method reads its class's fields through `self`, so every word in its code counts. Without code, every field does.
 ---@param search holdall.StateSearch
 ---@param class table
 local function read_statics(search, class)
+  local words = search.queue[1] and {} or class
   for _, fn in ipairs(search.queue) do
-    for number = 1, util.funcinfo(fn).gcconsts do
-      local field = util.funck(fn, -number)
-      local is_static = type(field) == "string" and field ~= "name" and field:find "^%l"
-      if is_static and PLAIN_TYPES[type(rawget(class, field))] then search.found["its field " .. field] = true end
-    end
+    for word in next, kinds.words_in(fn) do words[word] = true end
+  end
+  for field in next, words do
+    local is_static = type(field) == "string" and field ~= "name" and field:find "^%l"
+    if is_static and PLAIN_TYPES[type(rawget(class, field))] then search.found["its field " .. field] = true end
   end
   for field, value in next, class do
     if type(field) == "string" and type(value) == "function" and naming.is_scripts(value, search.map) then
@@ -166,18 +183,16 @@ function module_state.read_by(map, starts, copied, travels)
   for _, start in next, starts do follow(search, start) end
   for _, fn in ipairs(search.queue) do
     for variable, uses in next, search.code.variables[fn] do
-      if type(variable) == "number" and uses.is_read then
+      if uses.is_read and type(variable) == "number" then
         read_upvalue(search, fn, variable, uses)
-      elseif uses.is_read and getfenv(fn) == index.module(map.name) and rawget(getfenv(fn), variable) ~= nil then
-        read_fields(search, map.name, getfenv(fn), { [variable] = true }) -- after `module(...)`
-      elseif uses.is_read and getfenv(fn) == _G and not travels(variable) then
-        local value = rawget(_G, variable)
-        local is_set = type(value) ~= "nil" and not standard.owns_global(variable, value) and not index.seen[value]
-        search.found["the global " .. variable] = is_set or nil
+      elseif uses.is_read and type(variable) == "string" then
+        read_global(search, getfenv(fn), variable, travels)
       end
     end
   end
-  if type(starts[1]) == "table" and rawget(starts[1], "__index") then read_statics(search, starts[1]) end
+  local object = starts[1]
+  local is_plain_module = rawequal(object, index.module(map.name)) and not debug.getmetatable(object)
+  if type(object) == "table" and (rawget(object, "__index") or not is_plain_module) then read_statics(search, object) end
   return search.found
 end
 

@@ -39,6 +39,19 @@ local function find_exports(tree, live)
   return exports
 end
 
+---The tables of modules that go by value.
+---@param live table<integer, any>
+---@param exports table<holdall.Node, holdall.Export>
+---@return table<any, true>
+local function find_copied(live, exports)
+  local copied = {}
+  for _, object in next, live do
+    if type(object) == "table" and index.seen[object] and not naming.labels(object, "value") then copied[object] = true end
+  end
+  for _, export in next, exports do copied[export.object] = nil end
+  return copied
+end
+
 ---@param tree holdall.Tree
 ---@param export holdall.Export
 ---@param warn holdall.Warn
@@ -78,11 +91,11 @@ end
 ---@param warn holdall.Warn
 local function warn_of_code(tree, node, export, copied, travels, warn)
   local starts = { export.object }
-  for key, value in next, type(export.object) == "table" and export.object or starts do
-    if type(export.object) == "table" and (not export.is_module or not export.fields or export.fields[key]) then
-      starts[#starts + 1] = value
-    end
+  for key, value in next, type(export.object) == "table" and export.object or {} do
+    if not export.is_module or not export.fields or export.fields[key] then starts[#starts + 1] = value end
   end
+  local superclass = not export.is_module and type(export.object) == "table" and debug.getmetatable(export.object)
+  for _, method in next, superclass or {} do starts[#starts + 1] = method end
   local state = module_state.read_by(export.map, starts, copied, travels)
   if not next(state) then return end
   warn("module_state", node, "%s goes by name and reads %s, so it will see the receiver's value; set that in a pool's "
@@ -96,18 +109,19 @@ end
 ---@param warn holdall.Warn
 local function warn_of_locals(tree, holder, closure, is_called, warn)
   local variables = tree:code(holder).variables
-  for slot, uses in pairs(variables) do
-    local cell = type(slot) == "number" and debug.upvalueid(closure, slot)
-    local labels = cell and index.seen[cell] and naming.labels(cell, "local")
+  for slot = 1, debug.getinfo(closure, "u").nups do
+    local cell, _, value = debug.upvalueid(closure, slot), debug.getupvalue(closure, slot)
+    local labels = variables[slot] and index.seen[cell] and naming.labels(cell, "local")
     local map = labels and index.maps[labels[2]:match "^%Z*"]
-    local value = map and select(2, debug.getupvalue(closure, slot))
-    local is_copied = map and not naming.labels(value, "value")
-    local writes = map and (uses.is_assigned or (is_copied and module_state.changes(variables, slot)))
-    local written = map and is_called[map] and module_state.code_of(map).written
-    if writes or (written and (written[cell] or (is_copied and written[value]))) then
-      warn("module_local", holder, "%s %s %s, a local of the module %s, but gets a copy that the module does not see; "
-        .. 'use the module\'s own functions, or code = "receiver"', subject(tree, holder),
-        writes and "changes" or "reads", tree:variable_name(holder, slot), wording.printable(map.name))
+    if map then
+      local is_copied = not naming.labels(value, "value")
+      local writes = variables[slot].is_assigned or (is_copied and module_state.changes(variables, slot))
+      local written = is_called[map] and module_state.code_of(map).written or {}
+      if writes or written[cell] or (is_copied and written[value]) then
+        warn("module_local", holder, "%s %s %s, a local of the module %s, but gets a copy that the module does not see; "
+          .. 'use the module\'s own functions, or code = "receiver"', subject(tree, holder),
+          writes and "changes" or "reads", tree:variable_name(holder, slot), wording.printable(map.name))
+      end
     end
   end
 end
@@ -120,13 +134,7 @@ end
 function module_warnings.find(tree, found, live, warn, shares_locals)
   local exports, is_called, travelling = find_exports(tree, live), {}, {}
   for _, global in ipairs(found.globals) do travelling[global.name] = global.travels end
-  local copied = {}
-  for _, object in next, live do
-    if type(object) == "table" and index.seen[object] and not naming.labels(object, "value")
-      and not naming.labels(object, "metatable") then
-      copied[object] = true
-    end
-  end
+  local copied = find_copied(live, exports)
   if exports[0] and exports[0].is_module and type(exports[0].object) == "table" then
     warn_of_whole_module(tree, exports[0], warn)
     exports[0] = nil

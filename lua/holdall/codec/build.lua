@@ -32,12 +32,13 @@ end
 
 ---@param name string
 ---@param key string
----@return table
+---@return table?
 local function registered_part(name, key)
   local class = registered(name).value
-  return type(class) == "table" and kinds.parts(class)[key]
-    or errors.raise("missing", "what is registered as '%s' here is no class with a '%s'; register the same kind of "
-      .. "class on both sides", wording.printable(name, 80), wording.printable(key, 80))
+  local part = type(class) == "table" and kinds.parts(class)[key]
+  if part then return part end
+  errors.raise("missing", "what is registered as '%s' here is no class with a '%s'; register the same kind of "
+    .. "class on both sides", wording.printable(name, 80), wording.printable(key, 80))
 end
 
 ---@param session table

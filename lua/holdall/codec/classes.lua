@@ -2,6 +2,7 @@
 -- something for it in a weak table. Both go as an id, which may be empty, and a copy of their fields.
 
 local core = require "holdall.core"
+local errors = require "holdall.errors"
 local index = require "holdall.names.index"
 local kinds = require "holdall.names.kinds"
 
@@ -51,8 +52,13 @@ end
 ---@return table
 function classes.create(id)
   local class = by_id[id] or {}
-  if id ~= "" then ids[class], by_id[id] = id, class end
+  if type(id) == "string" and id ~= "" then ids[class], by_id[id] = id, class end
   return class
+end
+
+---@param is_right boolean
+local function check(is_right)
+  if not is_right then errors.raise("corrupt", "a known table's id, fields or side tables are not what a writer makes") end
 end
 
 ---Brings a copy up to date. One of this state's own classes is left as it is.
@@ -61,13 +67,19 @@ end
 ---@param fields table
 ---@return table object
 function classes.fill(object, id, fields)
+  check(type(id) == "string" and type(fields) == "table")
   if id:sub(1, #OWN) == OWN and (next(object) ~= nil or getmetatable(object)) then return object end
   local private = rawget(fields, PRIVATE) or {}
+  check(type(private) == "table")
   rawset(fields, PRIVATE, nil)
   for key in next, object do rawset(object, key, rawget(fields, key)) end
   for key, value in next, fields do rawset(object, key, value) end
   setmetatable(object, getmetatable(fields))
-  for i = 1, #private, 2 do rawset(private[i], object, private[i + 1]) end
+  for i = 1, #private, 2 do
+    local side_table = rawget(private, i)
+    check(type(side_table) == "table" and getmetatable(side_table) ~= nil)
+    rawset(side_table, object, rawget(private, i + 1))
+  end
   return object
 end
 

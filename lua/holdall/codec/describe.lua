@@ -124,18 +124,31 @@ local function describe_native(session, object)
   return tags.blocker, explain(object)
 end
 
+---Whether a class holds what its instances need: then they must come back from a pool with the job's copy of it.
+---@param class table
+---@return boolean
+local function holds_state(class)
+  for _, method in next, class do
+    for slot = 1, type(method) == "function" and debug.getinfo(method, "u").nups or 0 do
+      local _, value = debug.getupvalue(method, slot)
+      if kinds.has_weak_keys(value) and not index.seen[value] then return true end
+    end
+  end
+  return kinds.is_for_proxy(class)
+end
+
 ---A table that has no name. An instance of a registered class stays data, without what its library keeps for it.
 ---@param session table
 ---@param object table
 ---@param is_metatable boolean
 ---@return integer? tag, string? id, table? fields
 local function describe_copy(session, object, is_metatable)
-  local is_shared = session.is_pooled and kinds.is_class(object, is_metatable) and not kinds.holds_state(object)
+  local is_shared = session.is_pooled and kinds.is_class(object, is_metatable) and not holds_state(object)
   local class = getmetatable(object)
   local with_private = class ~= nil and (session.is_pooled or session.names_globals or not registry.by_value[class])
   if not is_shared and not (with_private and index.side_tables[1]) then return nil end
   local id, fields, private = classes.take_apart(object, is_shared, with_private)
-  if not id then return nil end
+  if not (fields and private) then return nil end
   session.copies = session.copies or {}
   session.copies[fields], session.copies[private] = true, true
   return tags["known table"], id, fields
@@ -208,7 +221,7 @@ end
 
 ---After a walk that met something unsendable: whether a table or a closure that holds it has a place in a module, and
 ---can go by that name in another walk.
----@param message userdata
+---@param message holdall.Message
 ---@param live table<integer, any>
 ---@param session table
 ---@return boolean

@@ -35,6 +35,7 @@ local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holda
 ---@field prototype any of a Lua function
 ---@field has_index boolean? whether a table had an `__index`, which some classes get with their first instance
 ---@field is_class boolean?
+---@field is_methods boolean? a class that has nothing but functions, and is the `__index` of others
 ---@field is_marker boolean?
 ---@field paths string[]? once they were asked for
 ---@field is_public boolean? whether one of those passes no upvalue or metatable
@@ -160,15 +161,35 @@ local function is_local_of_a_method(place, depth)
   return false
 end
 
----Finds the markers and the side tables, which takes knowing all the ways to a table.
+---Whether a function that sets `__index`, as in `setmetatable(o, { __index = Methods })`, is in a table or names it.
 ---@param object table
 ---@param place holdall.Place
-local function classify(object, place)
+---@param constructors table<holdall.Place, table<string, true>> such functions, and the words in each
+---@return boolean
+local function is_used_as_index(object, place, constructors)
+  for _, method in next, object do
+    if constructors[place.map.places[method]] then return true end
+  end
+  for _, way in ipairs(place.ways) do
+    for constructor, words in next, constructors do
+      if way.from == constructor or words[way.key] then return true end
+    end
+  end
+  return false
+end
+
+---Finds the markers, tables of methods and side tables, which takes knowing all the ways to a table.
+---@param object table
+---@param place holdall.Place
+---@param constructors table<holdall.Place, table<string, true>>
+local function classify(object, place, constructors)
   local map, metatable = place.map, getmetatable(object)
   for _, way in ipairs(place.ways) do
     place.is_marker = place.is_marker or kinds.is_marker(object, way.key, map.places[metatable] ~= nil)
   end
-  if metatable and rawget(metatable, "__mode") == "k" and is_local_of_a_method(place, 2) then
+  if not place.is_class and kinds.has_only_functions(object) then
+    place.is_methods = is_used_as_index(object, place, constructors)
+  elseif kinds.has_weak_keys(object) and is_local_of_a_method(place, 2) then
     place.is_class, map.side_tables[#map.side_tables + 1] = true, object
   end
 end
@@ -178,7 +199,7 @@ end
 ---@param root any
 ---@param is_module table<any, true>
 local function walk(map, root, is_module)
-  local queue, steps = { root }, 0
+  local queue, steps, constructors = { root }, 0, {}
   local function visit(from, key, value, is_private)
     if type(value) ~= "function" then steps = steps + 1 end
     if IS_SCALAR[type(value)] or is_module[value] then return end
@@ -194,6 +215,8 @@ local function walk(map, root, is_module)
   for _, object in ipairs(queue) do
     local place = map.places[object]
     if place.prototype and index.is_own(map, getinfo(object, "S").source) then
+      local words = kinds.words_in(object)
+      constructors[place] = words.__index and words
       for slot = 1, getinfo(object, "u").nups do
         local name, value = getupvalue(object, slot)
         visit(place, name, value, true)
@@ -208,7 +231,7 @@ local function walk(map, root, is_module)
     end
   end
   for _, object in ipairs(queue) do
-    if type(object) == "table" then classify(object, map.places[object]) end
+    if type(object) == "table" then classify(object, map.places[object], constructors) end
   end
 end
 
@@ -271,6 +294,9 @@ function index.new_map(name)
   local file = type(package.path) == "string" and package.searchpath(name, package.path) or nil
   local map = { name = name, places = setmetatable({}, { __mode = "k" }), file = file }
   map.nested, map.closures, map.side_tables = {}, {}, {}
+  for _, other in next, name == "_G" and index.maps or {} do -- a global may hold what any module's factory made
+    for prototype in next, other.nested do map.nested[prototype] = true end
+  end
   map.source = file and "@" .. file or not standard.is_library[name] and main_source(name, module) or nil
   if not IS_SCALAR[type(module)] then walk(map, module, is_module) end
   map.fingerprint = core.fingerprint(module)

@@ -2,6 +2,7 @@
 
 local core = require "holdall.core"
 local standard = require "holdall.standard"
+local util = require "jit.util"
 
 local kinds = {}
 
@@ -40,11 +41,12 @@ local function has_function(object)
 end
 
 ---A class has metamethods, or serves as a metatable, or makes instances with one. A metatable without code that only
----leads to a table of defaults, or makes its table weak, is data.
+---leads to a table of defaults, or makes its table weak, is data. So is an object that is its own metatable.
 ---@param object table
 ---@param is_metatable boolean?
 ---@return boolean
 function kinds.is_class(object, is_metatable)
+  if rawequal(getmetatable(object), object) then return rawget(object, "__call") ~= nil end
   local index = rawget(object, "__index")
   if index ~= nil then return rawequal(index, object) or has_function(object) or has_function(index) end
   for key, value in next, object do
@@ -54,12 +56,11 @@ function kinds.is_class(object, is_metatable)
   return next(kinds.parts(object)) ~= nil
 end
 
----Whether a table that looks like a class belongs to one object, whose state it holds: it is that object, or it has
----only metamethods, which lead to data of their own, as a proxy's do.
+---Whether a table that looks like a class belongs to one object, whose state it holds: it has only metamethods,
+---which lead to data of their own, as a proxy's do.
 ---@param object table
 ---@return boolean
-function kinds.holds_state(object)
-  if rawequal(getmetatable(object), object) then return not rawget(object, "__call") end
+function kinds.is_for_proxy(object)
   if rawget(object, "__eq") or rawget(object, "__lt") then return false end
   local has_data = type(rawget(object, "__newindex")) == "table"
   if not has_data and has_function(rawget(object, "__index")) then return false end
@@ -72,6 +73,34 @@ function kinds.holds_state(object)
     end
   end
   return has_data
+end
+
+---@param object table
+---@return boolean
+function kinds.has_only_functions(object)
+  for key, value in next, object do
+    if type(key) ~= "string" or type(value) ~= "function" then return false end
+  end
+  return next(object) ~= nil
+end
+
+---@param value any
+---@return boolean
+function kinds.has_weak_keys(value)
+  local metatable = type(value) == "table" and getmetatable(value)
+  return metatable and rawget(metatable, "__mode") == "k" or false
+end
+
+---The strings in a Lua function's own code, such as the names of fields and globals.
+---@param fn function
+---@return table<string, true>
+function kinds.words_in(fn)
+  local words = {}
+  for number = 1, util.funcinfo(fn).gcconsts do
+    local constant = util.funck(fn, -number)
+    if type(constant) == "string" then words[constant] = true end
+  end
+  return words
 end
 
 ---@param key any

@@ -31,6 +31,18 @@ local function is_product(place, maker)
   return map.nested[prototype] or (maker and maker.nested[prototype]) or (map.closures[prototype] > 1 and place.fields > 1)
 end
 
+---A loader in package.preload may share its file with the script.
+---@param fn function
+---@param map holdall.ModuleMap
+---@return boolean
+local function is_beside_loader(fn, map)
+  local loader = package.preload[map.name]
+  if type(loader) ~= "function" then return false end
+  local own, loaders = getinfo(fn, "S"), getinfo(loader, "S")
+  return own.source == loaders.source and loaders.linedefined > 0
+    and (own.linedefined < loaders.linedefined or own.linedefined > loaders.lastlinedefined)
+end
+
 ---@param fn function
 ---@param map holdall.ModuleMap
 ---@return integer origin
@@ -38,15 +50,15 @@ end
 local function origin_of(fn, map)
   if standard.is_native(fn) then return map.source == "=[C]" and OWN or OTHER end
   local source, origin, place = getinfo(fn, "S").source, SCRIPT, map.places[fn]
-  if map.name ~= "_G" and index.is_own(map, source) then return is_product(place) and PRODUCT or OWN end
+  if is_beside_loader(fn, map) then return SCRIPT end
+  if index.is_own(map, source) then return is_product(place) and PRODUCT or OWN end
   for name, other in next, index.maps do
     if index.is_own(other, source) then
-      if name:match "^[^.]*" == map.name:match "^[^.]*" then return is_product(place, other) and PRODUCT or PACKAGE, name end
-      if map.name == "_G" and is_product(place, other) then return PRODUCT end
+      local is_same_package = name:match "^[^.]*" == map.name:match "^[^.]*"
+      if is_same_package then return is_product(place, other) and PRODUCT or PACKAGE, name end
       origin = OTHER
     end
   end
-  if map.name == "_G" then return is_product(place) and PRODUCT or OWN end
   return origin
 end
 
@@ -80,7 +92,7 @@ local function rank_table(object, place, role)
   local map, is_module = place.map, rawequal(object, index.module(place.map.name))
   if is_module and standard.is_library[map.name] then return OWN end
   if place.is_marker and next(object) == nil and not is_module then return OTHER end
-  local is_class = place.is_class or (role == "metatable" and kinds.is_class(object, true))
+  local is_class = place.is_class or place.is_methods or (role == "metatable" and kinds.is_class(object, true))
   if not (is_module or is_class or (role == "service" and place.is_public)) then return nil end
   local origins, metatable = origins_in(object, map), getmetatable(object)
   if origins[OWN] or origins[PACKAGE] then return origins[OWN] and OWN or PACKAGE end
@@ -161,6 +173,7 @@ local function is_still_at(object, place, role)
     if not rawequal(role == "local" and slot and debug.upvalueid(holder, slot) or value, object) then return false end
   end
   if type(object) ~= "table" then return true end
+  if place.is_methods and not kinds.has_only_functions(object) then return false end
   return place.has_index == (rawget(object, "__index") ~= nil) and (not place.is_marker or next(object) == nil)
 end
 

@@ -125,12 +125,13 @@ function modules.follow(read)
   local owners, notice = { package.path, package.cpath }, nil
   table.insert(package.loaders, 2, function(name)
     notice = not name:find "^holdall%f[.%z]" and read() or nil
-    for i, key in ipairs(notice and { "path", "cpath" } or {}) do
+    if not notice then return nil end
+    for i, key in ipairs { "path", "cpath" } do
       if notice[i] ~= owners[i] then
         package[key], owners[i] = (package[key] == owners[i] and "" or package[key] .. ";") .. notice[i], notice[i]
       end
     end
-    return decode(notice and notice[3][name])
+    return decode(notice[3][name])
   end)
   table.insert(package.loaders, function(name) return decode(notice and notice[4][name]) end)
 end
