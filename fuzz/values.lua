@@ -46,7 +46,9 @@ local MODULE = [[
   return M
 ]]
 
-for _, name in ipairs { "fuzz_named", "fuzz_copied" } do package.loaded[name] = assert(loadstring(MODULE, "=" .. name))() end
+for _, name in ipairs { "fuzz_named", "fuzz_copied" } do
+  package.loaded[name] = assert(loadstring(MODULE, "=" .. name))()
+end
 holdall.by_value "fuzz_copied"
 values.named = package.loaded.fuzz_named
 
@@ -108,12 +110,13 @@ values.MESSAGEPACK_WORDS = {
 
 values.WORDS = add_all({ "\xd5\0\0\1", "\xd6\0\0\0\0\1" }, values.MESSAGEPACK_WORDS)
 for tag = 0, 8 do table.insert(values.WORDS, string.char(0xd4, tag, 0)) end
-for _, tag in ipairs { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 48, 49, 50, 51, 52 } do
+local FORMS = { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 48, 49, 50, 51, 52 }
+for _, tag in ipairs(FORMS) do
   table.insert(values.WORDS, string.char(0x92, 0xd4, tag, 0))
   table.insert(values.WORDS, string.char(0x93, 0xd4, tag, 0))
 end
-local NAMES = add_all({ "callback", "Class", "Box", "Ring", "Sweep", "Pair", "Maker", "part", "(private)", "__mode" }, SCALARS)
-for _, name in ipairs(NAMES) do
+local NAMES = { "callback", "Class", "Box", "Ring", "Sweep", "Pair", "Maker", "part", "(private)", "__mode" }
+for _, name in ipairs(add_all(NAMES, SCALARS)) do
   table.insert(values.WORDS, string.char(0xc4, #name) .. name)
   table.insert(values.WORDS, string.char(0xa0 + #name) .. name)
 end

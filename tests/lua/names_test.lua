@@ -43,7 +43,8 @@ test("a_marker_is_the_receivers_own_until_it_holds_something", function()
   local bytes = transit.send(OLD .. "return { shop.EMPTY }")
   transit.receive(bytes, OLD .. "equal(holdall.decode(bytes)[1], shop.EMPTY)")
   transit.receive(bytes, "harness.same(holdall.decode(bytes), { {} })")
-  check(OLD .. "holdall.encode(shop.EMPTY) shop.EMPTY[1] = 5 return shop.EMPTY", OLD .. "harness.same(receive(), { 5 })")
+  check(OLD .. "holdall.encode(shop.EMPTY) shop.EMPTY[1] = 5 return shop.EMPTY",
+    OLD .. "harness.same(receive(), { 5 })")
 end)
 
 test("a_reassigned_field_never_brings_another_function", function()
@@ -60,6 +61,28 @@ end)
 test("an_alias_does_not_hide_updated_code", function()
   local updated = transit.modules { shop = SHOP:gsub("2 %* x", "3 * x") }
   check(OLD .. "shop.price = shop.gross return shop.gross", updated .. "equal(receive()(10), 30)")
+end)
+
+test("functions_that_differ_only_in_constants_are_told_apart_when_lines_move", function()
+  local source = [[local M = {}
+    function M.double(x) return 2 * x end
+    function M.triple(x) return 3 * x end
+    function M.small() return { size = 1 } end
+    function M.large() return { size = 9 } end
+    function M.enter() end
+    function M.leave() end
+    M.scale, M.make = M.double, M.small
+    return M]]
+  check(transit.modules { m = source } .. [[
+    local M = require "m"
+    M.scale, M.make, M.triple = M.triple, M.large, nil
+    return { M.scale, M.make }]], transit.modules { m = source } .. [[
+    local v = receive()
+    harness.same({ v[1](1), v[2]().size }, { 3, 9 })]])
+  check(transit.modules { m = source } .. "local M = require 'm' return { M.triple, M.large, M.leave }",
+    transit.modules { m = "\n" .. source } .. [[
+    local M, v = require "m", receive()
+    assert(v[1] == M.triple and v[2] == M.large and v[3] == M.leave)]])
 end)
 
 test("an_alias_of_a_marker_does_not_bring_another", function()
@@ -135,7 +158,8 @@ test("the_audit_sees_static_fields_patched_methods_and_copied_states", function(
     ["setmetatable({}, U)"] = "'its field speed', \"script's method f\"", ["{ M.is_calm, M.calm }"] = "'M.calm'",
     ["require 'legacy'.scale"] = "'legacy.rate'",
   } do
-    transit.send(modules .. "harness.contains(holdall.audit(" .. value .. ").warnings[1].message, " .. wanted .. ") return nil")
+    transit.send(modules .. "harness.contains(holdall.audit(" .. value .. ").warnings[1].message, "
+      .. wanted .. ") return nil")
   end
 end)
 
@@ -176,7 +200,8 @@ end)
 
 test("a_save_for_the_same_program_meets_its_globals", function()
   local function program(word)
-    return ("Hero = {} Hero.__index = Hero function Hero:cry() return %q .. VOLUME end function rest() end "):format(word)
+    return ("Hero = {} Hero.__index = Hero function Hero:cry() return %q .. VOLUME end function rest() end ")
+      :format(word)
   end
   local bytes = transit.send(program "old" .. "VOLUME = 1 return { setmetatable({}, Hero), rest, "
     .. "function() return VOLUME end }" .. SAME_PROGRAM)

@@ -117,7 +117,8 @@ local function read_fields(search, name, holder, fields)
   for field in next, fields do
     local value = rawget(holder, field)
     local is_settable = (is_public or search.code.written[holder]) and not kinds.is_constant(field)
-    local may_differ = is_settable and (module_state.is_data(value) or module_state.was_put_there(value, field, search.map))
+    local may_differ = is_settable
+      and (module_state.is_data(value) or module_state.was_put_there(value, field, search.map))
     if may_differ or search.copied[value] then
       search.found[name .. "." .. field] = true
     end
@@ -148,8 +149,8 @@ local function read_global(search, environment, name, travels)
   if type(value) == "nil" then return end
   if rawequal(environment, index.module(search.map.name)) then -- after `module(...)`
     read_fields(search, search.map.name, environment, { [name] = true })
-  elseif rawequal(environment, _G) and not (travels(name) or standard.owns_global(name, value) or index.seen[value]) then
-    search.found["the global " .. name] = true
+  elseif rawequal(environment, _G) and not travels(name) then
+    if not (standard.owns_global(name, value) or index.seen[value]) then search.found["the global " .. name] = true end
   end
 end
 
@@ -192,7 +193,9 @@ function module_state.read_by(map, starts, copied, travels)
   end
   local object = starts[1]
   local is_plain_module = rawequal(object, index.module(map.name)) and not debug.getmetatable(object)
-  if type(object) == "table" and (rawget(object, "__index") or not is_plain_module) then read_statics(search, object) end
+  if type(object) == "table" and (rawget(object, "__index") or not is_plain_module) then
+    read_statics(search, object)
+  end
   return search.found
 end
 

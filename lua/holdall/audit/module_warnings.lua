@@ -46,7 +46,9 @@ end
 local function find_copied(live, exports)
   local copied = {}
   for _, object in next, live do
-    if type(object) == "table" and index.seen[object] and not naming.labels(object, "value") then copied[object] = true end
+    if type(object) == "table" and index.seen[object] and not naming.labels(object, "value") then
+      copied[object] = true
+    end
   end
   for _, export in next, exports do copied[export.object] = nil end
   return copied
@@ -118,8 +120,8 @@ local function warn_of_locals(tree, holder, closure, is_called, warn)
       local writes = variables[slot].is_assigned or (is_copied and module_state.changes(variables, slot))
       local written = is_called[map] and module_state.code_of(map).written or {}
       if writes or written[cell] or (is_copied and written[value]) then
-        warn("module_local", holder, "%s %s %s, a local of the module %s, but gets a copy that the module does not see; "
-          .. 'use the module\'s own functions, or code = "receiver"', subject(tree, holder),
+        warn("module_local", holder, "%s %s %s, a local of the module %s, but gets a copy that the module does not "
+          .. 'see; use the module\'s own functions, or code = "receiver"', subject(tree, holder),
           writes and "changes" or "reads", tree:variable_name(holder, slot), wording.printable(map.name))
       end
     end

@@ -58,7 +58,7 @@ end
 
 ---@param is_right boolean
 local function check(is_right)
-  if not is_right then errors.raise("corrupt", "a known table's id, fields or side tables are not what a writer makes") end
+  if not is_right then errors.raise("corrupt", "a known table has a wrong id, state or list of side tables") end
 end
 
 ---Brings a copy up to date. One of this state's own classes is left as it is.

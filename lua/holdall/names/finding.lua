@@ -5,6 +5,7 @@ local core = require "holdall.core"
 local errors = require "holdall.errors"
 local index = require "holdall.names.index"
 local standard = require "holdall.standard"
+local util = require "jit.util"
 local wording = require "holdall.wording"
 
 local finding = {}
@@ -18,6 +19,31 @@ local fingerprints = setmetatable({}, { __mode = "k" })
 
 local INDEXES_ITSELF = "__index"
 
+---@param key any
+---@param value any
+---@return integer
+local function hash_of(key, value)
+  local text, hash = tostring(key) .. "=" .. (type(value) == "table" and "" or tostring(value)), 0
+  for i = 1, #text do hash = (31 * hash + text:byte(i)) % 2 ^ 31 end
+  return hash
+end
+
+---What core.code_hash leaves out: numbers, and the constants of table constructors, whose order differs between runs.
+---@param code any a function or a prototype
+---@return integer
+local function constants_hash(code)
+  local info, sum = util.funcinfo(code), 0
+  for slot = -info.gcconsts, info.nconsts - 1 do
+    local constant = util.funck(code, slot)
+    if type(constant) == "table" then
+      for key, value in next, constant do sum = sum + hash_of(key, value) end
+    elseif type(constant) ~= "string" then
+      sum = sum + (type(constant) == "proto" and constants_hash(constant) or hash_of(slot, constant))
+    end
+  end
+  return sum
+end
+
 ---For a Lua function, a hash of its code and its line. For a class, that it indexes itself, or what it calls itself.
 ---@param object any
 ---@param is_module boolean? which is the same whatever it holds
@@ -30,8 +56,10 @@ function finding.fingerprint(object, is_module)
     return type(name) == "string" and name:sub(1, 64) or ""
   end
   if type(object) ~= "function" or standard.is_native(object) then return "" end
-  fingerprints[object] = fingerprints[object]
-    or ("%08x:%d"):format(core.code_hash(string.dump(object)), debug.getinfo(object, "S").linedefined)
+  if not fingerprints[object] then
+    local hash = (core.code_hash(string.dump(object)) + constants_hash(object)) % 2 ^ 31
+    fingerprints[object] = ("%08x:%d"):format(hash, debug.getinfo(object, "S").linedefined)
+  end
   return fingerprints[object]
 end
 
@@ -133,7 +161,7 @@ local function choose(candidates, paths)
   return best or refuse(paths[1])
 end
 
----The function with that very code, wherever it is now; else what the paths lead to, which is then updated code.
+---The function with that code, on a path or else at its line anywhere; else what the paths lead to, as updated code.
 ---@param fingerprint string
 ---@param paths string[]
 ---@return table<function, true>
@@ -147,11 +175,11 @@ local function functions_for(fingerprint, paths)
       likeness[value] = true
     end
   end
-  if next(same) then return same end
+  if next(same) or next(moved) then return next(same) and same or moved end
   for object, place in next, map_of(paths[1]:match "^%Z*").places do
     if place.prototype and finding.fingerprint(object) == fingerprint then same[object] = true end
   end
-  return next(same) and same or next(moved) and moved or updated
+  return next(same) and same or updated
 end
 
 ---@param modules string to load first, separated by spaces

@@ -28,7 +28,8 @@ local OWN, PACKAGE, OTHER, PRODUCT, SCRIPT = 1, 2, 3, 4, 5
 local function is_product(place, maker)
   if not place then return false end
   local map, prototype = place.map, place.prototype
-  return map.nested[prototype] or (maker and maker.nested[prototype]) or (map.closures[prototype] > 1 and place.fields > 1)
+  return map.nested[prototype] or (maker and maker.nested[prototype])
+    or (map.closures[prototype] > 1 and place.fields > 1)
 end
 
 ---A loader in package.preload may share its file with the script.
