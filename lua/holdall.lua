@@ -33,6 +33,7 @@ local holdall = {
   audit = from("holdall.audit", "audit"),
   audit_file = from("holdall.audit", "audit_file"),
   diff = from("holdall.audit.diff", "diff"),
+  snapshot = from("holdall.live", "snapshot"),
   census = from("holdall.live", "census"),
   why = from("holdall.live", "why"),
   leaks = from("holdall.live", "leaks"),

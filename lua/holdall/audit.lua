@@ -1,6 +1,7 @@
 -- holdall.audit and holdall.audit_file: what a value weighs, and why. Both read the bytes that the encoder wrote, so
 -- the sizes are the encoder's own. docs/audit.md is the reference.
 
+local Paths = require "holdall.graph.paths"
 local Tree = require "holdall.audit.tree"
 local advice = require "holdall.audit.advice"
 local blockers = require "holdall.graph.blockers"
@@ -59,7 +60,8 @@ end
 ---@param advise fun(tree: holdall.Tree, storage_bytes: integer): string[]
 ---@return holdall.Report
 local function report_on(message, live, options, advise)
-  local tree = Tree.new(message, { compact = options.compact, live = live, is_stored = options.is_stored })
+  local paths = Paths.new(message, { compact = options.compact, live = live, is_stored = options.is_stored })
+  local tree = Tree.from_paths(paths)
   message:release()
   local bytes, storage_bytes, count = tree.graph:totals()
   local found = variables.find(tree)
@@ -108,7 +110,7 @@ function audit.audit_file(path)
   if not message then message, live = core.survey(files.load(path, { mmap = true }), options) end
   options.is_stored = file.message ~= nil
   local report = report_on(message, live, options, advice.ways_for_file)
-  report.file_bytes = file.size
+  report.file_bytes, reports.tree(report).title = file.size, path
   return report
 end
 

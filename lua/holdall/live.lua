@@ -1,12 +1,12 @@
--- Live memory: which storages exist, and what keeps them, or any other object, alive.
+-- Live memory: what this state holds, which storages exist, and what keeps any of it alive.
 
-local bulk = require "holdall.live.bulk"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
-local heaps = require "holdall.live.heap"
-local holdings = require "holdall.live.holdings"
+local graphs = require "holdall.live.graph"
+local leaks = require "holdall.live.leaks"
 local paths = require "holdall.live.paths"
-local references = require "holdall.live.references"
+local snapshots = require "holdall.live.snapshot"
+local storages = require "holdall.live.storages"
 local text = require "holdall.live.text"
 local wording = require "holdall.wording"
 
@@ -15,96 +15,75 @@ require "holdall.interpreted"()
 
 local live = {}
 
-local Census = { __tostring = text.census, by_path = text.by_path }
-local Leaks, Why = { __tostring = text.leaks }, { __tostring = text.why }
+local LEAST_BULK = 1024 * 1024
+local IS_OBJECT = { table = true, ["function"] = true, userdata = true, thread = true, cdata = true }
 
----@param heap holdall.Heap
----@param holders userdata[]
----@return holdall.Route?
-local function nearest_route(heap, holders)
-  local nearest = math.huge
-  for _, holder in ipairs(holders) do nearest = math.min(nearest, heap.numbers[holder] or nearest) end
-  return paths.first(heap, heap.objects[nearest])
-end
-
----@param heap holdall.Heap
----@param keep fun(entry: table, state: holdall.StorageState): boolean
----@return holdall.LiveStorage[]
-local function list_storages(heap, keep)
-  local held, storages = holdings.survey(), {}
-  for _, entry in ipairs(core.live_storages()) do
-    local route, outside = nearest_route(heap, held.holders[entry.id] or {}), holdings.is_outside(held, entry)
-    local state = route and "reachable" or outside and "outside" or "waiting"
-    storages[#storages + 1] = keep(entry, state) and {
-      id = entry.id,
-      bytes = entry.bytes,
-      kind = entry.kind,
-      source = entry.source and wording.printable(entry.source),
-      state = state,
-      outside = outside,
-      path = route and route.path,
-      closure = route and route.closure,
-    } or nil
-  end
-  table.sort(storages, function(left, right)
-    if left.bytes ~= right.bytes then return left.bytes > right.bytes end
-    return left.id < right.id
-  end)
-  return storages
-end
+local Census = { __tostring = text.census, by_path = text.by_path, is_holdall_report = true }
+local Why = { __tostring = text.why, is_holdall_report = true }
 
 ---@param object any
----@return boolean
-local function is_bookkeeping(object) return debug.getmetatable(object) == Census or rawequal(object, core.holders) end
+---@param name string
+local function check_object(object, name)
+  if IS_OBJECT[type(object)] then return end
+  errors.argument(1, name, "table, function, userdata, cdata or coroutine expected, got %s", type(object))
+end
+
+---The audit of memory: of all that this state holds, or all that an object reaches.
+---@param ... table|function|userdata|thread|ffi.cdata* the object, if any
+---@return holdall.Snapshot
+function live.snapshot(...)
+  if select("#", ...) > 0 then check_object(..., "snapshot") end
+  local heap = graphs.take(live.snapshot, { root = ... })
+  if select("#", ...) > 0 and heap.graph:node(0) == "roots" then
+    errors.argument(1, "snapshot", "a light userdata holds no memory")
+  end
+  local was_collecting, snapshot = graphs.is_collecting(), snapshots.new(heap)
+  if not was_collecting then collectgarbage "stop" end -- leaving compiled code may have started it
+  return snapshot
+end
+
+---@param graph holdall.HeapGraph
+---@return holdall.LuaBulk[]
+local function list_bulk(graph)
+  local list = {}
+  for node, bytes in pairs(graph:bulk(LEAST_BULK)) do
+    local route = assert(paths.first(graph, node))
+    list[#list + 1] = { path = route.path, closure = route.closure, bytes = bytes }
+  end
+  table.sort(list, function(a, b) return a.bytes > b.bytes or (a.bytes == b.bytes and a.path < b.path) end)
+  return list
+end
+
+---@return holdall.Census
+local function take_census()
+  local lua_bytes, heap = collectgarbage "count" * 1024, graphs.take(live.census, {})
+  local list, bytes = storages.find(heap, false), 0
+  local described = {}
+  for index, listed in ipairs(list) do
+    described[index] = storages.describe(heap, listed)
+    bytes = bytes + described[index].bytes
+  end
+  local census = {
+    count = #list, bytes = bytes, storages = storages.sort(described), lua_bytes = lua_bytes, lua_bulk = list_bulk(heap.graph),
+  }
+  heap.graph:free()
+  return census
+end
 
 ---Lists the storages of the process, and where this state's own memory piles up. It collects nothing.
 ---@return holdall.Census
-function live.census()
-  local lua_bytes = collectgarbage "count" * 1024
-  local census = heaps.inspect(live.census, nil, function(heap)
-    return { storages = list_storages(heap, function() return true end), lua_bulk = bulk.find(heap, is_bookkeeping) }
-  end)
-  census.count, census.bytes, census.lua_bytes = #census.storages, 0, lua_bytes
-  for _, storage in ipairs(census.storages) do census.bytes = census.bytes + storage.bytes end
-  return setmetatable(census, Census)
-end
+function live.census() return setmetatable(graphs.without_collector(take_census), Census) end
 
----@param id integer
----@return boolean
-local function has_storages_after(id)
-  local storages = core.live_storages()
-  return #storages > 0 and storages[#storages].id > id
-end
-
----One cycle is not enough: what a finalizer or a weak key lets go of is freed only by the next.
----@param last_id integer of the storages that do not matter
-local function collect_thoroughly(last_id)
-  local was_collecting, least, idle_cycles = heaps.is_collecting(), math.huge, 0
-  while idle_cycles < 2 and has_storages_after(last_id) do
-    collectgarbage()
-    local used = collectgarbage "count"
-    least, idle_cycles = math.min(least, used), used < least and 0 or idle_cycles + 1
-  end
-  if not was_collecting then collectgarbage "stop" end
-end
-
----Runs `work`, collects, and lists the storages that it made and that are still alive.
+---Runs `work`, collects, and says what it left behind.
 ---@param work function
----@return holdall.LiveStorage[]
+---@return holdall.Leaks
 function live.leaks(work)
   errors.check_type(work, "function", 1, "leaks")
-  local last_id = core.last_storage_id()
+  local before = leaks.before(live.leaks)
   work()
   ---@diagnostic disable-next-line: cast-local-type
   work = nil -- luacheck: ignore 311 (what only its upvalues hold is no leak)
-  collect_thoroughly(last_id)
-  local leaks = not has_storages_after(last_id) and {} or heaps.inspect(live.leaks, nil, function(heap)
-    -- What another thread made and keeps to itself is no doing of `work`.
-    return list_storages(heap, function(entry, state)
-      return entry.id > last_id and (entry.made_here or state ~= "outside")
-    end)
-  end)
-  return setmetatable(leaks, Leaks)
+  return (leaks.since(live.leaks, before)) -- no tail call, as this frame is the boundary
 end
 
 ---@param object any
@@ -122,18 +101,40 @@ local function add_routes(routes, list, closures)
   for index, route in ipairs(routes) do list[index], closures[route.path] = route.path, route.closure end
 end
 
+---The routes to the other holders of a tensor's storage, and whether it is held outside this state too.
 ---@param heap holdall.Heap
----@return holdall.Why
-local function explain(heap)
-  local routes, left_out = paths.all(heap)
-  local answer = { left_out = left_out, object = describe(heap.subject), sharers = {}, closures = {} }
-  local sharer_routes = {}
-  for index, sharer in ipairs(holdings.sharers(heap.subject, heap.objects)) do
-    sharer_routes[index] = paths.first(heap, sharer)
+---@return holdall.Route[]
+---@return boolean
+local function follow_storage(heap)
+  local graph, routes, is_listed = heap.graph, {}, { [heap.subject] = true }
+  local storage = graph:node(heap.subject) == "tensor" and graph:view(heap.subject)
+  if not storage then return routes, false end
+  for _, link in ipairs(graph:links_into(storage)) do
+    local holder = graph:link(link)
+    if not is_listed[holder] then routes[#routes + 1], is_listed[holder] = paths.first(graph, holder), true end
   end
-  add_routes(routes, answer, answer.closures)
-  add_routes(sharer_routes, answer.sharers, answer.closures)
-  answer.outside = holdings.has_storage_outside(heap.subject)
+  for _, listed in ipairs(storages.find(heap, true)) do
+    if listed.is_outside and listed.found and listed.found.node == storage then return routes, true end
+  end
+  return routes, false
+end
+
+---@param object any
+---@return holdall.Why
+local function explain(object)
+  local heap = graphs.take(live.why, { subject = object })
+  local answer = { left_out = 0, object = describe(object), sharers = {}, closures = {}, outside = false }
+  if heap.subject then -- a light userdata is no object
+    local routes, sharers
+    routes, answer.left_out = paths.all(heap.graph, heap.subject)
+    sharers, answer.outside = follow_storage(heap)
+    add_routes(routes, answer, answer.closures)
+    add_routes(sharers, answer.sharers, answer.closures)
+    if answer.object == "userdata" and heap.graph:node(heap.subject) == "tensor" then
+      answer.object = wording.printable(heap.graph:detail(heap.subject))
+    end
+  end
+  heap.graph:free()
   return answer
 end
 
@@ -141,10 +142,10 @@ end
 ---@param object table|function|userdata|thread|ffi.cdata*
 ---@return holdall.Why
 function live.why(object)
-  if not references.is_object(object) then
-    errors.argument(1, "why", "table, function, userdata, cdata or coroutine expected, got %s", type(object))
-  end
-  return setmetatable(heaps.inspect(live.why, object, explain), Why)
+  check_object(object, "why")
+  -- The portable path cannot count the garbage that still refers to a storage of Torch7's.
+  if not core.tuned and package.loaded.torch and type(object) == "userdata" then leaks.collect() end
+  return setmetatable(graphs.without_collector(explain, object), Why)
 end
 
 return live

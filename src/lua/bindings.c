@@ -9,9 +9,9 @@ void *binding_push_userdata(lua_State *L, size_t size, const userdata_type *type
     if (lua_isnil(L, -1)) {
         lua_newtable(L);
         lua_replace(L, -2);
-        luaL_setfuncs(L, (luaL_Reg[]){{"__gc", type->finalizer}, {NULL, NULL}}, 0);
+        if (type->finalizer) luaL_setfuncs(L, (luaL_Reg[]){{"__gc", type->finalizer}, {NULL, NULL}}, 0);
         lua_newtable(L);
-        for (int i = 0; i < 2 && type->methods[i]; i++)
+        for (int i = 0; i < 3 && type->methods[i]; i++)
             luaL_setfuncs(L, type->methods[i], 0);
         lua_setfield(L, -2, "__index");
         lua_pushvalue(L, -1); /* listed last, so that a lack of memory leaves no half of it */
@@ -57,6 +57,19 @@ void binding_require(lua_State *L, const char *module)
     lua_remove(L, -2);
     lua_pushstring(L, module);
     lua_call(L, 1, 1);
+}
+
+void binding_append(lua_State *L, int *length, lua_Number number)
+{
+    lua_pushnumber(L, number);
+    lua_rawseti(L, -2, ++*length);
+}
+
+void binding_push_list(lua_State *L, const uint32_t *numbers, size_t count)
+{
+    lua_createtable(L, (int)count, 0);
+    for (int length = 0; (size_t)length < count;)
+        binding_append(L, &length, numbers[length]);
 }
 
 void binding_set_number(lua_State *L, const char *name, uint64_t number)

@@ -155,8 +155,8 @@ static void a_ranking_holds_the_heaviest_in_order(void **state)
         uint32_t all[MAX_NODES], few[MAX_NODES];
         take_random(&made, &result);
         ranking whole = {.nodes = all, .limit = MAX_NODES}, part = {.nodes = few, .limit = pick(made.count + 1)};
-        retention_rank_all(&result.objects, &result.tree, &whole);
-        retention_rank_all(&result.objects, &result.tree, &part);
+        retention_rank_all(&result.tree, &whole);
+        retention_rank_all(&result.tree, &part);
         assert_int_equal(whole.count, made.count);
         for (uint32_t i = 1; i < whole.count; i++)
             assert_true(result.tree.nodes[all[i - 1]].retained >= result.tree.nodes[all[i]].retained);

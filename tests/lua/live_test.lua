@@ -131,8 +131,9 @@ test("holders_can_be_surveyed_while_their_finalizers_run", function()
       getmetatable(newproxy(true)).__gc = function() is_finalizing = true end
     end)
     repeat collectgarbage("step", 0) until is_finalizing
-    equal(holdings.survey().holders[id][1], kept)
+    equal(holdings.count_references()[id], 1)
   end
+  kept:release()
 end)
 
 test("a_census_folds_like_storages", function()

@@ -123,7 +123,11 @@ end
 function advice.ways(tree, storage_bytes)
   local heaviest = advice.heaviest(tree)[1]
   if not heaviest then return {} end
-  local half = tree:retained(0) / 2
+  local half, holder = tree:retained(0) / 2, tree:serialized_in(heaviest)
+  if holder then
+    local unpack_it = "send the value itself in place of the string at %s, which torch.serialize filled with a copy"
+    return { unpack_it:format(tree:path(holder)), release(tree, heaviest) }
+  end
   if code_bytes(tree) > half then
     return { "move the code into a module that the receiver can require", "leave out debug information (strip = true)" }
   end
@@ -146,7 +150,7 @@ function advice.ways_for_file(tree)
   if not heaviest then return {} end
   local ways = for_storages(tree)
   ways[#ways + 1] = release(tree, heaviest)
-  local is_one_part = heaviest ~= tree.root and not select(5, tree:node(heaviest))
+  local is_one_part = heaviest ~= tree.root and not tree:serialized_in(heaviest) and not select(5, tree:node(heaviest))
   return #ways == 0 and is_one_part and { leave_out(tree, heaviest) } or ways
 end
 

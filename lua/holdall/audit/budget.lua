@@ -12,7 +12,7 @@ local budget = {}
 ---@param facts holdall.RefusalFacts
 ---@param ways string[]? to shrink it, in place of the usual ones
 function budget.refuse(paths, facts, ways)
-  local tree = setmetatable(paths, Tree) --[[@as holdall.Tree]]
+  local tree = Tree.from_paths(paths)
   local size, limit = wording.size(facts.bytes), wording.size(facts.max_bytes)
   if size == limit then size, limit = wording.count(facts.bytes, "byte"), wording.count(facts.max_bytes) end
   local clauses, parts = { ("%s to copy, and max_bytes is %s"):format(size, limit) }, {}

@@ -56,18 +56,20 @@ local NO_CHILDREN = {}
 ---@param side holdall.Side
 ---@param node holdall.Node|false the first of them, if there is any
 ---@return integer retained
+---@return integer own
 ---@return table<string|number, holdall.Node> children
 local function weigh(side, node)
-  local bytes, groups = 0, NO_CHILDREN
+  local bytes, own_bytes, groups = 0, 0, NO_CHILDREN
   while node do
-    bytes = bytes + side.tree:retained(node)
+    local _, own, retained = side.tree:node(node)
+    bytes, own_bytes = bytes + retained, own_bytes + own
     if side.first_children[node] ~= NONE then
       groups = groups == NO_CHILDREN and {} or groups
       group_children(side, node, groups)
     end
     node = side.links[node] ~= NONE and side.links[node]
   end
-  return bytes, groups
+  return bytes, own_bytes, groups
 end
 
 ---@param path string
@@ -84,27 +86,42 @@ end
 ---@param new holdall.Node?
 local function push(pending, old, new) pending[#pending + 1], pending[#pending + 2] = old or false, new or false end
 
+---@alias holdall.VisitChange fun(old: holdall.Node|false, new: holdall.Node|false, before: integer, after: integer)
+
 ---@param old_tree holdall.Tree
 ---@param new_tree holdall.Tree
----@return holdall.Change[] in no order
-function changes.between(old_tree, new_tree)
-  local sides, pending, found = { old = new_side(old_tree), new = new_side(new_tree) }, {}, {}
+---@param visit_change? holdall.VisitChange for each path whose retained size differs
+---@param visit_grown? fun(node: holdall.Node) for each node at a path that is new, or has more bytes itself
+function changes.walk(old_tree, new_tree, visit_change, visit_grown)
+  local sides, pending = { old = new_side(old_tree), new = new_side(new_tree) }, {}
   push(pending, old_tree.root, new_tree.root)
   while #pending > 0 do
     local new = table.remove(pending)
     local old = table.remove(pending)
-    local before, old_children = weigh(sides.old, old)
-    local after, new_children = weigh(sides.new, new)
-    if before ~= after then
-      local tree = new and new_tree or old_tree
-      found[#found + 1] = changes.new(tree:path(new or old), tree:describe(new or old), before, after)
+    local before, old_own, old_children = weigh(sides.old, old)
+    local after, new_own, new_children = weigh(sides.new, new)
+    if visit_change and before ~= after then visit_change(old, new, before, after) end
+    while visit_grown and new_own > old_own and new do
+      visit_grown(new)
+      new = sides.new.links[new] ~= NONE and sides.new.links[new]
     end
     for key, child in next, new_children do push(pending, old_children[key], child) end
     for key, child in next, old_children do
       if not new_children[key] then push(pending, child, nil) end
     end
   end
-  return found
+end
+
+---@param old_tree holdall.Tree
+---@param new_tree holdall.Tree
+---@return holdall.Change[] found as yet empty
+---@return holdall.VisitChange add for changes.walk
+function changes.collector(old_tree, new_tree)
+  local found = {}
+  return found, function(old, new, before, after)
+    local tree, node = new and new_tree or old_tree, new or old --[[@as holdall.Node]]
+    found[#found + 1] = changes.new(tree:path(node), tree:describe(node), before, after)
+  end
 end
 
 return changes

@@ -1,4 +1,4 @@
--- What grew and what shrank between two reports or two censuses, by path.
+-- What grew and what shrank between two reports, snapshots or censuses, by path.
 
 local errors = require "holdall.errors"
 local folding = require "holdall.audit.folding"
@@ -6,9 +6,9 @@ local report_changes = require "holdall.audit.changes"
 local reports = require "holdall.audit.report"
 local wording = require "holdall.wording"
 
-local diff = { IN_LUA = "Lua's own memory, estimated" }
+local diff = { IN_LUA = "Lua's own memory" }
 
-local MOST_ROWS = 15
+local MOST_ROWS, MOST_GROUPS, MOST_ROWS_UNDER_GROUPS = 15, 10, 6
 local STORAGE = " -> storage"
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
@@ -16,7 +16,10 @@ local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is i
 ---@param after holdall.Report
 ---@return holdall.Change[]
 local function compare_reports(before, after)
-  return report_changes.between(assert(reports.tree(before)), assert(reports.tree(after)))
+  local old, new = assert(reports.tree(before)), assert(reports.tree(after))
+  local found, add = report_changes.collector(old, new)
+  report_changes.walk(old, new, add)
+  return found
 end
 
 ---@param before holdall.Census
@@ -54,16 +57,18 @@ end
 
 ---Whether a report's path ends on a link far down a list. Each of those retains the next, so they cannot be summed.
 ---@param path string
+---@param is_census boolean
 ---@return boolean
-local function is_inner_link(path)
-  local link = path:find "^value" and path:match "%.[%a_][%w_]*$"
+local function is_inner_link(path, is_census)
+  local link = not is_census and path:match "%.[%a_][%w_]*$"
   return link and path:sub(-3 * #link) == link:rep(3) or false
 end
 
 ---Without the root, which the headline covers, and the storages and links that the rows of their holders cover.
 ---@param changes holdall.Change[]
+---@param is_census boolean
 ---@return holdall.Change[]
-local function worth_showing(changes)
+local function worth_showing(changes, is_census)
   local by_tensor, is_covered, kept = {}, {}, {}
   for _, change in ipairs(changes) do
     if change.path:sub(-#STORAGE) == STORAGE then by_tensor[change.path:sub(1, -#STORAGE - 1)] = change end
@@ -73,7 +78,7 @@ local function worth_showing(changes)
     if storage and change.change / storage.change >= EXPLAINED then is_covered[storage] = true end
   end
   for _, change in ipairs(changes) do
-    if not is_covered[change] and change.path ~= "value" and not is_inner_link(change.path) then
+    if not is_covered[change] and change.path ~= "value" and change.path ~= "(roots)" and not is_inner_link(change.path, is_census) then
       kept[#kept + 1] = change
     end
   end
@@ -129,56 +134,84 @@ local function word_row(fold)
   return ("%12s  %s  (%s%s)"):format(signed(fold.weight), fold.path, note, description)
 end
 
----@param changes holdall.Change[]
----@return boolean
-local function has_lua_memory(changes)
-  for _, change in ipairs(changes) do
-    if change.description == diff.IN_LUA then return true end
+---Lines for the groups that multiplied or grew, each with the path that holds it.
+---@param groups holdall.GroupChange[]
+---@return string[]
+function diff.group_lines(groups)
+  local lines = {}
+  for index = 1, math.min(#groups, MOST_GROUPS) do
+    local group = groups[index]
+    local count = group.count > 0 and wording.count(group.count) .. " more" or "larger"
+    lines[#lines + 1] = ("%12s  %s  (%s)"):format(signed(group.bytes), group.name, count)
+    if group.path then lines[#lines + 1] = (" "):rep(14) .. "at " .. group.path end
   end
-  return false
+  if #groups > MOST_GROUPS then lines[#lines + 1] = "  and " .. wording.count(#groups - MOST_GROUPS, "smaller group") end
+  return lines
+end
+
+---@param before integer
+---@param after integer
+---@return string
+local function word_totals(before, after)
+  return ("%s -> %s (%s)"):format(wording.size(before), wording.size(after),
+    before == after and "no change" or signed(after - before))
+end
+
+---The size of Lua's heap in the two censuses of a diff.
+---@type table<holdall.Diff, integer[]>
+local lua_heaps = setmetatable({}, { __mode = "k" })
+
+---@param result holdall.Diff
+---@return string
+local function headline(result)
+  local heap, totals = lua_heaps[result], word_totals(result.before, result.after)
+  if not heap then return totals end
+  return ("Storages: %s; Lua's heap, garbage included: %s"):format(totals:gsub(" %(no change%)", ""),
+    word_totals(heap[1], heap[2]))
 end
 
 ---@param result holdall.Diff
 ---@param rows? integer
 ---@return string
 function diff.render(result, rows)
-  local lines = { ("%s -> %s (%s)"):format(wording.size(result.before), wording.size(result.after),
-    result.change == 0 and "no change" or signed(result.change)) }
-  if has_lua_memory(result.changes) then lines[1] = "Storages: " .. lines[1] end
-  local folds = causes(folding.fold(worth_showing(result.changes), "change", verdict))
-  local shown = math.min(#folds, rows or MOST_ROWS)
-  if shown > 0 then lines[2] = "\n      change  path" end
+  local lines, grown = { headline(result) }, {}
+  for _, group in ipairs(result.groups or {}) do grown[#grown + 1] = group.path and group end
+  if #grown > 0 then lines[2] = "\n      growth  group\n" .. table.concat(diff.group_lines(grown), "\n") end
+  local folds = causes(folding.fold(worth_showing(result.changes, lua_heaps[result] ~= nil), "change", verdict))
+  local shown = math.min(#folds, rows or #grown > 0 and MOST_ROWS_UNDER_GROUPS or MOST_ROWS)
+  if shown > 0 then lines[#lines + 1] = "\n      change  path" end
   for index = 1, shown do lines[#lines + 1] = word_row(folds[index]) end
   if #folds > shown then lines[#lines + 1] = "  and " .. wording.count(#folds - shown, "smaller change") end
   return table.concat(lines, "\n")
 end
 
-local Diff = { __tostring = function(result) return diff.render(result) end }
+local Diff = { __tostring = function(result) return diff.render(result) end, is_holdall_report = true }
 
 ---@param value any
 ---@return string
 local function kind_of(value)
-  if reports.tree(value) then return "report" end
+  local tree = reports.tree(value)
+  if tree then return tree.is_live and "snapshot" or "report" end
   return rawget(debug.getmetatable(value) or {}, "by_path") and "census" or type(value)
 end
 
----@param before holdall.Report|holdall.Census
----@param after holdall.Report|holdall.Census
+---@param before holdall.Report|holdall.Snapshot|holdall.Census
+---@param after holdall.Report|holdall.Snapshot|holdall.Census
 ---@return holdall.Diff
 function diff.diff(before, after)
   local kind = kind_of(before)
   local compare = kind == "report" and compare_reports or kind == "census" and compare_censuses
+    or kind == "snapshot" and getmetatable(before).compare
   if not compare then errors.argument(1, "diff", "report or census expected, got %s", kind) end
   if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
   ---@cast compare function
-  local changes = compare(before, after)
+  local changes, groups = compare(before, after)
   table.sort(changes, grew_more)
-  return setmetatable({
-    before = before.bytes,
-    after = after.bytes,
-    change = after.bytes - before.bytes,
-    changes = changes,
-  }, Diff)
+  local result = {
+    before = before.bytes, after = after.bytes, change = after.bytes - before.bytes, changes = changes, groups = groups,
+  }
+  if kind == "census" then lua_heaps[result] = { before.lua_bytes, after.lua_bytes } end
+  return setmetatable(result, Diff)
 end
 
 return diff

@@ -5,9 +5,9 @@ local errors = require "holdall.errors"
 
 local json = {}
 
-local TOTALS = { "bytes", "storage_bytes", "overhead", "count", "file_bytes" }
+local TOTALS = { "bytes", "lua_bytes", "storage_bytes", "overhead", "count", "file_bytes" }
 
----The lists of a report, and the fields of their items. A list without fields holds strings.
+---The lists of a report or a snapshot, and the fields of their items. A list without fields holds strings.
 local LISTS = {
   { name = "blockers", fields = { "path", "reason", "source" } },
   { name = "warnings", fields = { "kind", "path", "message" } },
@@ -15,7 +15,8 @@ local LISTS = {
   { name = "globals", fields = { "name", "read", "written", "travels" } },
   { name = "by_name", fields = { "name", "kind", "path" } },
   { name = "by_field", fields = { "name", "count", "bytes" } },
-  { name = "objects", fields = { "path", "kind", "description", "self", "retained" } },
+  { name = "groups", fields = { "name", "count", "bytes" } },
+  { name = "objects", fields = { "path", "kind", "description", "self", "retained", "viewed" } },
 }
 
 ---@param record table
@@ -41,11 +42,11 @@ function json.render(report)
   local texts = members(report, TOTALS, cjson.encode)
   for _, list in ipairs(LISTS) do
     local items = {}
-    for i, item in ipairs(report[list.name]) do
+    for i, item in ipairs(report[list.name] or {}) do
       items[i] = list.fields and "{" .. table.concat(members(item, list.fields, cjson.encode), ",") .. "}"
         or cjson.encode(item)
     end
-    texts[#texts + 1] = '"' .. list.name .. '":[' .. table.concat(items, ",\n") .. "]"
+    texts[#texts + 1] = report[list.name] and '"' .. list.name .. '":[' .. table.concat(items, ",\n") .. "]"
   end
   return "{" .. table.concat(texts, ",\n") .. "}"
 end

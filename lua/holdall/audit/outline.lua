@@ -11,6 +11,7 @@ local WORTH_OPENING = 0.01 -- of the whole, for a nested row
 local MOST_NESTED = 8
 local CROWD_DISCOUNT = 4
 local LIKE_SHOWN, LIKE_CROWD, LIKE_SHARE = 2, 8, 0.1 -- rows shown of more than a crowd, none with that share
+local CONTAINERS = { table = true, object = true, coroutine = true }
 
 ---@class holdall.Row
 ---@field node holdall.Node? nil for the row of those left out
@@ -24,6 +25,7 @@ local LIKE_SHOWN, LIKE_CROWD, LIKE_SHARE = 2, 8, 0.1 -- rows shown of more than 
 ---@field level integer 0 for a row with a whole path
 ---@field is_top boolean
 ---@field waiting holdall.Node[]
+---@field has_views boolean? whether those are the tensors on a storage, which weigh what they view
 ---@field hidden_count integer
 ---@field hidden_bytes integer
 
@@ -34,14 +36,21 @@ local function collapse(tree, node)
   local needed = COLLAPSE_SHARE * tree:retained(node)
   for _ = 1, MOST_COLLAPSED do
     local kind = tree:node(node)
-    local child = (kind == "table" or kind == "object") and tree:children(tree:body(node), 1)[1]
+    local child = CONTAINERS[kind] and tree:children(tree:body(node), 1)[1]
     if not child or tree:retained(child) < needed then break end
     node = child
   end
   return node
 end
 
----Lists the children that a row may show. A tensor stands for its storage, and a long chain for its links.
+---@param tree holdall.Tree
+---@param row holdall.OpenRow
+---@param child holdall.Node
+---@return integer
+local function weight(tree, row, child) return row.has_views and tree:viewed(child) or tree:retained(child) end
+
+---Lists the children that a row may show. A tensor stands for its storage, and a long chain for its links. A storage
+---that several tensors share is divided among them.
 ---@param tree holdall.Tree
 ---@param row holdall.OpenRow
 ---@param limit integer
@@ -49,8 +58,10 @@ local function open(tree, row, limit)
   local node = tree:body(row.node --[[@as holdall.Node]])
   if tree:node(node) == "tensor" or row.level >= MOST_NESTED then return end
   row.waiting, row.hidden_count, row.hidden_bytes = tree:children(node, limit)
+  row.has_views = tree:node(node) == "storage" and #tree:views(node) > 1
+  if row.has_views then row.waiting = tree:views(node) end
   for _, child in ipairs(row.waiting) do
-    row.hidden_count, row.hidden_bytes = row.hidden_count + 1, row.hidden_bytes + tree:retained(child)
+    row.hidden_count, row.hidden_bytes = row.hidden_count + 1, row.hidden_bytes + weight(tree, row, child)
   end
 end
 
@@ -68,7 +79,9 @@ local function new_row(tree, node, parent, limit)
     label = parent and level > 0 and tree:label(node, parent.node) or tree:path(node),
     is_top = not parent, rows = {}, waiting = {}, hidden_count = 0, hidden_bytes = 0,
   }
-  if length then
+  if parent and parent.has_views then
+    row.retained, row.label = weight(tree, parent, node), "viewed by " .. tree:label(node, (select(4, tree:node(parent.node))))
+  elseif length then
     row.description, row.waiting = "chain of " .. wording.count(length, "object"), { bulk }
     if bulk then row.hidden_count, row.hidden_bytes = 1, tree:retained(bulk) end
   else
@@ -86,8 +99,9 @@ end
 local function is_more_of_the_same(tree, row, child, least)
   local example = row.waiting[#row.rows - LIKE_SHOWN + 1]
   if not example or row.hidden_count <= LIKE_CROWD then return false end
-  if tree:retained(example) >= math.min(LIKE_SHARE * row.retained, 2 * tree:retained(child)) then return false end
-  local stands_out = tree:retained(child) >= math.max(2 * row.hidden_bytes / row.hidden_count, least)
+  local bytes = weight(tree, row, child)
+  if weight(tree, row, example) >= math.min(LIKE_SHARE * row.retained, 2 * bytes) then return false end
+  local stands_out = bytes >= math.max(2 * row.hidden_bytes / row.hidden_count, least)
   if stands_out then return false end
   return select(4, tree.graph:step(child)) == "item" or tree:describe(example) == tree:describe(child)
 end
@@ -101,7 +115,7 @@ end
 local function is_notable(tree, row, child)
   local least = WORTH_OPENING * tree:retained(0)
   if is_more_of_the_same(tree, row, child, least) then return false end
-  return tree:retained(child) >= least or (#row.rows < LIKE_SHOWN and row.hidden_bytes >= least)
+  return weight(tree, row, child) >= least or (#row.rows < LIKE_SHOWN and row.hidden_bytes >= least)
     or (row.is_top and #row.rows < LIKE_CROWD) or (#row.rows > 0 and row.hidden_count == 1)
 end
 
@@ -122,7 +136,7 @@ end
 local function enqueue(tree, queue, row, is_filled)
   local child = row.waiting[#row.rows + 1]
   if not child then return end
-  local claim = math.max(tree:retained(child), #row.rows < LIKE_SHOWN and row.hidden_bytes / CROWD_DISCOUNT or 0)
+  local claim = math.max(weight(tree, row, child), #row.rows < LIKE_SHOWN and row.hidden_bytes / CROWD_DISCOUNT or 0)
   if not is_notable(tree, row, child) then
     if not is_filled then return end
     claim = claim - tree:retained(0)
@@ -138,7 +152,7 @@ end
 ---@return string
 local function left_out(tree, row)
   local node = tree:body(row.node --[[@as holdall.Node]])
-  local kind = select(4, tree:children(node, #row.rows))
+  local kind = row.has_views and "view" or select(4, tree:children(node, #row.rows))
   local count = wording.count(row.hidden_count) .. " more "
   if kind and row.hidden_count > 1 and tree:node(node) == "table" and select(2, tree.graph:table(node)) == 0 then
     local plural = tree:path(node):match "[. ]([%l_]+[^s%W]s)$"
@@ -148,7 +162,8 @@ local function left_out(tree, row)
   return count .. kind .. (row.hidden_count == 1 and "" or "s")
 end
 
----The row above all others. That of a table which mostly holds one heavy thing is not shown, and has the level -1.
+---The row above all others. That of the roots, or of a table which mostly holds one heavy thing, is not shown, and
+---has the level -1.
 ---@param tree holdall.Tree
 ---@param limit integer
 ---@return holdall.OpenRow
@@ -157,7 +172,7 @@ local function top_row(tree, limit)
   local heaviest = kind == "table" and tree:children(0, 1)[1]
   local is_container = heaviest and tree:retained(heaviest) >= retained / 2 and not tree:chain(0)
     and heaviest ~= select(3, tree.graph:table(0))
-  if not is_container or limit < 2 then return new_row(tree, 0, nil, limit) end
+  if not (is_container or kind == "roots") or limit < 2 then return new_row(tree, 0, nil, limit) end
   local row = { node = 0, retained = retained, label = "", description = "", level = -1, is_top = true, rows = {} }
   open(tree, row, limit)
   return row
@@ -180,7 +195,7 @@ function outline.choose(tree, limit, is_filled)
       room = room - cost(row)
       rows[#rows + 1] = new_row(tree, child, row, limit)
       row.rows[#row.rows + 1] = rows[#rows]
-      row.hidden_count, row.hidden_bytes = row.hidden_count - 1, row.hidden_bytes - tree:retained(child)
+      row.hidden_count, row.hidden_bytes = row.hidden_count - 1, row.hidden_bytes - weight(tree, row, child)
       enqueue(tree, queue, row, is_filled)
       enqueue(tree, queue, rows[#rows], is_filled)
     end

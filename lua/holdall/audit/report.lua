@@ -2,8 +2,6 @@
 
 local lazy = require "holdall.lazy"
 
-local Report = {}
-
 local reports = {}
 
 ---@type table<holdall.Report, holdall.Tree>
@@ -21,35 +19,46 @@ local function check_report(report, method)
 end
 
 ---The whole report as a JSON object.
+---@param report holdall.Report
 ---@return string
-function Report:json()
-  check_report(self, "json")
-  return lazy("holdall.audit.json").render(self)
+function reports.json(report)
+  check_report(report, "json")
+  return lazy("holdall.audit.json").render(report)
 end
 
 ---The whole report as one self-contained page.
+---@param report holdall.Report
 ---@return string
-function Report:html()
-  check_report(self, "html")
-  return lazy("holdall.audit.html").render(self)
+function reports.html(report)
+  check_report(report, "html")
+  return lazy("holdall.audit.html").render(report)
 end
 
-local metatable = {}
-
-function metatable.__index(report, key)
-  if key ~= "objects" then return Report[key] end
-  report.objects = trees[report]:objects()
-  return report.objects
+---The metatable of reports, or of snapshots.
+---@param methods table<string, function>
+---@param render fun(report: any): string
+---@return table
+function reports.new_metatable(methods, render)
+  local function index(report, key)
+    local method = methods[key]
+    if key ~= "objects" then return method end
+    report.objects = trees[report]:objects()
+    return report.objects
+  end
+  return { __index = index, __tostring = render, is_holdall_report = true }
 end
 
-function metatable.__tostring(report) return lazy("holdall.audit.text").render(report) end
+local Report = reports.new_metatable({ json = reports.json, html = reports.html }, function(report)
+  return lazy("holdall.audit.text").render(report)
+end)
 
 ---@param fields table
 ---@param tree holdall.Tree
+---@param metatable? table
 ---@return holdall.Report
-function reports.new(fields, tree)
+function reports.new(fields, tree, metatable)
   trees[fields] = tree
-  return setmetatable(fields, metatable)
+  return setmetatable(fields, metatable or Report)
 end
 
 return reports

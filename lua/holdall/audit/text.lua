@@ -8,7 +8,8 @@ local wording = require "holdall.wording"
 
 local text = {}
 
-local SCREEN_LINES, SCREEN_WIDTH, LEAST_WIDTH = 24, 100, 60
+local SCREEN_WIDTH, LEAST_WIDTH = 100, 60
+local BODY_LINES = 21 -- of a screen of 24, under the headline and the titles of the columns
 local LEAST_ROWS = 4
 local FIGURES, FIGURES_WIDTH = "%9s  %6s  ", 19
 local HEAVY_SHARE, LIGHT_SHARE = 0.5, 0.01
@@ -21,6 +22,7 @@ local MOST_FIELDS, FIELD_SHARE, FIELD_BYTES = 3, 0.05, 16 * 1024
 
 ---@class holdall.Page
 ---@field width integer
+---@field rows integer?
 ---@field paint fun(style: holdall.Style?, text: string): string
 
 ---@param lines string[]
@@ -85,7 +87,7 @@ local function label_width(flat, room)
   return math.min(labels, math.max(room - descriptions, math.floor(room * 0.55)))
 end
 
----@param report holdall.Report
+---@param report holdall.Report|holdall.Snapshot
 ---@param page holdall.Page
 ---@param rows holdall.Row[]
 ---@param size_title string
@@ -183,6 +185,16 @@ local function name_lines(report, page)
   return lines
 end
 
+---@param report holdall.Report|holdall.Snapshot
+---@param page holdall.Page
+---@param limits { items: number, lines: number }
+---@return string[]
+function text.warning_lines(report, page, limits)
+  return listed(report.warnings, "warnings", limits, function(warning)
+    return paragraph(page, "yellow", "Warning:", warning.path .. ": " .. warning.message)
+  end)
+end
+
 ---All that follows the tree. Blockers get the room first.
 ---@param report holdall.Report
 ---@param page holdall.Page
@@ -193,11 +205,7 @@ local function note_lines(report, page, limits)
   if #report.advice > 0 then
     extend(ending, paragraph(page, "green", "To shrink it:", table.concat(report.advice, ", or ") .. "."))
   end
-  local function list_warnings(room)
-    return listed(report.warnings, "warnings", { items = limits.items, lines = room }, function(warning)
-      return paragraph(page, "yellow", "Warning:", warning.path .. ": " .. warning.message)
-    end)
-  end
+  local function list_warnings(room) return text.warning_lines(report, page, { items = limits.items, lines = room }) end
   local room = limits.lines - #ending
   local lines = listed(report.blockers, "blockers", { items = limits.items, lines = room - #list_warnings(0) },
     function(blocker)
@@ -206,34 +214,49 @@ local function note_lines(report, page, limits)
     end)
   extend(lines, list_warnings(math.min(room - #lines, limits.lines / 2)))
   extend(lines, ending)
-  if #lines > 0 then table.insert(lines, 1, "") end
   return lines
+end
+
+---@param options? holdall.TextOptions
+---@return holdall.Page
+function text.new_page(options)
+  options = options or {}
+  local colour = options.colour
+  if colour == nil then colour = terminal.has_colour(io.stdout) end
+  local width = options.width or math.min(terminal.width(io.stdout) or SCREEN_WIDTH, SCREEN_WIDTH)
+  return { width = math.max(width, LEAST_WIDTH), rows = options.rows, paint = terminal.painter(colour) }
+end
+
+---Puts the tree under a headline, in the room that a table of totals and the notes leave.
+---@param report holdall.Report|holdall.Snapshot
+---@param page holdall.Page
+---@param parts { headline: string, totals: holdall.Row[], title: string, notes: string[] }
+---@return string
+function text.compose(report, page, parts)
+  local totals = table_lines(report, page, parts.totals, "in all", parts.title)
+  local room = BODY_LINES - (#parts.notes > 0 and #parts.notes + 1 or 0)
+  if not page.rows and room - #totals < 2 * LEAST_ROWS then totals = {} end
+  local tree = reports.tree(report) --[[@as holdall.Tree]]
+  local rows = outline.choose(tree, page.rows or math.max(room - #totals, LEAST_ROWS), page.rows ~= nil)
+  local lines = { parts.headline }
+  extend(lines, table_lines(report, page, rows, "retained", "object"))
+  extend(lines, totals)
+  if #parts.notes > 0 then lines[#lines + 1] = "" end
+  extend(lines, parts.notes)
+  return table.concat(lines, "\n")
 end
 
 ---@param report holdall.Report
 ---@param options? holdall.TextOptions
 ---@return string
 function text.render(report, options)
-  options = options or {}
-  local colour = options.colour
-  if colour == nil then colour = terminal.has_colour(io.stdout) end
-  local width = options.width or math.min(terminal.width(io.stdout) or SCREEN_WIDTH, SCREEN_WIDTH)
-  local page = { width = math.max(width, LEAST_WIDTH), paint = terminal.painter(colour) }
-
-  local room = SCREEN_LINES - 3
+  local page = text.new_page(options)
   local notes = note_lines(report, page, {
-    items = options.rows or math.huge,
-    lines = options.rows and math.huge or room - LEAST_ROWS - 1,
+    items = page.rows or math.huge,
+    lines = page.rows and math.huge or BODY_LINES - LEAST_ROWS - 1,
   })
-  local fields = table_lines(report, page, field_rows(report), "in all", "every field named")
-  if not options.rows and room - #notes - #fields < 2 * LEAST_ROWS then fields = {} end
-  local tree = reports.tree(report) --[[@as holdall.Tree]]
-  local rows = outline.choose(tree, options.rows or math.max(room - #notes - #fields, LEAST_ROWS), options.rows ~= nil)
-  local lines = { headline(report, page) }
-  extend(lines, table_lines(report, page, rows, "retained", "object"))
-  extend(lines, fields)
-  extend(lines, notes)
-  return table.concat(lines, "\n")
+  return text.compose(report, page,
+    { headline = headline(report, page), totals = field_rows(report), title = "every field named", notes = notes })
 end
 
 return text

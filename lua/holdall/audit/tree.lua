@@ -3,19 +3,28 @@
 
 local Paths = require "holdall.graph.paths"
 local descriptions = require "holdall.graph.descriptions"
+local serialized = require "holdall.audit.serialized"
 
 local LONG_CHAIN, BULK_SHARE = 32, 0.1
 local HEAVY_FIELD = 0.01 -- of the whole
 
 ---@class holdall.Tree: holdall.Paths
+---@field is_live boolean? whether it is a snapshot's
+---@field title string? the file that it is of
+---@field opened holdall.OpenedGraph? the graph, if it looks into strings that torch.serialize made
 ---@field private field_totals holdall.FieldTotal[]?
+---@field private shares { views: table<holdall.Node, holdall.Node[]>, viewed: table<holdall.Node, integer> }?
 local Tree = setmetatable({}, Paths)
 Tree.__index = Tree
 
----@param message userdata
----@param options holdall.GraphOptions
+---@param paths holdall.Paths which becomes the tree
 ---@return holdall.Tree
-function Tree.new(message, options) return setmetatable(Paths.new(message, options), Tree) --[[@as holdall.Tree]] end
+function Tree.from_paths(paths)
+  local tree = setmetatable(paths, Tree) --[[@as holdall.Tree]]
+  tree.opened = serialized.open(tree.graph)
+  tree.graph = tree.opened or tree.graph
+  return tree
+end
 
 ---@param node holdall.Node
 ---@return integer
@@ -44,7 +53,46 @@ function Tree:largest(limit) return self.graph:largest(limit) end
 
 ---@param node holdall.Node
 ---@return string
-function Tree:describe(node) return descriptions.describe(self, node) end
+function Tree:describe(node) return self.opened and self.opened:description(node) or descriptions.describe(self, node) end
+
+---The string that torch.serialize wrote a node in, if any.
+---@param node holdall.Node
+---@return holdall.Node?
+function Tree:serialized_in(node)
+  local contents = self.opened and self.opened:find(node)
+  return contents and contents.string
+end
+
+---Views split their storage by size, as in the totals by field.
+---@private
+---@return { views: table<holdall.Node, holdall.Node[]>, viewed: table<holdall.Node, integer> }
+function Tree:split_storages()
+  if self.shares then return self.shares end
+  local views, viewed, totals = {}, {}, {}
+  for _, tensor in ipairs(self.opened and self.opened:select_all "tensor" or self.graph:select "tensor") do
+    local storage, bytes, total = self.graph:view(tensor)
+    if storage then
+      views[storage], viewed[tensor], totals[storage] = views[storage] or {}, bytes, total or (totals[storage] or 0) + bytes
+      table.insert(views[storage], tensor)
+    end
+  end
+  for storage, tensors in pairs(views) do
+    local size, total = select(2, self:node(storage)), totals[storage]
+    for _, tensor in ipairs(tensors) do viewed[tensor] = total > 0 and math.floor(viewed[tensor] * size / total) or 0 end
+    table.sort(tensors, function(a, b) return viewed[a] > viewed[b] or (viewed[a] == viewed[b] and a < b) end)
+  end
+  self.shares = { views = views, viewed = viewed }
+  return self.shares
+end
+
+---@param storage holdall.Node
+---@return holdall.Node[] tensors on it, the largest first
+function Tree:views(storage) return self:split_storages().views[storage] or {} end
+
+---A tensor's part of its storage's bytes.
+---@param node holdall.Node
+---@return integer? viewed nil for any other object
+function Tree:viewed(node) return self:node(node) == "tensor" and (self:split_storages().viewed[node] or 0) or nil end
 
 ---The names of the fields that weigh most in all, heaviest first.
 ---@return holdall.FieldTotal[]
@@ -101,6 +149,7 @@ function Tree:objects()
     end
     local kind, own, retained = self:node(node)
     objects[i] = { path = path, kind = kind, description = self:describe(node), self = own, retained = retained }
+    if kind == "tensor" then objects[i].viewed = self:viewed(node) end
   end
   return objects
 end

@@ -22,7 +22,7 @@ local LONGEST_CHUNK = 24
 ---@param chunk string?
 ---@param line integer?
 ---@return string?
-local function source_of(chunk, line)
+function code.source_of(chunk, line)
   if not chunk or chunk == "" then return nil end
   local name = chunk:match "^@.-([^/]*)$" or chunk:match "^=(.*)"
   name = name and wording.printable(name)
@@ -59,7 +59,7 @@ function code.read(graph, prototype, closure)
     for i = 1, info.nups do names[i] = debug.getupvalue(closure, i) end
   end
   local unloadable = package.loaded["holdall.formats.unloadable"]
-  local source = unloadable and unloadable.reason(closure) and "not loaded" or source_of(chunk, line)
+  local source = unloadable and unloadable.reason(closure) and "not loaded" or code.source_of(chunk, line)
   return { source = source, upvalue_names = names, variables = summarise(uses or {}) }
 end
 

@@ -60,15 +60,30 @@ function descriptions.class(paths, node)
   return class and class_name(paths, class) or "object"
 end
 
+---@param name string "table", or that of a class
+---@param items integer
+---@param fields integer
+---@return string
+function descriptions.table(name, items, fields)
+  if items > 0 then name = name .. ", " .. wording.count(items, "item") end
+  if fields > 0 then name = name .. ", " .. wording.count(fields, "field") end
+  return items + fields == 0 and name .. ", empty" or name
+end
+
+---@param start string
+---@return string
+function descriptions.string(start) return "string " .. steps.quote(start, LONGEST_PREVIEW) end
+
+---@param views integer
+---@return string
+function descriptions.storage(views) return views > 1 and "storage of " .. wording.count(views, "view") or "storage" end
+
 ---@type table<holdall.ObjectKind, fun(paths: holdall.Paths, node: holdall.Node): string>
 local describers = {}
 
 function describers.table(paths, node)
   local items, fields, metatable = paths.graph:table(node)
-  local text = metatable and class_name(paths, metatable) or "table"
-  if items > 0 then text = text .. ", " .. wording.count(items, "item") end
-  if fields > 0 then text = text .. ", " .. wording.count(fields, "field") end
-  return items + fields == 0 and text .. ", empty" or text
+  return descriptions.table(metatable and class_name(paths, metatable) or "table", items, fields)
 end
 
 describers["function"] = function(paths, node)
@@ -76,7 +91,7 @@ describers["function"] = function(paths, node)
   return source and "function, " .. source or "function"
 end
 
-function describers.string(paths, node) return "string " .. steps.quote(paths.graph:string(node), LONGEST_PREVIEW) end
+function describers.string(paths, node) return descriptions.string((paths.graph:string(node))) end
 
 function describers.tensor(paths, node)
   local dtype, shape, is_torch = paths.graph:tensor(node)
@@ -86,10 +101,7 @@ function describers.tensor(paths, node)
   return name .. "[" .. table.concat(sizes, "x") .. "]"
 end
 
-function describers.storage(paths, node)
-  local views = paths.graph:storage(node)
-  return views > 1 and "storage of " .. wording.count(views, "view") or "storage"
-end
+function describers.storage(paths, node) return descriptions.storage((paths.graph:storage(node))) end
 
 function describers.cdata(paths, node)
   local form, labels = paths.graph:form(node)

@@ -1,9 +1,10 @@
--- The graph of a message, which lives in C: src/lua/audit/graph_binding.c and graph_object.c have these methods.
+-- The graph of a message, which lives in C: src/lua/audit/graph_binding.c and its neighbours have these methods.
 -- A node is an integer, and the root is 0. Texts are raw bytes, cut at 256.
 
 ---@alias holdall.Node integer
 
 ---@alias holdall.Step "item"|"field"|"upvalue"|"global"|"environment"|"metatable"|"key"|"storage"|"class"|"state"
+---| "serialized"
 
 ---One instruction's use of a variable.
 ---@class holdall.Use
@@ -15,8 +16,8 @@
 ---@field node holdall.Node the first object under that name
 
 ---@class holdall.Graph
----The bytes as a string, those of the storages, and the number of objects.
----@field totals fun(self): integer, integer, integer
+---The bytes as a string, those of the storages, the number of objects, and that of nodes.
+---@field totals fun(self): integer, integer, integer, integer
 ---Its kind, own and retained bytes, its dominator, and whether several references lead to it.
 ---@field node fun(self, node: holdall.Node): holdall.ObjectKind|"globals", integer, integer, holdall.Node?, boolean
 ---The heaviest that it dominates; the number and the bytes of the others, and their kind if they have one.
@@ -26,7 +27,8 @@
 ---@field follow_heaviest fun(self, node: holdall.Node): integer, holdall.Node
 ---The bytes of all that `starts` reach, counted only until they exceed what `bound` retains.
 ---@field reach fun(self, starts: holdall.Node[], bound: holdall.Node): integer
----@field select fun(self, kind: string): holdall.Node[]
+---The nodes of a kind, that retain `least` bytes or more.
+---@field select fun(self, kind: string?, least: number?): holdall.Node[]
 ---The format's object number of each node of a kind.
 ---@field numbers fun(self, kind: string): table<holdall.Node, integer>
 ---Rows of four: a function, its prototype, the index of an upvalue or 0 for the environment, and the node there.
@@ -44,6 +46,12 @@
 ---What each string key has: a node, a short string, or else true. Empty but for a table or a function's globals.
 ---@field fields fun(self, node: holdall.Node): table<string, holdall.Node|string|true>
 ---@field string fun(self, node: holdall.Node): string, integer
+---Where all of its bytes are, for as long as the graph lives, and their number.
+---@field string_bytes fun(self, node: holdall.Node): lightuserdata, integer
+---A tensor's storage, the bytes of its elements, and perhaps those of all views of that storage.
+---@field view fun(self, node: holdall.Node): holdall.Node?, number, number?
+---Rows of three for each string that is a key: itself, the first table that has it, and the node there or -1.
+---@field field_names fun(self): any[]
 ---Its dtype, its shape, and whether it was Torch7's.
 ---@field tensor fun(self, node: holdall.Node): string, integer[], boolean
 ---The number of its views, their bytes, and its size before compaction.

@@ -1,173 +1,166 @@
--- Paths through a picture of the heap, in words.
+-- Paths through the graph of the live heap, in words.
 
 local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
-local paths = {}
+-- Leaving compiled code can start a stopped collector.
+require "holdall.interpreted"()
 
-local KEPT_STEPS = 8 -- at each end of a long path
+local paths = { KEPT_STEPS = 8 } -- at each end of a long path
+
+local LONGEST_NAME = 60
 local MOST_PATHS = 100
 local MOST_HOLDERS = 64 -- of an object, of those, and so on, for which other ways are looked for
+
+local SCALARS = { ["true"] = "[true]", ["false"] = "[false]", userdata = steps.object_key "userdata" }
+local TYPES = { tensor = "userdata", buffer = "userdata", coroutine = "thread" }
 
 ---@class holdall.Route
 ---@field path string
 ---@field closure? string where the last function on the path was defined
 
----For each object that lies deep, the one on its path at which the kept steps end.
----@type table<holdall.Heap, integer[]>
-local heads_by_heap = setmetatable({}, { __mode = "k" })
-
----@param heap holdall.Heap
----@return integer[]
-local function heads(heap)
-  if not heads_by_heap[heap] then
-    local found, depths = {}, { [0] = 0 }
-    for number = 1, #heap.objects do
-      local above = heap:parent(number)
-      depths[number] = depths[above] + 1
-      found[number] = depths[number] <= KEPT_STEPS and number or found[above]
-    end
-    heads_by_heap[heap] = found
+---@param graph holdall.HeapGraph
+---@param step string
+---@param key any
+---@param key_node holdall.Node?
+---@return string word
+---@return string? place of a variable, which is named once the indexing of that variable ends
+function paths.word_step(graph, step, key, key_node)
+  if step == "field" and key == nil then
+    local kind = graph:node(key_node --[[@as holdall.Node]])
+    return steps.object_key(TYPES[kind] or kind)
   end
-  return heads_by_heap[heap]
+  if step == "item" or step == "field" then return steps.key(key) end
+  if step == "scalar field" then return SCALARS[key] or steps.key(tonumber(key)) end
+  if step == "upvalue" then return steps.arrow(step, wording.printable(key, LONGEST_NAME)) end
+  if step == "named" then return key ~= "" and steps.arrow(key) or "" end
+  if step ~= "local" and step ~= "temporary" then return steps.arrow(step) end
+  local name, place = key:match "^([^\n]*)\n(.*)$"
+  return steps.arrow(wording.printable(name, LONGEST_NAME)), place ~= "" and " in " .. wording.printable(place) or nil
 end
 
----The edges from a root to an object, last first; `false` stands for those left out of a long path.
----@param heap holdall.Heap
----@param number integer
----@return (integer|false)[]
-local function edges_to(heap, number)
-  local edges = {}
-  while number ~= 0 do
-    if #edges == KEPT_STEPS and heads(heap)[number] ~= number then
-      edges[#edges + 1], number = false, heads(heap)[number]
-    end
-    edges[#edges + 1], number = heap.first_edges[number], heap:parent(number)
-  end
-  return edges
-end
-
----@param heap holdall.Heap
----@param edge integer
----@return string step
----@return string? place
-local function word_step(heap, edge)
-  local kind, label = heap.kinds[edge], heap.labels[edge]
-  if kind == "upvalue" then return "upvalue " .. wording.printable(label, 60) end
-  if kind ~= "stack" then return label end
-  return wording.printable(label.name, 60), label.place and " in " .. wording.printable(label.place)
-end
-
----@param heap holdall.Heap
----@param edges (integer|false)[] last first
----@return holdall.Route
-local function word_route(heap, edges)
-  local path, place, closure = "", nil, nil
-  for index = #edges, 1, -1 do
-    local edge = edges[index]
-    if not edge then
-      path = path .. " ... "
-    elseif heap.kinds[edge] == "field" then
-      path = path .. steps.key(heap.labels[edge])
+---The links from a root to a node, last first; `false` stands for those left out of a long path.
+---@param graph holdall.HeapGraph
+---@param node holdall.Node
+---@return (holdall.Link|false)[]
+function paths.links_to(graph, node)
+  local links = {}
+  while node ~= 0 do
+    local parent, depth, head, _, _, _, link = graph:step(node)
+    if #links == paths.KEPT_STEPS and head ~= node then
+      links[#links + 1], node = false, head
     else
-      path = path == "" and path or path .. (place or "") .. " -> "
-      local step
-      step, place = word_step(heap, edge)
-      path = path .. step
-      if heap.kinds[edge] == "upvalue" then closure = debug.getinfo(heap.objects[heap.holders[edge]], "S") end
+      links[#links + 1], node = link, depth == 1 and 0 or parent
     end
   end
-  return {
-    path = path .. (place or ""),
-    closure = closure and closure.linedefined > 0 and wording.printable(closure.short_src) .. ":" .. closure.linedefined
-      or nil,
-  }
+  return links
 end
 
----The way by which an object was first reached; nil if it was not.
----@param heap holdall.Heap
----@param object any
+---@param start string what the path goes on from
+---@param links (holdall.Link|false)[] last first
+---@param word_link fun(link: holdall.Link): string, string?
+---@return string
+function paths.join(start, links, word_link)
+  local path, place = start, nil
+  for index = #links, 1, -1 do
+    local word, next_place = " ... ", nil
+    if links[index] then word, next_place = word_link(links[index] --[[@as holdall.Link]]) end
+    if word:sub(1, 4) == " -> " then word, place = path == "" and word:sub(5) or (place or "") .. word, next_place end
+    path = path .. word
+  end
+  return path .. (place or "")
+end
+
+---@param graph holdall.HeapGraph
+---@param links (holdall.Link|false)[] last first
+---@return holdall.Route
+local function word_route(graph, links)
+  local line = ""
+  local path = paths.join("", links, function(link)
+    local holder, _, step, key, key_node = graph:link(link)
+    if step == "upvalue" then line = graph:detail(holder) end
+    return paths.word_step(graph, step, key, key_node)
+  end)
+  return { path = path, closure = line:find ":%d+$" and wording.printable(line) or nil }
+end
+
+---The way by which a node was first reached; nil if it is not alive.
+---@param graph holdall.HeapGraph
+---@param node holdall.Node?
 ---@return holdall.Route?
-function paths.first(heap, object)
-  local number = heap.numbers[object]
-  return number and word_route(heap, edges_to(heap, number))
-end
+function paths.first(graph, node) return node and graph:step(node) and word_route(graph, paths.links_to(graph, node)) end
 
----A test for whether an object's own path passes through any of a set.
----@param heap holdall.Heap
----@param passes table<integer, boolean> the set, to which answers are added
----@param number integer
+---A test for whether a node's own path passes through any of a set.
+---@param graph holdall.HeapGraph
+---@param passes table<holdall.Node, boolean> the set, to which answers are added
+---@param node holdall.Node
 ---@return boolean
-local function passes_through(heap, passes, number)
-  local known = number
-  while passes[known] == nil do known = heap:parent(known) end
-  while number ~= known do passes[number], number = passes[known], heap:parent(number) end
-  return passes[known]
+local function passes_through(graph, passes, node)
+  local way = {}
+  while passes[node] == nil do
+    local parent, depth = graph:step(node)
+    way[#way + 1], node = node, depth == 1 and 0 or parent
+  end
+  for _, passed in ipairs(way) do passes[passed] = passes[node] end
+  return passes[node]
 end
 
----Objects to which other ways are beside the point: nobody would let go of them.
----@param heap holdall.Heap
----@return table<integer, true>
-local function landmarks(heap)
-  local numbers = { [0] = true }
-  for _, module in next, rawget(debug.getregistry(), "_LOADED") do
-    if heap.numbers[module] then numbers[heap.numbers[module]] = true end
+---Objects to which other ways are beside the point: nobody would let go of a root or a module.
+---@param graph holdall.HeapGraph
+---@return table<holdall.Node, true>
+local function landmarks(graph)
+  local nodes = { [0] = true }
+  for _, link in ipairs(graph:links_from(0)) do
+    local _, root, _, name = graph:link(link)
+    nodes[root] = true
+    for _, field in ipairs(name == "package.loaded" and graph:links_from(root) or {}) do
+      nodes[select(2, graph:link(field))] = true
+    end
   end
-  for edge, holder in ipairs(heap.holders) do
-    if holder == 0 and heap.kinds[edge] == "named" then numbers[heap.targets[edge]] = true end
-  end
-  return numbers
+  return nodes
 end
 
----The edges into an object, in the order found, but for those that only close a cycle.
----@param heap holdall.Heap
----@param number integer
----@param onward integer[] the edges from it to the subject, last first
----@return integer[]
-local function edges_into(heap, number, onward)
-  local passes, all, edges = { [0] = false, [number] = true }, {}, {}
-  for _, edge in ipairs(onward) do passes[heap.targets[edge]] = true end
-  local edge = heap.last_edges[number]
-  while edge do all[#all + 1], edge = edge, heap.earlier_edges[edge] end
-  for index = #all, 1, -1 do
-    if not passes_through(heap, passes, heap.holders[all[index]]) then edges[#edges + 1] = all[index] end
+---The links into a node, but for those that only close a cycle.
+---@param graph holdall.HeapGraph
+---@param node holdall.Node
+---@param onward holdall.Link[] from it to the subject, last first
+---@return holdall.Link[]
+local function links_into(graph, node, onward)
+  local passes, links = { [0] = false, [node] = true }, {}
+  for _, link in ipairs(onward) do passes[select(2, graph:link(link))] = true end
+  for _, link in ipairs(graph:links_into(node)) do
+    if not passes_through(graph, passes, (graph:link(link))) then links[#links + 1] = link end
   end
-  return edges
-end
-
----Whether an edge is a second way to its target, and one that outlasts the statement that is running.
----@param heap holdall.Heap
----@param edge integer
----@return boolean
-local function is_other_way(heap, edge)
-  local is_temporary = heap.kinds[edge] == "stack" and heap.labels[edge].name == "temporary"
-  return edge ~= heap.first_edges[heap.targets[edge]] and not is_temporary
+  return links
 end
 
 ---@param first any[]
 ---@param second any[]
 ---@return any[]
-local function join(first, second) return table.move(second, 1, #second, #first + 1, { unpack(first) }) end
+local function concatenate(first, second) return table.move(second, 1, #second, #first + 1, { unpack(first) }) end
 
----A route through each reference to the heap's subject, then through each other reference to its nearest holders.
----@param heap holdall.Heap
+---A route through each reference to a node, then through each other reference to its nearest holders.
+---@param graph holdall.HeapGraph
+---@param subject holdall.Node
 ---@return holdall.Route[] routes
 ---@return integer left_out how many more were found
-function paths.all(heap)
+function paths.all(graph, subject)
   local routes, left_out, worded = {}, 0, {}
-  local known, queue = landmarks(heap), { { number = heap.numbers[heap.subject], onward = {} } }
-  for _, item in ipairs(queue[1].number and queue or {}) do
-    for _, edge in ipairs(edges_into(heap, item.number, item.onward)) do
-      local holder = heap.holders[edge]
-      local is_new = is_other_way(heap, edge) or edge == heap.first_edges[queue[1].number]
+  local known, queue = landmarks(graph), { { node = subject, onward = {} } }
+  for _, item in ipairs(queue) do
+    local first_link = select(7, graph:step(item.node))
+    for _, link in ipairs(links_into(graph, item.node, item.onward)) do
+      local holder, _, step = graph:link(link)
+      -- The first way to a holder is listed already, and a temporary does not outlast its statement.
+      local is_new = link == first_link and item.node == subject or link ~= first_link and step ~= "temporary"
       if is_new and #routes == MOST_PATHS then
         left_out = left_out + 1
       elseif is_new then
-        local route = word_route(heap, join(join(item.onward, { edge }), edges_to(heap, holder)))
+        local route = word_route(graph, concatenate(concatenate(item.onward, { link }), paths.links_to(graph, holder)))
         if not worded[route.path] then worded[route.path], routes[#routes + 1] = true, route end
       end
       if not known[holder] and #queue < MOST_HOLDERS then
-        known[holder], queue[#queue + 1] = true, { number = holder, onward = join(item.onward, { edge }) }
+        known[holder], queue[#queue + 1] = true, { node = holder, onward = concatenate(item.onward, { link }) }
       end
     end
   end

@@ -2,6 +2,7 @@
 
 local diff = require "holdall.audit.diff"
 local folding = require "holdall.audit.folding"
+local SURPLUS = require("holdall.live.storages").SURPLUS
 local wording = require "holdall.wording"
 
 local text = {}
@@ -20,7 +21,7 @@ local CURES = {
 
 local CURES_AFTER_COLLECTING = {
   reachable = CURES.reachable,
-  waiting = "collecting did not. Look for a holder that Lua cannot show: an ffi.gc finalizer, or an FFI callback.",
+  waiting = "collecting did not. Look for a holder that no walk shows: an ffi.gc finalizer, or one of holdall's reports.",
   outside = CURES.outside,
 }
 
@@ -44,12 +45,13 @@ end
 
 ---@param storage holdall.LiveStorage
 ---@return string
-function text.source(storage) return "made at " .. (storage.source or "no known line") end
+function text.source(storage) return storage.description or "made at " .. (storage.source or "no known line") end
 
 ---@param storage holdall.LiveStorage
 ---@return string
 local function origin(storage)
   local notes = { text.source(storage) }
+  if storage.kind == "torch" then return notes[1] .. (storage.outside and ", with " .. SURPLUS or "") end
   if storage.kind ~= "private" then notes[#notes + 1] = storage.kind end
   if storage.outside and storage.state ~= "outside" then notes[#notes + 1] = "also " .. text.STATES.outside end
   return table.concat(notes, ", ")
@@ -64,7 +66,7 @@ local function add_rows(lines, storages)
     if index > MOST_ROWS then
       table.move(fold.members, 1, count, #rest + 1, rest)
     else
-      local many = count > 1 and wording.count(count, "storage") .. " " or ""
+      local many = count > 1 and wording.count(count, "storage") .. (first.description and " of " or " ") or ""
       lines[#lines + 1] = ("%11s  %s%s"):format(wording.size(fold.weight), many, origin(first))
       if first.path then lines[#lines + 1] = (" "):rep(13) .. "held by " .. fold.path .. closure_note(first.closure) end
     end
@@ -99,7 +101,7 @@ function text.census(census)
   local lines = { by_state(amount(census.storages), census.storages, CURES) }
   local folds = folding.fold(census.lua_bulk, "bytes", function(entry) return entry.closure or "" end)
   if #folds > 0 then
-    lines[2] = "\nLua's own heap: " .. wording.size(census.lua_bytes) .. ", garbage included. Its largest parts, about:"
+    lines[2] = "\nLua's own heap: " .. wording.size(census.lua_bytes) .. ", garbage included. Its largest parts:"
   end
   for index = 1, math.min(#folds, MOST_ROWS) do
     local fold = folds[index] --[[@as { path: string, weight: number, members: holdall.LuaBulk[] }]]
@@ -109,10 +111,24 @@ function text.census(census)
   return table.concat(lines, "\n")
 end
 
----@param leaks holdall.LiveStorage[]
+local NATIVE_ADVICE = "No object of this state holds it. Look for C code that does not free what it allocates or retains,\n"
+  .. "such as a Torch7 storage, or for another thread that allocated meanwhile."
+
+---@param leaks holdall.Leaks
 ---@return string
 function text.leaks(leaks)
-  return #leaks == 0 and "no leaks" or by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING)
+  local parts = { #leaks > 0 and by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING) or nil }
+  if leaks.lua_bytes > 0 then
+    parts[#parts + 1] = ("leaked %s in Lua's heap\n%s"):format(wording.size(leaks.lua_bytes),
+      table.concat(diff.group_lines(leaks.groups), "\n"))
+  end
+  if not leaks.native_bytes then
+    local unknown = "The C heap was not checked, as its allocator keeps no count."
+    parts[#parts + 1] = #parts > 0 and unknown or "Nothing stayed in Lua's heap or in storages. " .. unknown
+  elseif leaks.native_bytes > 0 then
+    parts[#parts + 1] = ("leaked %s in the C heap\n%s"):format(wording.size(leaks.native_bytes), NATIVE_ADVICE)
+  end
+  return #parts > 0 and table.concat(parts, "\n\n") or "no leaks"
 end
 
 ---@param lines string[]

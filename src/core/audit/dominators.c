@@ -13,9 +13,8 @@ typedef struct vertex {
 } vertex;
 
 typedef struct search {
-    const graph *objects;
     vertex *vertices;
-    uint32_t *next_edge;
+    other_edge *edges;    /* whose `to` has become the next edge with the same target */
     uint32_t *dominators; /* holds a node's parent until the node is done */
 } search;
 
@@ -44,8 +43,8 @@ static uint32_t find_semidominator(const search *state, uint32_t node)
 {
     vertex *vertices = state->vertices;
     uint32_t semi = state->dominators[node];
-    for (uint32_t edge = vertices[node].first_edge; edge != GRAPH_NONE; edge = state->next_edge[edge]) {
-        uint32_t from = graph_edge_at(state->objects, edge)->from;
+    for (uint32_t edge = vertices[node].first_edge; edge != GRAPH_NONE; edge = state->edges[edge].to) {
+        uint32_t from = state->edges[edge].from;
         uint32_t candidate = from <= node ? from : vertices[evaluate(vertices, from)].semi;
         if (candidate < semi) semi = candidate;
     }
@@ -71,38 +70,20 @@ static void finish_node(const search *state, uint32_t node)
     }
 }
 
-static void correct_for_other_edges(const search *state)
+bool dominators_find(uint32_t *dominators, uint32_t count, buffer *edges)
 {
-    uint32_t count = graph_node_count(state->objects), *dominators = state->dominators;
-    for (uint32_t edge = 0, found = 1; edge < graph_edge_count(state->objects); edge++) {
-        uint32_t to = graph_edge_at(state->objects, edge)->to;
-        if (to == found) {
-            found++;
-        } else {
-            state->next_edge[edge] = state->vertices[to].first_edge;
-            state->vertices[to].first_edge = edge;
-        }
+    if (edges->size == 0) return true;
+    search state = {node_array_of_none(count, sizeof(vertex)), BUFFER_ITEMS(other_edge, edges), dominators};
+    if (!state.vertices) return false;
+    for (uint32_t edge = 0; edge < BUFFER_COUNT(other_edge, edges); edge++) {
+        vertex *target = &state.vertices[state.edges[edge].to];
+        state.edges[edge].to = target->first_edge;
+        target->first_edge = edge;
     }
     for (uint32_t node = count - 1; node > 0; node--)
-        finish_node(state, node);
+        finish_node(&state, node);
     for (uint32_t node = 1; node < count; node++)
-        if (dominators[node] != state->vertices[node].semi) dominators[node] = dominators[dominators[node]];
-}
-
-bool dominators_find(const graph *objects, uint32_t *dominators)
-{
-    uint32_t node_count = graph_node_count(objects), edge_count = graph_edge_count(objects);
-    if (node_count == 0) return true;
-    dominators[0] = GRAPH_NONE;
-    for (uint32_t edge = 0, found = 1; edge < edge_count; edge++)
-        if (graph_edge_at(objects, edge)->to == found) dominators[found++] = graph_edge_at(objects, edge)->from;
-    if (edge_count == node_count - 1) return true;
-
-    search state = {objects, node_array_of_none(node_count, sizeof(vertex)),
-                    node_array_new(edge_count, sizeof(uint32_t)), dominators};
-    bool has_memory = state.vertices && state.next_edge;
-    if (has_memory) correct_for_other_edges(&state);
+        if (dominators[node] != state.vertices[node].semi) dominators[node] = dominators[dominators[node]];
     free(state.vertices);
-    free(state.next_edge);
-    return has_memory;
+    return true;
 }

@@ -10,6 +10,8 @@ enum {
     LONGEST_NAME = 100
 };
 
+#define NO_NAME (GRAPH_NONE - 1) /* the owner of a node that has no name of its own */
+
 /* Finds the name of the field that a node stands in. That of a tensor "layer.3.weight" is "weight". */
 static bool find_name(const survey *facts, uint32_t node, field_total *field)
 {
@@ -58,8 +60,19 @@ static uint64_t weight_of(const graph *objects, uint32_t node)
     const graph_storage *storage = storage_of(objects, graph_edge_at(objects, object->first_edge)->to);
     if (storage->view_count == 1 || storage->viewed_bytes == 0) return bytes;
     const directory_view *view = BUFFER_ITEMS(directory_view, &objects->contents->views) + object->detail;
-    double share = graph_view_bytes(objects, view) / storage->viewed_bytes;
-    return bytes + (uint64_t)(share * (double)graph_self_size(objects, storage->node));
+    double size = (double)graph_self_size(objects, storage->node);
+    return bytes + (uint64_t)(graph_view_bytes(objects, view) * size / storage->viewed_bytes);
+}
+
+/* The owner of the last node on the path that has one, or GRAPH_NONE. Those on the way then have it too. */
+static uint32_t inherit_owner(const survey *facts, uint32_t *owners, uint32_t node)
+{
+    uint32_t named = node;
+    while (owners[named] == NO_NAME)
+        named = facts->routes[named].parent;
+    for (; node != named; node = facts->routes[node].parent)
+        owners[node] = owners[named];
+    return owners[named];
 }
 
 bool field_totals_find(const survey *facts, buffer *totals)
@@ -71,11 +84,12 @@ bool field_totals_find(const survey *facts, buffer *totals)
     for (uint32_t node = 1; has_memory && node < graph_node_count(objects); node++) {
         if (graph_is_hidden(objects, node)) continue;
         field_total field;
-        bool is_named = find_name(facts, node, &field);
-        uint32_t owner = is_named ? count_name(&places, totals, &field) : owners[facts->tree.dominators[node]];
-        owners[node] = owner;
+        owners[node] = find_name(facts, node, &field) ? count_name(&places, totals, &field) : NO_NAME;
+        has_memory = owners[node] != GRAPH_NONE;
+    }
+    for (uint32_t node = 1; has_memory && node < graph_node_count(objects); node++) {
+        uint32_t owner = inherit_owner(facts, owners, node);
         if (owner != GRAPH_NONE) BUFFER_ITEMS(field_total, totals)[owner].bytes += weight_of(objects, node);
-        has_memory = owner != GRAPH_NONE || !is_named;
     }
     identity_map_free(&places);
     free(owners);

@@ -1,7 +1,7 @@
 /* What all the fields of one name weigh together, such as every layer's `output`, which no subtree shows.
  *
- * An object's own bytes count for the key that ends its path, or else for that of the nearest dominator that has one.
- * So no byte counts twice. The keys of a dictionary are data, and name nothing. Views split their storage by size. */
+ * An object's own bytes count for the last name on its path, so no byte counts twice.
+ * The keys of a dictionary are data, and name nothing. Views split their storage by size. */
 #pragma once
 
 #include "core/audit/survey.h"

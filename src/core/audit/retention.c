@@ -3,26 +3,45 @@
 #include "core/audit/dominators.h"
 #include "core/graph/node_array.h"
 
+/* The first edge into each node is that of the walk which wrote the message. */
+static bool find_dominators(const graph *objects, uint32_t *dominators)
+{
+    buffer others = {0};
+    uint32_t edge_count = graph_edge_count(objects), found = 1;
+    bool has_memory = buffer_reserve(&others, (edge_count + 1 - graph_node_count(objects)) * sizeof(other_edge));
+    dominators[0] = GRAPH_NONE;
+    for (uint32_t i = 0; has_memory && i < edge_count; i++) {
+        const graph_edge *edge = graph_edge_at(objects, i);
+        if (edge->to == found)
+            dominators[found++] = edge->from;
+        else
+            *(other_edge *)buffer_extend(&others, sizeof(other_edge)) = (other_edge){edge->from, edge->to};
+    }
+    has_memory = has_memory && dominators_find(dominators, graph_node_count(objects), &others);
+    buffer_free(&others);
+    return has_memory;
+}
+
+bool retention_start(retention *tree, uint32_t count)
+{
+    tree->nodes = node_array_new(count, sizeof *tree->nodes);
+    tree->kinds = node_array_new(count, sizeof *tree->kinds);
+    tree->count = count;
+    return tree->nodes && tree->kinds;
+}
+
 bool retention_weigh(const graph *objects, retention *tree)
 {
     uint32_t count = graph_node_count(objects);
     uint32_t *dominators = tree->dominators = node_array_new(count, sizeof *dominators);
-    if (!dominators || !dominators_find(objects, dominators)) return false;
-    retention_node *nodes = tree->nodes = node_array_new(count, sizeof *nodes);
-    if (!nodes) return false;
-
+    if (!dominators || !find_dominators(objects, dominators) || !retention_start(tree, count)) return false;
     for (uint32_t node = 0; node < count; node++) {
-        nodes[node] = (retention_node){graph_self_size(objects, node), GRAPH_NONE, GRAPH_NONE};
+        uint8_t kind = graph_is_hidden(objects, node) ? RETENTION_HIDDEN : graph_node_at(objects, node)->kind;
+        retention_set(tree, node, kind, graph_self_size(objects, node));
         if (node > 0 && graph_is_hidden(objects, dominators[node])) dominators[node] = dominators[dominators[node]];
-        tree->visible_count += !graph_is_hidden(objects, node);
     }
-    for (uint32_t node = count; node-- > 1;) {
-        if (graph_is_hidden(objects, node)) continue;
-        retention_node *parent = &nodes[dominators[node]];
-        parent->retained += nodes[node].retained;
-        nodes[node].next_sibling = parent->first_child;
-        parent->first_child = node;
-    }
+    for (uint32_t node = count; node-- > 1;)
+        if (!graph_is_hidden(objects, node)) retention_attach(tree, node);
     return true;
 }
 
@@ -30,6 +49,7 @@ void retention_free(retention *tree)
 {
     free(tree->dominators);
     free(tree->nodes);
+    free(tree->kinds);
     *tree = (retention){0};
 }
 
@@ -60,7 +80,7 @@ static void replace_lowest(const retention *tree, uint32_t *heap, size_t count, 
     heap[at] = node;
 }
 
-static ALWAYS_INLINE void offer(const graph *objects, const retention *tree, ranking *ranks, uint32_t node)
+static ALWAYS_INLINE void offer(const retention *tree, ranking *ranks, uint32_t node)
 {
     uint32_t *heap = ranks->nodes;
     if (ranks->count < ranks->limit) {
@@ -76,7 +96,7 @@ static ALWAYS_INLINE void offer(const graph *objects, const retention *tree, ran
         node = lowest;
     }
     ranks->other_count++;
-    ranks->other_kinds |= 1U << graph_node_at(objects, node)->kind;
+    ranks->other_kinds |= 1U << tree->kinds[node];
     ranks->other_bytes += tree->nodes[node].retained;
 }
 
@@ -89,17 +109,17 @@ static void sort_heap(const retention *tree, ranking *ranks)
     }
 }
 
-void retention_rank_children(const graph *objects, const retention *tree, uint32_t parent, ranking *ranks)
+void retention_rank_children(const retention *tree, uint32_t parent, ranking *ranks)
 {
     for (uint32_t child = tree->nodes[parent].first_child; child != GRAPH_NONE; child = tree->nodes[child].next_sibling)
-        offer(objects, tree, ranks, child);
+        offer(tree, ranks, child);
     sort_heap(tree, ranks);
 }
 
-void retention_rank_all(const graph *objects, const retention *tree, ranking *ranks)
+void retention_rank_all(const retention *tree, ranking *ranks)
 {
-    for (uint32_t node = 0; node < graph_node_count(objects); node++)
-        if (!graph_is_hidden(objects, node)) offer(objects, tree, ranks, node);
+    for (uint32_t node = 0; node < tree->count; node++)
+        if (tree->kinds[node] != RETENTION_HIDDEN) offer(tree, ranks, node);
     sort_heap(tree, ranks);
 }
 

@@ -8,15 +8,39 @@ typedef struct retention_node {
     uint32_t first_child, next_sibling;
 } retention_node;
 
+enum {
+    RETENTION_HIDDEN = UINT8_MAX /* the kind of a node that is in no tree and no ranking */
+};
+
 /* A zeroed one is empty and valid. */
 typedef struct retention {
     uint32_t *dominators;
     retention_node *nodes;
-    uint32_t visible_count;
+    uint8_t *kinds; /* below 32, and of the graph's own meaning */
+    uint32_t count, visible_count;
 } retention;
 
-/* Returns false if memory is short. The caller frees the tree, also after a failure. */
+/* Makes the tree of a message. Returns false if memory is short. The caller frees the tree, also after a failure. */
 bool retention_weigh(const graph *objects, retention *tree);
+
+/* For any other graph: once `dominators` is filled, this makes room for the rest, or returns false. The caller then
+ * sets every node, and attaches each visible one but the root after all that it dominates. */
+bool retention_start(retention *tree, uint32_t count);
+
+static inline void retention_set(retention *tree, uint32_t node, uint8_t kind, uint64_t bytes)
+{
+    tree->nodes[node] = (retention_node){bytes, GRAPH_NONE, GRAPH_NONE};
+    tree->kinds[node] = kind;
+    tree->visible_count += kind != RETENTION_HIDDEN;
+}
+
+static inline void retention_attach(retention *tree, uint32_t node)
+{
+    retention_node *parent = &tree->nodes[tree->dominators[node]];
+    parent->retained += tree->nodes[node].retained;
+    tree->nodes[node].next_sibling = parent->first_child;
+    parent->first_child = node;
+}
 
 void retention_free(retention *tree);
 
@@ -28,12 +52,12 @@ typedef struct ranking {
     uint32_t *nodes; /* heaviest first */
     uint32_t limit, count;
     uint32_t other_count;
-    uint32_t other_kinds; /* a bit for each wire_type */
+    uint32_t other_kinds; /* a bit for each kind */
     uint64_t other_bytes;
 } ranking;
 
-void retention_rank_children(const graph *objects, const retention *tree, uint32_t parent, ranking *ranks);
-void retention_rank_all(const graph *objects, const retention *tree, ranking *ranks);
+void retention_rank_children(const retention *tree, uint32_t parent, ranking *ranks);
+void retention_rank_all(const retention *tree, ranking *ranks);
 
 /* Follows the heaviest child from `node` to a leaf, and returns the number of nodes on the way. `*bulk` is the one of
  * them that has most bytes beside those of the next. */

@@ -58,10 +58,12 @@ static storage_entry *list_backwards(storage_entry *entry)
         size_t slices = atomic_load(&storage->slices), references = atomic_load(&storage->references);
         if (references <= slices) continue;
         *--entry = (storage_entry){.serial = storage->serial,
+                                   .data = storage->data,
                                    .size = storage->size,
                                    .references = references - slices,
                                    .kind = storage->kind,
                                    .read_only = storage->read_only,
+                                   .is_in_c_heap = storage->kind == STORAGE_PRIVATE && !storage->release,
                                    .origin = storage->origin};
     }
     return entry;

@@ -15,10 +15,12 @@ typedef struct storage_origin {
 
 typedef struct storage_entry {
     uint64_t serial;
+    const void *data;
     size_t size;
     size_t references; /* one for each tensor on it, however many hold that tensor, and each holdall_storage_retain */
     storage_kind kind;
     bool read_only;
+    bool is_in_c_heap;
     storage_origin origin;
 } storage_entry;
 

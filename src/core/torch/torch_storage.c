@@ -231,6 +231,26 @@ size_t torch_storage_count_arrival(th_storage *origin)
     return atomic_fetch_or(&owner->arrivals, this_thread) & this_thread ? 0 : size_of(origin, owner->dtype);
 }
 
+int torch_storage_loan_count(const th_storage *storage)
+{
+    mutex_lock(&lock);
+    const proxy *self = storage->allocator == &STEWARD_ALLOCATOR ? storage->context : NULL;
+    int count = self ? (self->sent != NULL) + (self->viewed != NULL) : 0;
+    mutex_unlock(&lock);
+    return count;
+}
+
+/* Only the allocator of mapped files has a context. */
+bool torch_storage_is_in_c_heap(const th_storage *storage)
+{
+    mutex_lock(&lock);
+    const proxy *self = storage->allocator == &STEWARD_ALLOCATOR ? storage->context : NULL;
+    bool is_own = self ? self->releases_data && !self->context && !self->lender
+                       : storage->flags & TH_RELEASES_DATA && !storage->context;
+    mutex_unlock(&lock);
+    return is_own;
+}
+
 /* Our bytes in a Torch7 storage */
 
 static bool retain_if_alive(th_storage *storage)

@@ -37,3 +37,9 @@ holdall_status torch_storage_borrow(const torch_runtime *runtime, holdall_storag
 /* The size in bytes of an origin that this thread has not met before, or else 0. Torch7 counts a storage only towards
  * the collector of the thread that allocates, and a storage that arrives again adds nothing to what a state holds. */
 size_t torch_storage_count_arrival(th_storage *origin);
+
+/* How many of a Torch7 storage's references belong to storages of ours. */
+int torch_storage_loan_count(const th_storage *storage);
+
+/* Whether its bytes came from malloc, and are its own. */
+bool torch_storage_is_in_c_heap(const th_storage *storage);

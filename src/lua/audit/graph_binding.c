@@ -2,6 +2,7 @@
 #include "core/audit/field_totals.h"
 #include "core/graph/cycles.h"
 #include "lua/audit/graph_object.h"
+#include "lua/audit/ranking_binding.h"
 #include "lua/bindings.h"
 #include "lua/message/message_object.h"
 #include "lua/raise.h"
@@ -23,7 +24,8 @@ static int totals(lua_State *L)
     lua_pushnumber(L, (lua_Number)facts->bytes);
     lua_pushnumber(L, (lua_Number)facts->storage_bytes);
     lua_pushnumber(L, facts->tree.visible_count);
-    return 3;
+    lua_pushnumber(L, facts->tree.count);
+    return 4;
 }
 
 static int describe_node(lua_State *L)
@@ -36,60 +38,6 @@ static int describe_node(lua_State *L)
     graph_object_push_node(L, facts->tree.dominators[node]);
     lua_pushboolean(L, graph_node_at(&facts->objects, node)->is_shared);
     return 5;
-}
-
-/* Adds to the list at the top of the stack. */
-static void append(lua_State *L, int *length, uint32_t number)
-{
-    lua_pushnumber(L, number);
-    lua_rawseti(L, -2, ++*length);
-}
-
-static void push_list(lua_State *L, const uint32_t *nodes, size_t count)
-{
-    lua_createtable(L, (int)count, 0);
-    for (int length = 0; (size_t)length < count;)
-        append(L, &length, nodes[length]);
-}
-
-/* The ranking's room belongs to the collector. */
-static ranking start_ranking(lua_State *L, int argument, uint32_t most)
-{
-    lua_Number wanted = luaL_optnumber(L, argument, most);
-    uint32_t limit = wanted >= most ? most : wanted > 0 ? (uint32_t)wanted : 0;
-    return (ranking){.nodes = lua_newuserdata(L, limit * sizeof(uint32_t)), .limit = limit};
-}
-
-static int children(lua_State *L)
-{
-    const survey *facts = graph_object_check(L);
-    uint32_t parent = graph_object_check_node(L, facts, 2);
-    ranking ranks = start_ranking(L, 3, retention_child_count(&facts->tree, parent));
-    retention_rank_children(&facts->objects, &facts->tree, parent, &ranks);
-    push_list(L, ranks.nodes, ranks.count);
-    lua_pushnumber(L, ranks.other_count);
-    lua_pushnumber(L, (lua_Number)ranks.other_bytes);
-    if (__builtin_popcount(ranks.other_kinds) != 1) return 3;
-    lua_pushstring(L, kind_names[__builtin_ctz(ranks.other_kinds)]);
-    return 4;
-}
-
-static int largest(lua_State *L)
-{
-    const survey *facts = graph_object_check(L);
-    ranking ranks = start_ranking(L, 2, facts->tree.visible_count);
-    retention_rank_all(&facts->objects, &facts->tree, &ranks);
-    push_list(L, ranks.nodes, ranks.count);
-    return 1;
-}
-
-static int follow_heaviest(lua_State *L)
-{
-    const survey *facts = graph_object_check(L);
-    uint32_t bulk, length = retention_follow_heaviest(&facts->tree, graph_object_check_node(L, facts, 2), &bulk);
-    lua_pushnumber(L, length);
-    lua_pushnumber(L, bulk);
-    return 2;
 }
 
 static int reach(lua_State *L)
@@ -111,11 +59,14 @@ static int reach(lua_State *L)
 
 static int select_kind(lua_State *L)
 {
-    const graph *objects = &graph_object_check(L)->objects;
+    const survey *facts = graph_object_check(L);
+    const graph *objects = &facts->objects;
     int kind = luaL_checkoption(L, 2, NULL, kind_names), length = 0;
+    lua_Number least = luaL_optnumber(L, 3, 0);
     lua_newtable(L);
     for (uint32_t node = 0; node < graph_node_count(objects); node++)
-        if (graph_node_at(objects, node)->kind == kind) append(L, &length, node);
+        if (graph_node_at(objects, node)->kind == kind && (lua_Number)facts->tree.nodes[node].retained >= least)
+            binding_append(L, &length, node);
     return 1;
 }
 
@@ -151,10 +102,10 @@ static int captures(lua_State *L)
     for (uint32_t i = 0; i < graph_edge_count(&facts->objects); i++) {
         const graph_edge *edge = graph_edge_at(&facts->objects, i);
         if (!is_notable_capture(facts, edge, large)) continue;
-        append(L, &length, edge->from);
-        append(L, &length, graph_node_at(&facts->objects, edge->from)->detail);
-        append(L, &length, edge->label);
-        append(L, &length, edge->to);
+        binding_append(L, &length, edge->from);
+        binding_append(L, &length, graph_node_at(&facts->objects, edge->from)->detail);
+        binding_append(L, &length, edge->label);
+        binding_append(L, &length, edge->to);
     }
     return 1;
 }
@@ -167,7 +118,7 @@ static int forbidden_cycles(lua_State *L)
         built += graph_node_at(objects, node)->kind == TYPE_BUILT;
     uint32_t count = 0, *nodes = lua_newuserdata(L, built * sizeof *nodes);
     if (built > 0 && !cycles_find_forbidden(objects, nodes, &count)) raise_no_memory(L);
-    push_list(L, nodes, count);
+    binding_push_list(L, nodes, count);
     return 1;
 }
 
@@ -207,9 +158,6 @@ static int new_graph(lua_State *L)
 {
     static const luaL_Reg methods[] = {{"totals", totals},
                                        {"node", describe_node},
-                                       {"children", children},
-                                       {"largest", largest},
-                                       {"follow_heaviest", follow_heaviest},
                                        {"reach", reach},
                                        {"select", select_kind},
                                        {"numbers", numbers_of_kind},
@@ -218,7 +166,7 @@ static int new_graph(lua_State *L)
                                        {"field_totals", field_totals},
                                        {"free", free_graph},
                                        {NULL, NULL}};
-    static const userdata_type type = {GRAPH_METATABLE, free_graph, {methods, graph_content_methods}};
+    static const userdata_type type = {GRAPH_METATABLE, free_graph, {methods, graph_content_methods, ranking_methods}};
     survey_options options = {
         .compact = lua_toboolean(L, 2), .weighs_storages = lua_toboolean(L, 3), .is_stored = lua_toboolean(L, 4)};
     survey *facts = binding_push_userdata(L, sizeof *facts, &type);
@@ -227,6 +175,7 @@ static int new_graph(lua_State *L)
         survey_free(facts);
         raise_error(L, &error);
     }
+    ranking_binding_attach(L, &facts->tree, kind_names);
     pressure_add(L, facts->graph_bytes.size + facts->objects.nodes.size + facts->objects.edges.size);
     return 1;
 }

@@ -1,6 +1,8 @@
 /* The methods of a graph that look into single nodes. */
 #include "lua/audit/graph_object.h"
 
+#include "core/checksum.h"
+#include "core/collections/identity_map.h"
 #include "core/graph/graph_content.h"
 #include "core/message/variable_uses.h"
 #include "lua/bindings.h"
@@ -122,6 +124,60 @@ static int string_facts(lua_State *L)
     push_plain(L, &text);
     lua_pushnumber(L, text.token.count);
     return 2;
+}
+
+static int string_bytes(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, TYPE_STRING, TYPE_STRING, &node)->objects;
+    graph_value text = graph_value_at(objects, graph_node_at(objects, node)->start);
+    lua_pushlightuserdata(L, (void *)text.token.bytes);
+    lua_pushnumber(L, text.token.count);
+    return 2;
+}
+
+static int view_facts(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, TYPE_TENSOR, TYPE_TENSOR, &node)->objects;
+    const graph_node *tensor = graph_node_at(objects, node);
+    uint32_t storage = graph_edge_at(objects, tensor->first_edge)->to;
+    lua_pushnumber(L, storage);
+    lua_pushnumber(L,
+                   graph_view_bytes(objects, BUFFER_ITEMS(directory_view, &objects->contents->views) + tensor->detail));
+    lua_pushnumber(
+        L, BUFFER_ITEMS(graph_storage, &objects->storages)[graph_node_at(objects, storage)->detail].viewed_bytes);
+    return 3;
+}
+
+static void free_names(void *names)
+{
+    identity_map_free(names);
+}
+
+static int field_names(lua_State *L)
+{
+    const graph *objects = &graph_object_check(L)->objects;
+    identity_map *names = binding_push_scratch(L, sizeof *names, free_names);
+    int length = 0;
+    lua_newtable(L);
+    for (uint32_t node = 0; node < graph_node_count(objects); node++) {
+        if (graph_node_at(objects, node)->kind != TYPE_TABLE) continue;
+        graph_value key, value;
+        for (graph_fields all = graph_fields_start(objects, node); graph_fields_next(&all, &key, &value);) {
+            if (key.kind != WIRE_STRING) continue;
+            if (!identity_map_reserve(names)) raise_no_memory(L);
+            uint64_t hash = checksum_of(key.token.bytes, key.token.count);
+            identity_entry *entry = identity_map_find(names, hash);
+            if (identity_map_holds(names, entry)) continue;
+            identity_map_fill(names, entry, hash, 0);
+            push_plain(L, &key);
+            lua_rawseti(L, -2, ++length);
+            binding_append(L, &length, node);
+            binding_append(L, &length, value.node == GRAPH_NONE ? -1 : (lua_Number)value.node);
+        }
+    }
+    return 1;
 }
 
 static int tensor_facts(lua_State *L)
@@ -247,14 +303,10 @@ static int code_facts(lua_State *L)
     return 4;
 }
 
-const luaL_Reg graph_content_methods[] = {{"step", last_step},
-                                          {"table", table_facts},
-                                          {"fields", named_fields},
-                                          {"holds_numbers", holds_numbers},
-                                          {"string", string_facts},
-                                          {"tensor", tensor_facts},
-                                          {"storage", storage_facts},
-                                          {"form", form_facts},
-                                          {"prototype", prototype_of},
-                                          {"code", code_facts},
-                                          {NULL, NULL}};
+const luaL_Reg graph_content_methods[] = {{"step", last_step},      {"table", table_facts},
+                                          {"fields", named_fields}, {"holds_numbers", holds_numbers},
+                                          {"string", string_facts}, {"string_bytes", string_bytes},
+                                          {"view", view_facts},     {"field_names", field_names},
+                                          {"tensor", tensor_facts}, {"storage", storage_facts},
+                                          {"form", form_facts},     {"prototype", prototype_of},
+                                          {"code", code_facts},     {NULL, NULL}};

@@ -94,8 +94,15 @@ static int code_hash(lua_State *L)
     return 1;
 }
 
-const luaL_Reg bytecode_functions[] = {{"factory_dump", factory_dump},
-                                       {"portable_dump", portable_dump},
-                                       {"scan_globals", scan_globals},
-                                       {"code_hash", code_hash},
-                                       {NULL, NULL}};
+/* Returns the chunk name and the first line of a dump; the name is empty if it was stripped. */
+static int dump_source(lua_State *L)
+{
+    const bytecode *code = &parse_argument(L)->code;
+    lua_pushlstring(L, code->source.data ? code->source.data : "", code->source.size);
+    lua_pushnumber(L, bytecode_root(code)->first_line);
+    return 2;
+}
+
+const luaL_Reg bytecode_functions[] = {{"dump_source", dump_source},     {"factory_dump", factory_dump},
+                                       {"portable_dump", portable_dump}, {"scan_globals", scan_globals},
+                                       {"code_hash", code_hash},         {NULL, NULL}};

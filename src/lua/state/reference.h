@@ -4,6 +4,10 @@
 
 #include <lua.h>
 
+enum {
+    REFERENCE_FIRST_KEY = -0x686f6c64 /* negative, so that it never moves to the array part; later ones are lower */
+};
+
 /* Pops a value, keeps it for the life of the state, and returns its key for lua_rawgeti, which is never 0. May raise
  * for lack of memory. */
 int reference_new(lua_State *L);

@@ -182,20 +182,8 @@ static int unwrap(lua_State *L)
     return 1;
 }
 
-/* torch_storage_address(value) returns where the storage of a Torch7 tensor has its bytes, if it has any. */
-static int storage_address(lua_State *L)
-{
-    torch_object object;
-    if (!torch_object_test(L, 1, &object) || !object.storage || object.storage->count == 0) return 0;
-    lua_pushnumber(L, (lua_Number)(uintptr_t)object.storage->data);
-    return 1;
-}
-
-const luaL_Reg torch_functions[] = {{"torch_pin", pin},
-                                    {"torch_borrow", borrow},
-                                    {"torch_unwrap", unwrap},
-                                    {"torch_storage_address", storage_address},
-                                    {NULL, NULL}};
+const luaL_Reg torch_functions[] = {
+    {"torch_pin", pin}, {"torch_borrow", borrow}, {"torch_unwrap", unwrap}, {NULL, NULL}};
 
 void torch_binding_open(lua_State *L)
 {

@@ -36,7 +36,8 @@ bool torch_object_test(lua_State *L, int index, torch_object *object)
         if (!is_tensor && strcmp(name, CLASSES[i].storage) != 0) continue;
         void *pointer = *(void **)lua_touserdata(L, index);
         th_tensor *tensor = is_tensor ? pointer : NULL;
-        *object = (torch_object){CLASSES[i].dtype, tensor, tensor ? tensor->storage : pointer};
+        *object = (torch_object){is_tensor ? CLASSES[i].tensor : CLASSES[i].storage, CLASSES[i].dtype, tensor,
+                                 tensor ? tensor->storage : pointer};
         return true;
     }
     return false;

@@ -7,6 +7,7 @@
 #include "core/torch/torch_runtime.h"
 
 typedef struct torch_object {
+    const char *class_name;
     holdall_dtype dtype;
     th_tensor *tensor;   /* null for a storage */
     th_storage *storage; /* may be null for a tensor */

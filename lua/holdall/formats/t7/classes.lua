@@ -1,7 +1,7 @@
 -- Reads the objects of a .t7 file: as instances where it may and can, else as tables that know their class's name.
 
 local source = require "holdall.formats.source"
-local vocabulary = require "holdall.formats.t7.vocabulary"
+local vocabulary = require "holdall.t7_vocabulary"
 local wording = require "holdall.wording"
 
 local TAG, COST = vocabulary.TAG, source.COST

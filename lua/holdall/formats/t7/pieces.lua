@@ -5,7 +5,7 @@ local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local ffi = require "ffi"
 local tensors = require "holdall.formats.tensors"
-local vocabulary = require "holdall.formats.t7.vocabulary"
+local vocabulary = require "holdall.t7_vocabulary"
 
 local TAG = vocabulary.TAG
 local little_endian = destination.little_endian

@@ -5,7 +5,7 @@ local source = require "holdall.formats.source"
 local t7_classes = require "holdall.formats.t7.classes"
 local t7_functions = require "holdall.formats.t7.functions"
 local t7_tensors = require "holdall.formats.t7.tensors"
-local vocabulary = require "holdall.formats.t7.vocabulary"
+local vocabulary = require "holdall.t7_vocabulary"
 local wording = require "holdall.wording"
 
 local TAG, COST = vocabulary.TAG, source.COST

@@ -1,6 +1,6 @@
 -- Reads the tensors and storages of a .t7 file.
 
-local vocabulary = require "holdall.formats.t7.vocabulary"
+local vocabulary = require "holdall.t7_vocabulary"
 
 local TAG = vocabulary.TAG
 

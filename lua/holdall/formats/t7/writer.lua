@@ -5,7 +5,7 @@ local path = require "holdall.formats.path"
 local t7_pieces = require "holdall.formats.t7.pieces"
 local tensors = require "holdall.formats.tensors"
 local unloadable = require "holdall.formats.unloadable"
-local vocabulary = require "holdall.formats.t7.vocabulary"
+local vocabulary = require "holdall.t7_vocabulary"
 
 local TAG = vocabulary.TAG
 local USE_OURS = "a .t7 file cannot hold it, so leave it out or save in holdall's own format"

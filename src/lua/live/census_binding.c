@@ -1,13 +1,12 @@
-/* What holdall.live needs to know of storages, of the objects that hold them, and of stacks. */
+/* What holdall.live needs to know of storages, of the objects that hold them, and of the C heap. */
 #include <lauxlib.h>
 #include <stdlib.h>
 
-#include "core/handle/handle_table.h"
+#include "core/os/c_heap.h"
 #include "core/tensor/storage_registry.h"
 #include "core/tensor/tensor.h"
 #include "lua/bindings.h"
-#include "lua/message/message_object.h"
-#include "lua/pool/pool_objects.h"
+#include "lua/live/holder.h"
 #include "lua/raise.h"
 #include "lua/state/holders.h"
 #include "lua/tensor/tensor_object.h"
@@ -20,19 +19,21 @@ static void free_entries(void *entries)
 
 static void push_entry(lua_State *L, const storage_entry *entry)
 {
-    lua_createtable(L, 0, 6);
+    lua_createtable(L, 0, 8);
     binding_set_number(L, "id", entry->serial);
     binding_set_number(L, "bytes", entry->size);
     binding_set_number(L, "references", entry->references);
     lua_pushstring(L, storage_kind_name(entry->kind));
     lua_setfield(L, -2, "kind");
+    binding_set_number(L, "data", (uintptr_t)entry->data);
+    binding_set_boolean(L, "is_in_c_heap", entry->is_in_c_heap);
     binding_set_boolean(L, "made_here", entry->origin.thread == storage_registry_thread());
     if (!entry->origin.source[0]) return;
     lua_pushfstring(L, entry->origin.line > 0 ? "%s:%d" : "%s", entry->origin.source, entry->origin.line);
     lua_setfield(L, -2, "source");
 }
 
-/* live_storages() -> a list of { id, bytes, references, kind, made_here, source }, oldest first */
+/* live_storages() -> a list of holdall.StorageEntry, oldest first */
 static int live_storages(lua_State *L)
 {
     storage_entry **entries = binding_push_scratch(L, sizeof(storage_entry *), free_entries);
@@ -59,32 +60,23 @@ static void push_tensor(lua_State *L, const holdall_tensor *tensor)
 {
     const holdall_storage *storage = holdall_tensor_storage(tensor);
     uint64_t address = (uintptr_t)tensor, references = tensor_references(tensor);
-    uint64_t serial = storage_serial(storage), data = (uintptr_t)holdall_storage_data(storage);
+    uint64_t serial = storage_serial(storage);
     lua_createtable(L, 0, 4);
     binding_set_number(L, "address", address);
     binding_set_number(L, "references", references);
     binding_set_number(L, "storage", serial);
-    binding_set_number(L, "data", data);
-}
-
-/* Lends the message of a message object or a future, until the next allocation; null if there is none. */
-static const holdall_message *message_at(lua_State *L, int index)
-{
-    holdall_message **slot = luaL_testudata(L, index, MESSAGE_METATABLE);
-    return slot ? *slot : future_object_result(L, index);
 }
 
 static void push_message(lua_State *L, int index, const holdall_message *message)
 {
     uint64_t address = (uintptr_t)message, references = message_references(message);
     size_t count = message_contents(message)->tensor_count;
-    bool has_key = luaL_testudata(L, index, MESSAGE_METATABLE) && message_object_key(L, index)->token != 0;
-    uint64_t shared = has_key ? handle_table_shared_serial(*message_object_key(L, index)) : 0;
+    uint64_t shared = holder_shared_serial(L, index);
     lua_createtable(L, (int)count, 3);
     binding_set_number(L, "address", address);
     binding_set_number(L, "references", references);
     if (shared) binding_set_number(L, "shared", shared);
-    for (size_t i = 0; i < count && message_at(L, index); i++) {
+    for (size_t i = 0; i < count && holder_message(L, index); i++) {
         push_tensor(L, message_contents(message)->tensors[i]);
         lua_rawseti(L, -2, (int)i + 1);
     }
@@ -95,7 +87,7 @@ static void push_message(lua_State *L, int index, const holdall_message *message
 static int holding(lua_State *L)
 {
     holdall_tensor *tensor = NULL;
-    const holdall_message *message = message_at(L, 1);
+    const holdall_message *message = holder_message(L, 1);
     if (message)
         push_message(L, 1, message);
     else if (tensor_object_test(L, 1, &tensor) != ROLE_NONE && tensor)
@@ -117,34 +109,36 @@ static int main_thread(lua_State *L)
     return 1;
 }
 
-/* frameless_stack(thread) -> the values of a thread in which no function has started, which `debug` cannot see */
-static int frameless_stack(lua_State *L)
+/* c_heap_bytes() -> how much malloc has handed out, beside Lua's own heap if that comes from malloc too; or nil */
+static int c_heap_bytes(lua_State *L)
 {
-    luaL_checktype(L, 1, LUA_TTHREAD);
-    lua_State *thread = lua_tothread(L, 1);
-    lua_Debug frame;
-    int count = lua_getstack(thread, 0, &frame) ? 0 : lua_gettop(thread);
-    lua_createtable(L, count, 0);
-    for (int i = 1; i <= count && lua_checkstack(thread, 1); i++) {
-        lua_pushvalue(thread, i);
-        lua_xmove(thread, L, 1);
-        lua_rawseti(L, -2, i);
-    }
+    enum {
+        PROBE_BYTES = 100000
+    };
+    void *context;
+    lua_Alloc allocate = lua_getallocf(L, &context);
+    uint64_t bytes, with_probe;
+    void *probe = allocate(context, NULL, 0, PROBE_BYTES);
+    if (!probe) raise_no_memory(L);
+    bool is_known = c_heap_measure(&with_probe);
+    allocate(context, probe, PROBE_BYTES, 0);
+    if (!is_known || !c_heap_measure(&bytes)) return 0;
+    lua_Number lua_heap = lua_gc(L, LUA_GCCOUNT, 0) * 1024.0 + lua_gc(L, LUA_GCCOUNTB, 0);
+    bool has_lua_heap = with_probe >= bytes + PROBE_BYTES && with_probe < bytes + 2 * PROBE_BYTES;
+    lua_pushnumber(L, (lua_Number)bytes - (has_lua_heap ? lua_heap : 0));
     return 1;
 }
 
 const luaL_Reg census_functions[] = {{"live_storages", live_storages},
                                      {"last_storage_id", last_storage_id},
                                      {"holding", holding},
-                                     {"frameless_stack", frameless_stack},
+                                     {"c_heap_bytes", c_heap_bytes},
                                      {NULL, NULL}};
 
 void census_binding_open(lua_State *L)
 {
     holders_push(L);
     lua_setfield(L, -2, "holders");
-    lua_pushlightuserdata(L, NULL);
-    lua_setfield(L, -2, "light_userdata");
 
     if (!lua_pushthread(L)) {
         lua_pop(L, 1);
