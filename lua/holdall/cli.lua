@@ -64,7 +64,8 @@ local commands = {}
 function commands.audit(options)
   local report = audit(options.file or options.run, options.run ~= nil)
   if options.html then
-    local page = report:html()
+    local page = require("holdall.audit.html").render(report,
+      { title = options.file or options.run, budget = options.max_bytes })
     require("holdall.files.output").write(options.html, function(out) out:string(page) end)
   end
   console.print(options.json and report:json() or require("holdall.audit.text").render(report, { rows = options.top }))

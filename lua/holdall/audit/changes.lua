@@ -2,6 +2,9 @@
 
 local ffi = require "ffi"
 
+-- Compiled code would keep the trees that it saw alive.
+require "holdall.interpreted"()
+
 local changes = {}
 
 local NONE = 0 -- the root is nobody's child

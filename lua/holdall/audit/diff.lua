@@ -9,6 +9,7 @@ local wording = require "holdall.wording"
 local diff = { IN_LUA = "Lua's own memory" }
 
 local MOST_ROWS, MOST_GROUPS, MOST_ROWS_UNDER_GROUPS = 15, 10, 6
+local ROOTS = { value = true, ["(roots)"] = true, ["the main thread"] = true, ["the running coroutine"] = true }
 local STORAGE = " -> storage"
 local EXPLAINED = 0.95 -- a row says nothing new if this much of its change is in one row below it
 
@@ -64,7 +65,8 @@ local function is_inner_link(path, is_census)
   return link and path:sub(-3 * #link) == link:rep(3) or false
 end
 
----Without the root, which the headline covers, and the storages and links that the rows of their holders cover.
+---Without the root, which the headline covers, holdall's own modules, and the storages and links that the rows of
+---their holders cover.
 ---@param changes holdall.Change[]
 ---@param is_census boolean
 ---@return holdall.Change[]
@@ -78,20 +80,26 @@ local function worth_showing(changes, is_census)
     if storage and change.change / storage.change >= EXPLAINED then is_covered[storage] = true end
   end
   for _, change in ipairs(changes) do
-    if not is_covered[change] and change.path ~= "value" and change.path ~= "(roots)" and not is_inner_link(change.path, is_census) then
+    local is_noise = ROOTS[change.path] or change.path:find '^package%.loaded%["holdall%.'
+    if not is_covered[change] and not is_noise and not is_inner_link(change.path, is_census) then
       kept[#kept + 1] = change
     end
   end
   return #kept > 0 and kept or changes
 end
 
+---A variable's place follows its indexing, so `local x in a.lua:3` leads to `local x.y in a.lua:3`.
+---@param path string
+---@return string
+local function without_places(path) return (path:gsub(" in [^ ]+:%d+", "")) end
+
 ---The folds whose paths lead to that of another.
 ---@param by_path table<string, holdall.Fold<holdall.Change>>
 ---@param fold holdall.Fold<holdall.Change>
 ---@return holdall.Fold<holdall.Change>[]
 local function folds_above(by_path, fold)
-  local above = {}
-  for step in fold.path:gmatch "()[.%[ ]" do above[#above + 1] = by_path[fold.path:sub(1, step - 1)] end
+  local above, path = {}, without_places(fold.path)
+  for step in path:gmatch "()[.%[ ]" do above[#above + 1] = by_path[path:sub(1, step - 1)] end
   return above
 end
 
@@ -101,7 +109,7 @@ end
 ---@return holdall.Fold<holdall.Change>[]
 local function causes(folds)
   local by_path, is_explained, kept = {}, {}, {}
-  for _, fold in ipairs(folds) do by_path[fold.path] = by_path[fold.path] or fold end
+  for index = #folds, 1, -1 do by_path[without_places(folds[index].path)] = folds[index] end
   for _, fold in ipairs(folds) do
     for _, above in ipairs(folds_above(by_path, fold)) do
       if fold.weight / above.weight >= EXPLAINED then is_explained[above] = true end

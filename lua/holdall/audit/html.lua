@@ -24,15 +24,38 @@ local function card(label, figure, class)
 end
 
 ---@param report holdall.Report
+---@param budget number?
 ---@return string
-local function cards(report)
+local function audit_cards(report, budget)
+  local excess = (report.file_bytes or report.bytes) - (budget or math.huge)
+  local verdict = excess > 0 and "bad" or nil
   return table.concat({
-    card("Encoded size", wording.size(report.bytes), report.bytes > (report.max_bytes or math.huge) and "bad" or nil),
+    card("Encoded size", wording.size(report.bytes), verdict),
+    budget and card(("Budget: %s %s"):format(wording.size(math.abs(excess)), excess > 0 and "over" or "left"),
+      wording.size(budget), verdict) or "",
     card("If storages are shared", wording.size(report.bytes - report.storage_bytes)),
     card("Objects", wording.count(report.count)),
     card("Blockers", wording.count(#report.blockers), #report.blockers > 0 and "bad" or nil),
     card("Warnings", wording.count(#report.warnings), #report.warnings > 0 and "doubtful" or nil),
   }, "\n")
+end
+
+---@param snapshot holdall.Snapshot
+---@param is_exact boolean
+---@return string
+local function snapshot_cards(snapshot, is_exact)
+  return table.concat({
+    card("In memory", wording.size(snapshot.bytes)),
+    card(is_exact and "Lua's heap" or "Lua's heap: estimated, without code", wording.size(snapshot.lua_bytes)),
+    card("Storages", wording.size(snapshot.storage_bytes)),
+    card("Objects", wording.count(snapshot.count)),
+  }, "\n")
+end
+
+---@param total { name: string, count: integer, bytes: integer }
+---@return string, string
+local function total_cells(total)
+  return total.name, wording.size(total.bytes) .. " in " .. wording.count(total.count, "object")
 end
 
 ---@param global holdall.AuditGlobal
@@ -50,12 +73,8 @@ local LISTS = {
     cells = function(item) return item.path .. (item.source and " (" .. item.source .. ")" or ""), item.reason end,
   },
   warnings = { title = "Warnings", cells = function(item) return item.path, item.message end },
-  by_field = {
-    title = "Every field of one name, in all",
-    cells = function(item)
-      return item.name, wording.size(item.bytes) .. " in " .. wording.count(item.count, "object")
-    end,
-  },
+  by_field = { title = "Every field of one name, in all", cells = total_cells },
+  groups = { title = "Groups: by class, defining line or keys", cells = total_cells },
   globals = { title = "Globals", cells = function(item) return item.name, word_global(item) end },
   by_name = { title = "Sent by name", cells = function(item) return item.name, item.kind .. ", at " .. item.path end },
 }
@@ -64,7 +83,7 @@ local LISTS = {
 ---@param field string
 ---@return string
 local function list_section(report, field)
-  local items, list, rows = report[field], LISTS[field], {}
+  local items, list, rows = report[field] or {}, LISTS[field], {}
   if #items == 0 then return "" end
   for index = 1, math.min(#items, MOST_ROWS) do
     local name, note = list.cells(items[index])
@@ -81,23 +100,31 @@ end
 ---@param report holdall.Report
 ---@return string
 local function advice_section(report)
-  if #report.advice == 0 then return "" end
+  if not report.advice or #report.advice == 0 then return "" end
   local items = {}
   for index, advice in ipairs(report.advice) do items[index] = "<li>" .. escape(advice) .. "</li>" end
   return '<section id="advice"><h2>To shrink it</h2><ul>' .. table.concat(items) .. "</ul></section>"
 end
 
----@param report holdall.Report
+---@param report holdall.Report|holdall.Snapshot
+---@param options? { title: string?, budget: number? } by default, the report's file and its `max_bytes`
 ---@return string
-function html.render(report)
-  local data = { bytes = report.bytes, count = report.count, nodes = nodes.choose(assert(reports.tree(report))) }
+function html.render(report, options)
+  local tree, script = assert(reports.tree(report)), {}
+  local title, budget = options and options.title or tree.title, options and options.budget or report.max_bytes
+  local subject = escape((tree.is_live and "snapshot" or "audit") .. (title and " of " .. title or ""))
+  local data = nodes.choose(tree)
+  data.bytes, data.count = report.bytes, report.count
+  for index, part in ipairs { "script", "treemap", "map", "table" } do script[index] = require("holdall.audit.html." .. part) end
   local parts = {
-    title = wording.size(report.bytes) .. " in " .. wording.count(report.count, "object"),
+    subject = subject,
+    title = ("%s: %s in %s"):format(title and escape(title:match "[^/]*$") .. ", holdall audit" or "holdall " .. subject,
+      wording.size(report.bytes), wording.count(report.count, "object")),
     style = require "holdall.audit.html.style",
-    cards = cards(report),
+    cards = tree.is_live and snapshot_cards(report, tree.is_exact) or audit_cards(report, budget),
     advice = advice_section(report),
     data = cjson.new().encode(data):gsub("<", "\\u003c"), -- so that nothing in it can end the script element
-    script = require "holdall.audit.html.treemap" .. require "holdall.audit.html.script",
+    script = table.concat(script),
   }
   for field in pairs(LISTS) do parts[field] = list_section(report, field) end
   return (require("holdall.audit.html.markup"):gsub("{{([%w_]+)}}", parts))

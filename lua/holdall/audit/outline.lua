@@ -73,14 +73,15 @@ end
 local function new_row(tree, node, parent, limit)
   local length, bulk = tree:chain(node)
   if not length then node = collapse(tree, node) end
-  local level = parent and parent.level + 1 or 0
+  local level, is_view = parent and parent.level + 1 or 0, parent and parent.has_views
+  local above = parent and (is_view and select(4, tree:node(parent.node)) or parent.node)
   local row = {
     node = node, retained = tree:retained(node), description = tree:describe(node), level = level,
-    label = parent and level > 0 and tree:label(node, parent.node) or tree:path(node),
+    label = level > 0 and tree:label(node, above) or tree:path(node),
     is_top = not parent, rows = {}, waiting = {}, hidden_count = 0, hidden_bytes = 0,
   }
-  if parent and parent.has_views then
-    row.retained, row.label = weight(tree, parent, node), "viewed by " .. tree:label(node, (select(4, tree:node(parent.node))))
+  if is_view then
+    row.retained, row.label = tree:viewed(node), "viewed by " .. row.label
   elseif length then
     row.description, row.waiting = "chain of " .. wording.count(length, "object"), { bulk }
     if bulk then row.hidden_count, row.hidden_bytes = 1, tree:retained(bulk) end

@@ -10,6 +10,7 @@ local HEAVY_FIELD = 0.01 -- of the whole
 
 ---@class holdall.Tree: holdall.Paths
 ---@field is_live boolean? whether it is a snapshot's
+---@field is_exact boolean? whether a snapshot's sizes are no estimates
 ---@field title string? the file that it is of
 ---@field opened holdall.OpenedGraph? the graph, if it looks into strings that torch.serialize made
 ---@field private field_totals holdall.FieldTotal[]?

@@ -3,6 +3,9 @@
 local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
+-- Compiled code would keep the trees that it saw alive.
+require "holdall.interpreted"()
+
 local groups = {}
 
 local MOST_KEYS, LONGEST_NAME = 8, 100

@@ -4,6 +4,9 @@ local changes = require "holdall.audit.changes"
 local folding = require "holdall.audit.folding"
 local groups = require "holdall.live.groups"
 
+-- Compiled code would keep the trees that it saw alive.
+require "holdall.interpreted"()
+
 local growth = { INCIDENTAL = "weak tables, stacks, compiled code and holdall itself" }
 
 local MOST_SAMPLES = 50 -- of a group's new members, whose paths are compared

@@ -111,6 +111,7 @@ function text.census(census)
   return table.concat(lines, "\n")
 end
 
+local WARM_UP_ADVICE = "\nAn nn model makes its buffers in its first step, and keeps them: run one step before `leaks`."
 local NATIVE_ADVICE = "No object of this state holds it. Look for C code that does not free what it allocates or retains,\n"
   .. "such as a Torch7 storage, or for another thread that allocated meanwhile."
 
@@ -118,6 +119,9 @@ local NATIVE_ADVICE = "No object of this state holds it. Look for C code that do
 ---@return string
 function text.leaks(leaks)
   local parts = { #leaks > 0 and by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING) or nil }
+  for _, storage in ipairs(leaks) do
+    if storage.kind == "torch" and (storage.path or ""):find "%.gradInput" then parts[1] = parts[1] .. WARM_UP_ADVICE break end
+  end
   if leaks.lua_bytes > 0 then
     parts[#parts + 1] = ("leaked %s in Lua's heap\n%s"):format(wording.size(leaks.lua_bytes),
       table.concat(diff.group_lines(leaks.groups), "\n"))
@@ -161,6 +165,9 @@ function text.why(answer)
     add_paths(lines, answer.sharers, answer, 0)
   end
   if answer.outside then lines[#lines + 1] = ("Its storage is %s: by %s."):format(text.STATES.outside, OUTSIDERS) end
+  if answer.outside and answer.object:find "^torch%." then
+    lines[#lines + 1] = "It has " .. SURPLUS .. ": look for a retain() without its free()."
+  end
   if #answer + #answer.sharers > 0 then
     lines[#lines + 1] = "To free it: break every path, by setting a step to nil."
   end

@@ -6,12 +6,14 @@ local groups = require "holdall.live.groups"
 local paths = require "holdall.live.paths"
 local wording = require "holdall.wording"
 
+-- Compiled code would keep the trees that it saw alive.
+require "holdall.interpreted"()
+
 ---@class holdall.LiveTree: holdall.Tree
 ---@field graph holdall.HeapGraph
----@field is_exact boolean
 ---@field group_names table<integer, string>
 ---@field groups holdall.Group[]
-local LiveTree = setmetatable({ is_live = true }, Tree)
+local LiveTree = setmetatable({ is_live = true, is_holdall_report = true }, Tree)
 LiveTree.__index = LiveTree
 
 ---@param heap holdall.Heap whose graph may yet have to be weighed
@@ -46,18 +48,19 @@ end
 ---@param tree holdall.LiveTree
 ---@param start string
 ---@param links (holdall.Link|false)[]
+---@param has_places boolean
 ---@return string
-local function join(tree, start, links)
+local function join(tree, start, links, has_places)
   return paths.join(start, links, function(link)
     local word, _, _, place = tree:step((select(2, tree.graph:link(link))))
-    return word, place
+    return word, has_places and place or nil
   end)
 end
 
 function LiveTree:path(node)
   local is_whole = self:node(0) == "roots"
   if node == 0 then return is_whole and "(roots)" or "value" end
-  return join(self, is_whole and "" or "value", paths.links_to(self.graph, node))
+  return join(self, is_whole and "" or "value", paths.links_to(self.graph, node), true)
 end
 
 function LiveTree:label(node, ancestor)
@@ -69,7 +72,7 @@ function LiveTree:label(node, ancestor)
     links[#links + 1], node = link, parent --[[@as holdall.Node]]
   end
   if node ~= ancestor then links[#links + 1] = false end
-  local label = join(self, "", links):gsub("^[. ]([^.])", "%1"):gsub("^ ", "")
+  local label = join(self, "", links, false):gsub("^[. ]([^.])", "%1"):gsub("^ ", "")
   return label ~= "" and label or "constant"
 end
 

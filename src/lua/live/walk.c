@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lua/tensor/origin.h"
 #include "lua/tensor/tensor_object.h"
 
 enum {
@@ -221,12 +222,13 @@ static ALWAYS_INLINE size_t expand_table(walk *state, uint32_t node, word table)
 
 /* Other objects. Each is at the top of the stack, and each function returns an estimate of its size. */
 
-/* The globals are every function's, and would make the snapshot of one object that of the whole state. */
+/* The globals are every function's, and `package` is that of every C module. They would make the snapshot of one
+ * object that of the whole state. */
 static void link_environment(walk *state)
 {
     lua_getfenv(state->L, -1);
     word environment = heap_pop(&state->values);
-    if (environment != state->globals || lua_isnil(state->L, WALK_ROOT))
+    if ((environment != state->globals && environment != state->package) || lua_isnil(state->L, WALK_ROOT))
         walk_link(state, environment, LINK_NAMED, "environment");
 }
 
@@ -266,7 +268,8 @@ static void link_portable_traces(walk *state)
     lua_pop(L, 1);
 }
 
-static uint32_t defining_line(walk *state)
+/* Gives a node the line at which the function was defined. */
+static void note_definition(walk *state, uint32_t node)
 {
     lua_Debug function;
     lua_pushvalue(state->L, -1);
@@ -274,7 +277,8 @@ static uint32_t defining_line(walk *state)
     char line[sizeof function.short_src + 16];
     (void)snprintf(line, sizeof line, function.linedefined > 0 ? "%s:%d" : "%s", function.short_src,
                    function.linedefined);
-    return walk_text(state, line);
+    node_at(state, node)->detail = walk_text(state, line);
+    if (origin_is_holdall(state->L, function.source)) node_at(state, node)->flags |= NODE_IS_OWN;
 }
 
 /* A cell counts for the first closure that has it. The portable path's words are no addresses, so the two are kept
@@ -302,13 +306,14 @@ static size_t expand_function(walk *state, uint32_t node, word function)
     link_environment(state);
     if (!is_lua) return size;
     if (!state->values.tuned) {
-        node_at(state, node)->detail = defining_line(state);
+        note_definition(state, node);
         if (lua_isnil(state->L, WALK_ROOT)) link_portable_traces(state);
         return size;
     }
     uint32_t prototype = cached_node_of(state, vm_prototype(function));
-    if (!node_at(state, prototype)->detail) node_at(state, prototype)->detail = defining_line(state);
+    if (!node_at(state, prototype)->detail) note_definition(state, prototype);
     node_at(state, node)->detail = node_at(state, prototype)->detail;
+    node_at(state, node)->flags |= node_at(state, prototype)->flags & NODE_IS_OWN;
     walk_link_node(state, prototype, LINK_NAMED, walk_text(state, "prototype"));
     return size;
 }
@@ -433,6 +438,9 @@ static void start(walk *state, bool tuned)
     state->globals = heap_word_at(values, LUA_GLOBALSINDEX);
     state->pointers = heap_word_at(values, WALK_POINTERS);
     state->subject = heap_word_at(values, WALK_SUBJECT);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    word loaded = heap_pop(values), name = literal(state, "package");
+    state->package = word_is(loaded, KIND_TABLE) ? heap_get(values, loaded, name) : WORD_NIL;
     state->mode_key = literal(state, "__mode");
     state->report_key = literal(state, "is_holdall_report");
     (void)walk_text(state, ""); /* so that 0 is the empty text */

@@ -50,7 +50,7 @@ typedef struct walk {
         word object;
         uint32_t node;
     } cache[WALK_CACHE_SIZE]; /* of keys and metatables, which are far from the objects that have them */
-    word globals, pointers, subject;
+    word globals, package, pointers, subject;
     word known_metatable; /* the last one that was looked into, and what it says: */
     bool has_weak_keys, has_weak_values, is_report;
     word mode_key, report_key;

@@ -30,20 +30,20 @@ void origin_open(lua_State *L)
     lua_settop(L, top);
 }
 
-static bool is_own(const char *source, const char *own, size_t length)
+bool origin_is_holdall(lua_State *L, const char *source)
 {
+    size_t length;
+    lua_getfield(L, LUA_REGISTRYINDEX, OWN_SOURCE);
+    const char *own = lua_tolstring(L, -1, &length);
+    lua_pop(L, 1);
     return length > 1 && strncmp(source, own, length) == 0 &&
            (source[length] == '/' || strcmp(source + length, ".lua") == 0);
 }
 
 static bool find_users_frame(lua_State *L, lua_Debug *frame)
 {
-    size_t length;
-    lua_getfield(L, LUA_REGISTRYINDEX, OWN_SOURCE);
-    const char *own = lua_tolstring(L, -1, &length);
-    lua_pop(L, 1);
     for (int level = 0; level < DEEPEST_LEVEL && lua_getstack(L, level, frame); level++)
-        if (lua_getinfo(L, "Sl", frame) && frame->currentline > 0 && !is_own(frame->source, own, length)) return true;
+        if (lua_getinfo(L, "Sl", frame) && frame->currentline > 0 && !origin_is_holdall(L, frame->source)) return true;
     return false;
 }
 
