@@ -171,6 +171,12 @@ function scenes.pool()
   end
 end
 
+function scenes.snapshot()
+  local value = { grid, { name = "row" }, setmetatable({ [grid] = {} }, { __mode = "k" }) }
+  holdall.snapshot(value)
+  return function() return holdall.snapshot(value) end, function(snapshot) equal(snapshot.storage_bytes, 24) end
+end
+
 function scenes.submit()
   local pool = holdall.pool { workers = 1, init = index_names }
   return function() return pool:submit(function() return grid end):wait() end, check_grid, function() pool:close() end

@@ -120,11 +120,16 @@ function holdall.audit(value, options) end
 ---@return holdall.Report
 function holdall.audit_file(path) end
 
----Compares two reports, or two censuses, by path.
----@param before holdall.Report|holdall.Census
----@param after holdall.Report|holdall.Census
+---Compares two reports, two snapshots or two censuses, by path.
+---@param before holdall.Report|holdall.Snapshot|holdall.Census
+---@param after holdall.Report|holdall.Snapshot|holdall.Census
 ---@return holdall.Diff
 function holdall.diff(before, after) end
+
+---The audit of memory: of all that this Lua state holds, or all that an object reaches.
+---@param object? table|function|userdata|thread|ffi.cdata*
+---@return holdall.Snapshot
+function holdall.snapshot(object) end
 
 ---The storages of the whole process, and who holds each.
 ---@return holdall.Census
@@ -135,9 +140,9 @@ function holdall.census() end
 ---@return holdall.Why
 function holdall.why(object) end
 
----Runs a function, collects, and lists the storages that it made and that are still alive.
+---Runs a function, collects, and says what it left behind: storages, Lua objects, and bytes in the C heap.
 ---@param fn function
----@return holdall.LiveStorage[]
+---@return holdall.Leaks
 function holdall.leaks(fn) end
 
 ---Starts threads with a Lua state each, and returns when they are ready.

@@ -319,6 +319,7 @@ int main(int argc, char **argv)
         MEMORY_TRIAL("take"),
         MEMORY_TRIAL("refuse"),
         MEMORY_TRIAL("audit"),
+        MEMORY_TRIAL("snapshot"),
         MEMORY_TRIAL("first_use"),
         MEMORY_TRIAL("msgpack"),
         MEMORY_TRIAL("save"),

@@ -268,3 +268,22 @@ test("json_holds_the_whole_report", function()
   end
   harness.contains(report:json(), '"warnings":[]', [[\\xff\\x00<\/script>é]])
 end)
+
+test("a_tensor_views_its_part_of_a_shared_storage_and_the_totals_by_field_agree", function()
+  local flat, pair = holdall.tensor("uint8", { 100000 }), { holdall.tensor("uint8", { 30000 }) }
+  local report = holdall.audit { modules = {
+    { bias = flat:narrow(1, 1, 100), weight = flat:narrow(1, 101, 9900), output = { pair[1] } },
+    { bias = flat:narrow(1, 10001, 100), weight = flat:narrow(1, 10101, 89900), output = { pair[1] } },
+  } }
+  local viewed, totals = {}, {}
+  for _, object in ipairs(require("cjson").decode(report:json()).objects) do
+    local field = object.kind ~= "storage" and object.path:match "%.(%a+)[^.]*$"
+    viewed[object.path] = object.viewed
+    if field then totals[field] = (totals[field] or 0) + object.self + (object.viewed or 0) end
+  end
+  same({ viewed["value.modules[2].weight"], viewed["value.modules[1].output[1]"] }, { 89900, 30000 })
+  same(report.by_field, {
+    { name = "weight", count = 2, bytes = totals.weight }, { name = "output", count = 2, bytes = totals.output },
+  })
+  assert(tostring(report):find "87%.8 KiB[^\n]*viewed by [^\n]*%[2%]%.weight", tostring(report))
+end)

@@ -10,22 +10,25 @@ local PRELUDE = [[
   const area = found => found.offsetWidth * found.offsetHeight;
   const paths = () => texts("#objects tbody code");
   const search = words => { all("#search")[0].value = words; all("#search")[0].dispatchEvent(new Event("input")); };
-  const press = key => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const press = key => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const travel = steps => new Promise(arrive => {
+    addEventListener("popstate", arrive, { once: true });
+    history.go(steps);
+  });
 ]]
 
 -- Opens the page in Chromium, and returns what the body of a JavaScript function returns there.
-local function in_browser(page, body)
+local function in_browser(page, body, fragment)
   local chromium, missing = harness.shell "command -v chromium || command -v chromium-browser"
   if missing ~= 0 then harness.skip "no chromium is on PATH" end
-  local probe = ([[<script>{ %s let result;
-    try { result = (() => { %s })(); } catch (fault) { result = String(fault); }
-    document.documentElement.textContent = "RESULT " + encodeURIComponent(JSON.stringify(result)); }</script>]])
+  local probe = ([[<script>{ %s (async () => { %s })().catch(String).then(result => {
+    document.documentElement.textContent = "RESULT " + encodeURIComponent(JSON.stringify(result)); }); }</script>]])
   local path = harness.temporary_file(page .. probe:format(PRELUDE, body), ".html")
   local output = harness.shell(table.concat({
     "LD_PRELOAD= timeout 100", quote(chromium:match "[^\n]+"), harness.shell "id -u" == "0\n" and "--no-sandbox" or "",
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync",
     "--disable-component-update --window-size=1200,900", "--user-data-dir=" .. quote(harness.temporary_path()),
-    "--dump-dom", quote("file://" .. path),
+    "--virtual-time-budget=5000 --dump-dom", quote("file://" .. path .. (fragment or "")),
   }, " "))
   local result = assert(output:match "RESULT ([^<]*)</html>", output:sub(-2000))
   result = cjson.decode((result:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)))
@@ -89,6 +92,7 @@ end)
 test("a_million_objects_fold_and_the_small_branch_beside_them_stays", function()
   local rows = {}
   for index = 1, 1000000 do rows[index] = { index, index } end
+  rows[765432].needle, rows[876543].flag = {}, true
   local report = holdall.audit { rows = rows, settings = { {} } }
   local page = report:html()
   harness.at_most(#page, 3e6, "the page's size")
@@ -99,14 +103,77 @@ test("a_million_objects_fold_and_the_small_branch_beside_them_stays", function()
     seen.more = paths().length;
     box("rows").click();
     all(".box[data-kind=folded]")[0].click();
-    seen.listed = paths()[1];
+    seen.listed = paths();
+    seen.rare = ["needle", "flag"].flatMap(name => (search(name), paths()));
     search("settings");
     return { ...seen, found: paths() };]])
   harness.at_most(seen.boxes, 100, "the count of boxes")
   contains(seen.folded, "1,000,000 small objects")
   contains(seen.note, "folded")
-  contains(seen.listed, "value.rows[")
+  same(seen.rare, { "value.rows[765432].needle", "value.rows[876543].flag" })
+  for _, path in ipairs(seen.listed) do assert(path:find "^value%.rows%[%d+%]$", path) end
+  equal(#seen.listed, 50)
   same({ seen.rows, seen.more, seen.found }, { 50, 200, { "value.settings", "value.settings[1]" } })
+end)
+
+test("the_keyboard_works_the_map_and_the_history_keeps_the_zoom_and_the_search", function()
+  local page = holdall.audit { encoder = { weight = bytes(200000) }, decoder = { weight = bytes(100000) } }:html()
+  local state = 'const state = () => `${texts("#trail button")} ${all("#search")[0].value} ${paths().length}`;'
+  local seen = in_browser(page, state .. [[
+    all("#map [tabindex='0']")[0].focus();
+    ["ArrowDown", "ArrowRight", "Enter"].forEach(press);
+    ["d", "de", "dec"].forEach(search);
+    const seen = { fragment: location.hash, states: [state()] };
+    for (const steps of [-1, -1, 2]) { await travel(steps); seen.states.push(state()); }
+    return seen;]])
+  same(seen.states, { "value,decoder dec 3", "value,decoder  7", "value  7", "value,decoder dec 3" })
+  same(in_browser(page, state .. "return [state()];", seen.fragment), { seen.states[1] })
+end)
+
+test("a_shared_storage_is_divided_among_its_views_and_labels_stay_legible_when_narrow", function()
+  local flat = bytes(400000)
+  local model = { bias = flat:narrow(1, 1, 100000), [("long_name_"):rep(9)] = flat:narrow(1, 100001, 300000) }
+  local seen = in_browser(holdall.audit({ { { model, ("s"):rep(90000) } } }):html(), [[
+    const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(part => ((part / 255 + 0.055) / 1.055) ** 2.4)
+      .reduce((total, part, index) => total + part * [0.2126, 0.7152, 0.0722][index], 0.05);
+    const contrast = text => luminance(getComputedStyle(text.parentNode).backgroundColor) / luminance(getComputedStyle(text).color);
+    const isCut = text => text.getBoundingClientRect().right > text.parentNode.getBoundingClientRect().right;
+    document.body.style.width = "390px";
+    onresize();
+    all("[data-order=viewed]")[0].click();
+    return { ratio: area(box("long_name_".repeat(9))) / area(box("bias")), viewed: texts("td.viewed").slice(0, 2),
+             cut: all(".size").filter(isCut).length, sizes: texts(".size"),
+             contrast: Math.min(...all(".box > *").map(text => Math.max(contrast(text), 1 / contrast(text)))) };]])
+  harness.at_most(math.abs(seen.ratio - 3), 0.1, "the error of the areas' ratio")
+  same({ seen.viewed, seen.cut }, { { "293.0 KiB", "97.7 KiB" }, 0 })
+  contains(table.concat(seen.sizes, " "), "293.0 KiB")
+  harness.at_most(4.5, seen.contrast, "the least contrast")
+end)
+
+test("no_two_objects_show_the_same_path", function()
+  local value = {}
+  for index = 1, 20 do
+    local chain = {}
+    for _ = 1, 30 do chain = { chain } end
+    value[{ {} }], value[("k"):rep(300) .. index] = { {} }, { { { { { { { chain, { chain[1] } } } } } } } }
+  end
+  for _, report in ipairs { holdall.audit(value), holdall.snapshot(value) } do
+    local paths = {}
+    for _, node in ipairs(embedded_data(report:html()).nodes) do
+      equal(paths[node.path], nil, node.path)
+      paths[node.path] = true
+    end
+    assert(paths["value[<table>]#20[1]"])
+  end
+end)
+
+test("the_page_names_its_file_and_its_budget", function()
+  local file, page = harness.temporary_path "<b>.holdall", harness.temporary_path()
+  holdall.save(file, bytes(5000))
+  contains(holdall.audit_file(file):html():match "<title>.-</title>", "&lt;b&gt;.holdall")
+  contains(holdall.audit(bytes(5000), { max_bytes = 1024 }):html(), "Budget</dt><dd>1.0 KiB <small>3.9 KiB over")
+  harness.shell(("%s bin/holdall audit %s --max-bytes 1MiB --html %s"):format(harness.luajit, quote(file), quote(page)))
+  contains(harness.read_file(page), "Budget</dt><dd>1.0 MiB <small>", " left")
 end)
 
 test("a_small_report_is_in_the_page_whole", function()

@@ -54,7 +54,8 @@ local tensor, pool = holdall.tensor("int8", { 1 }), holdall.pool { workers = 1 }
 local path = harness.temporary_path()
 holdall.save(path, tensor)
 local report = holdall.audit(tensor, { max_bytes = 100 })
-assert(report.objects, "they are built when first read")
+local snapshot = holdall.snapshot {}
+assert(report.objects and snapshot.objects, "they are built when first read")
 
 local AT_RUN_TIME = {
   { "holdall", holdall, { msgpack = holdall.msgpack } },
@@ -69,7 +70,8 @@ local AT_RUN_TIME = {
   { "holdall.Appender", methods_of(holdall.appender(harness.temporary_path(), "int8", { 1 })) },
   { "holdall.Report", methods_of(report), report, holdall.audit_file(path) },
   { "holdall.Census", holdall.census() },
-  { "holdall.Diff", holdall.diff(report, report) },
+  { "holdall.Diff", holdall.diff(snapshot, snapshot) },
+  { "holdall.Snapshot", methods_of(snapshot), snapshot },
 }
 
 for _, entry in ipairs(AT_RUN_TIME) do

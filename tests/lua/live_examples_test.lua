@@ -19,3 +19,8 @@ test("why_names_the_forgotten_closure", function()
     "_G.handlers[1] -> upvalue scores  (closure of examples/forgotten_closure.lua:10)",
     "leaked 38.1 MiB in 1 storage", "handlers[2] -> upvalue scores", "Without the handlers:\n0 B in 0 storages")
 end)
+
+test("two_snapshots_name_a_leaked_listener_and_its_holder", function()
+  contains(run_example "listener_leak", "function, examples/listener_leak.lua:14  (2,000 more)\n"
+    .. "              at _G.bus.listeners.reload -> key\n", "Once each request unsubscribes:\nno leaks")
+end)

@@ -43,7 +43,9 @@ static const th_allocator ALLOCATOR = {allocate_data, NULL, release_data};
 
 th_tensor *THByteTensor_new(void)
 {
-    return THAlloc(sizeof(th_tensor));
+    th_tensor *tensor = THAlloc(sizeof *tensor);
+    atomic_init(&tensor->references, 1);
+    return tensor;
 }
 
 th_storage *THByteStorage_new(void)

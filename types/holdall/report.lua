@@ -11,6 +11,13 @@
 ---| "object" # built by hooks, or a Torch7 object
 ---| "name" # what goes by name
 ---| "blocker" # an unsendable value
+---| "userdata" # this and the rest only in a snapshot, where every string is an object
+---| "coroutine"
+---| "buffer" # a string.buffer
+---| "prototype" # a function's bytecode and constants
+---| "trace" # compiled code
+---| "vm" # LuaJIT's own state
+---| "roots"
 
 ---@class holdall.AuditObject
 ---@field path string the shortest one from the root
@@ -18,6 +25,7 @@
 ---@field description string such as "function, train.lua:31" or "tensor float64[60000x784]"
 ---@field self integer the bytes that it takes itself
 ---@field retained integer with those of all that only it keeps reachable
+---@field viewed integer? of a tensor: its part of its storage's bytes
 
 ---@class holdall.AuditBlocker
 ---@field path string where the unsendable value is
@@ -43,6 +51,7 @@
 ---@alias holdall.WarningKind
 ---| "captured_table"|"small_view"|"hidden_globals"|"stand_in"
 ---| "module_state"|"module_local"|"whole_module"|"shared_write"
+---| "outside" # only in a snapshot
 
 ---@class holdall.AuditWarning
 ---@field kind holdall.WarningKind which warning it is

@@ -94,7 +94,7 @@ local function push(pending, old, new) pending[#pending + 1], pending[#pending +
 ---@param old_tree holdall.Tree
 ---@param new_tree holdall.Tree
 ---@param visit_change? holdall.VisitChange for each path whose retained size differs
----@param visit_grown? fun(node: holdall.Node) for each node at a path that is new, or has more bytes itself
+---@param visit_grown? fun(node: holdall.Node) for each node at a path that is new, or has another kind, or more bytes itself
 function changes.walk(old_tree, new_tree, visit_change, visit_grown)
   local sides, pending = { old = new_side(old_tree), new = new_side(new_tree) }, {}
   push(pending, old_tree.root, new_tree.root)
@@ -104,7 +104,8 @@ function changes.walk(old_tree, new_tree, visit_change, visit_grown)
     local before, old_own, old_children = weigh(sides.old, old)
     local after, new_own, new_children = weigh(sides.new, new)
     if visit_change and before ~= after then visit_change(old, new, before, after) end
-    while visit_grown and new_own > old_own and new do
+    local has_grown = visit_grown and new and (new_own > old_own or old and old_tree:node(old) ~= new_tree:node(new))
+    while visit_grown and has_grown and new do
       visit_grown(new)
       new = sides.new.links[new] ~= NONE and sides.new.links[new]
     end

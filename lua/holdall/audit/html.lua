@@ -31,8 +31,8 @@ local function audit_cards(report, budget)
   local verdict = excess > 0 and "bad" or nil
   return table.concat({
     card("Encoded size", wording.size(report.bytes), verdict),
-    budget and card(("Budget: %s %s"):format(wording.size(math.abs(excess)), excess > 0 and "over" or "left"),
-      wording.size(budget), verdict) or "",
+    budget and budget < math.huge and card("Budget", ("%s <small>%s %s</small>"):format(wording.size(budget),
+      wording.size(math.abs(excess)), excess > 0 and "over" or "left"), verdict) or "",
     card("If storages are shared", wording.size(report.bytes - report.storage_bytes)),
     card("Objects", wording.count(report.count)),
     card("Blockers", wording.count(#report.blockers), #report.blockers > 0 and "bad" or nil),

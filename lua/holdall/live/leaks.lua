@@ -121,12 +121,15 @@ local function native_growth(before, after)
   return bytes >= LEAST_NATIVE_GROWTH and bytes or 0
 end
 
+---A table that only lost a key moves to another group. That is no leak, unless there are more objects in all.
 ---@param before holdall.Heap
 ---@param after holdall.Heap
 ---@return holdall.GroupChange[]
 local function grown_groups(before, after)
   local old, new, suspects, grown = LiveTree.of(before), LiveTree.of(after), {}, {}
+  local added = 0
   for _, group in ipairs(growth.of_groups(old, new)) do
+    added = added + (group.name == growth.INCIDENTAL and 0 or group.count)
     local least = group.name == growth.INCIDENTAL and LEAST_INCIDENTAL_GROWTH or group.count > 0 and 1 or LEAST_GROWTH
     if group.bytes >= least and group.name ~= "storage" then suspects[#suspects + 1] = group end
   end
@@ -135,7 +138,7 @@ local function grown_groups(before, after)
   after.graph:weigh()
   growth.find_paths(suspects, old, new)
   for _, group in ipairs(suspects) do
-    if group.path or group.name == growth.INCIDENTAL then grown[#grown + 1] = group end
+    if group.path or added > 0 or group.name == growth.INCIDENTAL then grown[#grown + 1] = group end
   end
   return grown
 end

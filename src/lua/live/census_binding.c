@@ -8,6 +8,7 @@
 #include "lua/bindings.h"
 #include "lua/live/holder.h"
 #include "lua/raise.h"
+#include "lua/state/codec_state.h"
 #include "lua/state/holders.h"
 #include "lua/tensor/tensor_object.h"
 #include "lua/vm/self_test.h"
@@ -115,6 +116,7 @@ static int c_heap_bytes(lua_State *L)
     enum {
         PROBE_BYTES = 100000
     };
+    codec_state_drop_spares(codec_state_get(L)); /* which would pass for a leak */
     void *context;
     lua_Alloc allocate = lua_getallocf(L, &context);
     uint64_t bytes, with_probe;

@@ -21,12 +21,17 @@ static void dispose_of(codec_spare *spare)
     spare->scratch = NULL;
 }
 
+void codec_state_drop_spares(codec_state *state)
+{
+    dispose_of(&state->spare_encoder);
+    dispose_of(&state->spare_decoder);
+}
+
 static int close_state(lua_State *L)
 {
     codec_state *state = lua_touserdata(L, 1);
     state->is_closed = true;
-    dispose_of(&state->spare_encoder);
-    dispose_of(&state->spare_decoder);
+    codec_state_drop_spares(state);
     return 0;
 }
 

@@ -67,6 +67,9 @@ struct codec_state {
 /* Makes the state on first use, which runs the self-test. It lives as long as the Lua state. */
 codec_state *codec_state_get(lua_State *L);
 
+/* Frees the scratch memory that waits for the next call. */
+void codec_state_drop_spares(codec_state *state);
+
 /* Loads holdall.codec.policy, which runs Lua code. */
 COLD void codec_state_load_policy(lua_State *L, codec_state *state);
 

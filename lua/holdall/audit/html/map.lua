@@ -2,7 +2,7 @@
 
 return [==[
 const HEADING = 22, MARGIN = 4, DEEPEST = 5, SMALLEST_AREA = 40, LONGEST_TRAIL = 8;
-const LETTER = 7.3, PADDING = 12, SHORTEST_LABEL = 6; // a letter's width in pixels, the room beside a text, and letters
+const LETTER = 7.3, PADDING = 9, SHORTEST_LABEL = 6; // a letter's width in pixels, the room beside a text, and letters
 
 // What a storage's tensors view stands in for its own bytes.
 function viewsOf(storage) {
@@ -10,7 +10,7 @@ function viewsOf(storage) {
   return storage.tensors.map(tensor => ({
     parent: storage, isPart: true, kind: "tensor", path: tensor.path, retained: tensor.viewed,
     label: tensor.path.startsWith(above) ? tensor.path.slice(above.length).replace(/^(\.| -> )/, "") : tensor.path,
-    description: `${tensor.description} views`,
+    description: `viewed by ${tensor.description}`,
   }));
 }
 
@@ -39,9 +39,10 @@ function describe(node) {
   byId("caption-facts").textContent = factsOf(node);
 }
 
-// The size is never cut. Where it leaves the label too little room beside it, it goes on a line of its own, or alone.
+// The size may be short, but is never cut. Where it leaves the label too little room, it goes on a line of its own, or alone.
 function writeHeading(box, node, width, height) {
-  const amount = size(node.retained), letters = (width - PADDING) / LETTER;
+  const letters = (width - PADDING) / LETTER, whole = size(node.retained);
+  const amount = letters >= whole.length ? whole : whole.replace(/(\d\d)\.\d/, "$1").replace(/ (.).*/, "$1");
   if (height < HEADING - 4 || letters < amount.length) return 0;
   const isBeside = letters >= amount.length + 1 + Math.min(node.label.length, SHORTEST_LABEL);
   const isBelow = !isBeside && height >= 2 * HEADING - 4;
@@ -66,7 +67,7 @@ function drawBox(boxes, node, { x, y, width, height }, above) {
   const inner = { x: x + MARGIN, y: y + heading, width: width - 2 * MARGIN, height: height - heading - MARGIN };
   if (inner.width < 40 || inner.height < 24) return;
   if (!(node.children || node.views) || depth === DEEPEST || (node.kind === "tensor" && depth > 0)) {
-    if (!node.isPart && lines) box.append(element("p", { style: `top:${heading - 4}px` }, node.description));
+    if ((!node.isPart || node.kind === "tensor") && lines) box.append(element("p", { style: `top:${heading - 4}px` }, node.description));
     return;
   }
   if (width > (node.label.length + 24) * LETTER) box.append(element("span", { className: "note" }, node.description));

@@ -30,9 +30,10 @@ small { margin-left: 8px; font-size: 13px; }
 
 section, dl > div { padding: 14px 16px; border: 1px solid var(--line); border-radius: 8px; background: var(--panel); }
 section { margin-top: 12px; }
-dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 12px; margin: 0; }
+dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(175px, 1fr)); gap: 12px; margin: 0; }
 dt { color: var(--faint); }
 dd { margin: 0; font-size: 24px; font-weight: 600; }
+dd small { display: block; margin: 0; }
 .bad dd, #blockers h2 { color: var(--bad); }
 .doubtful dd, #warnings h2 { color: var(--doubtful); }
 #advice h2 { color: var(--accent); }
@@ -85,7 +86,8 @@ td.share { background: linear-gradient(to left, var(--line) var(--share), transp
 .box:focus-visible { outline: none; box-shadow: inset 0 0 0 3px var(--ink); }
 .box:hover { box-shadow: inset 0 0 0 2px var(--accent); }
 #caption { display: flex; gap: 24px; justify-content: space-between; min-height: 52px; padding-top: 10px; }
-#caption p { margin: 0; }
+#caption p { flex: 1 1 auto; margin: 0; }
+#legend { flex: 0 10 auto; }
 #caption-facts, #legend { color: var(--faint); }
 #legend { display: flex; flex-wrap: wrap; gap: 0 14px; align-content: start; margin: 0; padding: 0; list-style: none; }
 #legend li::before {
