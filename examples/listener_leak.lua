@@ -11,7 +11,7 @@ end
 
 local function serve(id, is_fixed)
   local request = { id = id, body = ("%08d"):format(id):rep(128) }
-  local unsubscribe = subscribe("reload", function() request.is_stale = true end)
+  local unsubscribe = subscribe("reload", function() print("reloading", request.id) end)
   if is_fixed then unsubscribe() end
 end
 

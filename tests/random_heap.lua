@@ -39,7 +39,8 @@ random_heap.MAKERS = {
   end,
   weak = function(random)
     local key = {}
-    return { key, setmetatable({ [key] = text(random), [{}] = text(random), {} }, { __mode = random() < 0.5 and "k" or "v" }) }
+    local mode = { __mode = random() < 0.5 and "k" or "v" }
+    return { key, setmetatable({ [key] = text(random), [{}] = text(random), {} }, mode) }
   end,
   closure = function(random)
     local shared, own = text(random), {}
@@ -67,12 +68,14 @@ random_heap.MAKERS = {
   cdata = function(random)
     local finalized = text(random)
     return {
-      ffi.new("char[?]", random(900)), ffi.new "struct random_heap_row", ffi.new "enum random_heap_colour", 7ULL * random(9),
-      ffi.new "struct { int x __attribute__((aligned(64))); }", ffi.gc(ffi.new "int[4]", function() return finalized end),
+      ffi.new("char[?]", random(900)), ffi.new "struct random_heap_row", ffi.new "enum random_heap_colour",
+      7ULL * random(9), ffi.new "struct { int x __attribute__((aligned(64))); }",
+      ffi.gc(ffi.new "int[4]", function() return finalized end),
     }
   end,
   buffer = function(random)
-    return { buffer.new(random(5000)), buffer.new():put(text(random)), buffer.new { dict = { text(random) } }:set(text(random)) }
+    local borrowing = buffer.new { dict = { text(random) } }:set(text(random))
+    return { buffer.new(random(5000)), buffer.new():put(text(random)), borrowing }
   end,
   userdata = function(random) return debug.setfenv(newproxy(true), { text(random) }) end,
 }

@@ -6,7 +6,10 @@ local MILLION = 1000000
 local HEAPS = {
   { name = "records", row = function(i) return { id = i, weight = i / 7 } end },
   { name = "empty tables", row = function() return {} end },
-  { name = "records linked at random", row = function(i, rows) return { id = i, friend = rows[1 + i * 16807 % 2147483647 % i] } end },
+  {
+    name = "records linked at random",
+    row = function(i, rows) return { id = i, friend = rows[1 + i * 16807 % 2147483647 % i] } end,
+  },
 }
 
 local function print_snapshot() return tostring(holdall.snapshot()) end
@@ -23,7 +26,8 @@ local function measure_heap(measure, heap, results)
     unit = "x a collection", target = { at_most = 8 },
   }
   results[#results + 1] = {
-    work = "its memory", figure = measure.peak(print_snapshot) / heap_bytes, unit = "x the heap", target = { at_most = 1 },
+    work = "its memory", figure = measure.peak(print_snapshot) / heap_bytes, unit = "x the heap",
+    target = { at_most = 1 },
   }
   return rows
 end

@@ -64,7 +64,8 @@ local function take_census()
     bytes = bytes + described[index].bytes
   end
   local census = {
-    count = #list, bytes = bytes, storages = storages.sort(described), lua_bytes = lua_bytes, lua_bulk = list_bulk(heap.graph),
+    count = #list, bytes = bytes, storages = storages.sort(described), lua_bytes = lua_bytes,
+    lua_bulk = list_bulk(heap.graph),
   }
   heap.graph:free()
   return census

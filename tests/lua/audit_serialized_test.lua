@@ -15,7 +15,8 @@ local function batch(encoding)
   local f = t7_fixture.new(encoding)
   local dump = string.dump(assert(loadstring("local rows\nreturn function() return rows end", "@loader.lua"))())
   local retrieve = f.closure(2, dump, { f.upvalue(4, "rows", 1, f.vector(5, "Double", zeros(50000))) })
-  local layer = f.object(7, "nn.Linear", f.table(8, { f.string "note", f.string(("n"):rep(40)), f.string "train", f.boolean(true) }))
+  local fields = f.table(8, { f.string "note", f.string(("n"):rep(40)), f.string "train", f.boolean(true) })
+  local layer = f.object(7, "nn.Linear", fields)
   return f.table(1, { f.string "retrieve", retrieve, f.number(1), layer, f.string "again", f.reference(4, 7) })
 end
 

@@ -136,7 +136,8 @@ test("a_shared_storage_is_divided_among_its_views_and_labels_stay_legible_when_n
   local seen = in_browser(holdall.audit({ { { model, ("s"):rep(90000) } } }):html(), [[
     const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(part => ((part / 255 + 0.055) / 1.055) ** 2.4)
       .reduce((total, part, index) => total + part * [0.2126, 0.7152, 0.0722][index], 0.05);
-    const contrast = text => luminance(getComputedStyle(text.parentNode).backgroundColor) / luminance(getComputedStyle(text).color);
+    const contrast = text =>
+      luminance(getComputedStyle(text.parentNode).backgroundColor) / luminance(getComputedStyle(text).color);
     const isCut = text => text.getBoundingClientRect().right > text.parentNode.getBoundingClientRect().right;
     document.body.style.width = "390px";
     onresize();

@@ -26,12 +26,21 @@ test("a_table_or_a_buffer_that_grew_is_a_leak", function()
   local log, text = { 0 }, require("string.buffer").new()
   assert(holdall.leaks(function() for i = 1, 1000 do log[i] = i end end).lua_bytes >= 8000)
   assert(holdall.leaks(function() text:put(("x"):rep(100000)) end).lua_bytes >= 100000)
+  equal(#log, 1000)
 end)
 
 test("what_was_freed_hides_no_leak_of_another_kind", function()
   local app = { cache = { ("c"):rep(1000000) } }
   local leaks = holdall.leaks(function() app.cache[1] = { name = 1 } end)
   contains(tostring(leaks), "{name}  (1 more)")
+  equal(app.cache[1].name, 1)
+end)
+
+test("a_coroutine_or_a_weak_table_is_a_leak", function()
+  local kept, weak = { 0, 0 }, { __mode = "k" }
+  local leaks = holdall.leaks(function() kept[1], kept[2] = coroutine.create(print), setmetatable({}, weak) end)
+  contains(tostring(leaks), "coroutine  (1 more)", "at local kept[2]")
+  equal(#kept, 2)
 end)
 
 test("a_value_that_holds_its_own_weak_key_is_a_leak", function()
@@ -51,6 +60,7 @@ test("garbage_compiled_code_and_replaced_values_are_no_leaks", function()
     for i = 1, 1000 do weak[rows[i]] = i end
     state.status, state.pending.job, state.batch = "step " .. #rows, nil, { 4, 5, 6 }
   end)
+  equal(state.status, "step 100000")
 end)
 
 test("holdalls_own_first_use_is_no_leak", function()

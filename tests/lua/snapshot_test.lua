@@ -75,7 +75,8 @@ test("the_constants_of_a_dead_trace_are_not_followed", function()
     collectgarbage "stop"
     local keep, weak = {}, setmetatable({}, { __mode = "v" })
     coroutine.wrap(function()
-      weak[1] = loadstring "local t = { 0 } local function f() t[1] = t[1] + 1 end for _ = 1, 1000 do f() end return t" ()
+      local plugin = "local t = { 0 } local function f() t[1] = t[1] + 1 end for _ = 1, 1000 do f() end return t"
+      weak[1] = loadstring(plugin)()
       for i = 1, 20000 do keep[i] = {} end
       weak[1].rows = require "table.new"(1e6, 0)
     end)()
@@ -185,7 +186,8 @@ test("a_diff_names_what_multiplied_however_small", function()
     assert(diff.change == after.bytes - before.bytes and #holdall.diff(after, after).groups == 0)
     for _, group in ipairs(diff.groups) do print(group.name, group.count, group.path) end
     print(diff)]]
-  contains(output, ":5\t5\t_G.app.listeners[*]\n", "{name}\t1\t_G.app.recent\n", ":5  (5 more)\n", "at _G.app.listeners[*]")
+  contains(output, ":5\t5\t_G.app.listeners[*]\n", "{name}\t1\t_G.app.recent\n", ":5  (5 more)\n",
+    "at _G.app.listeners[*]")
 end)
 
 test("a_diff_of_two_censuses_sees_a_string_buffer", function()
@@ -204,7 +206,7 @@ test("the_text_the_json_and_the_page_have_the_snapshot", function()
   local text, json = tostring(snapshot), cjson.decode(snapshot:json())
   contains(text, '16.0 MiB', '_G.cache["\\x1b[2J</script>"]', "share  group")
   harness.at_most(select(2, text:gsub("\n", "")), 24, "the count of lines")
-  same({ json.lua_bytes, json.groups[1], json.objects[2] }, { snapshot.lua_bytes, snapshot.groups[1], snapshot.objects[2] })
+  same({ json.lua_bytes, json.groups, json.objects[2] }, { snapshot.lua_bytes, snapshot.groups, snapshot.objects[2] })
   contains(snapshot:html(), "<title>holdall snapshot: ", '<section id="groups"', "_G.cache")
 end)
 
@@ -215,17 +217,20 @@ test("a_heapsnapshot_has_every_object_and_reference", function()
   local file = cjson.decode(harness.read_file(path))
   local meta, bytes, edge, edges = file.snapshot.meta, 0, 1, {}
   local width = #meta.node_fields
-  same({ #file.nodes / width, file.snapshot.node_count, #file.edges / 3 }, { snapshot.count, snapshot.count, file.snapshot.edge_count })
+  same({ #file.nodes / width, file.snapshot.node_count }, { snapshot.count, snapshot.count })
+  equal(#file.edges / 3, file.snapshot.edge_count)
   for node = 0, #file.nodes - 1, width do
     bytes = bytes + file.nodes[node + 4]
     for _ = 1, file.nodes[node + 5] do
       local kind, name = meta.edge_types[1][file.edges[edge] + 1], file.edges[edge + 1]
-      edges[kind .. " " .. (kind == "element" and name or file.strings[name + 1])] = file.strings[file.nodes[file.edges[edge + 2] + 2] + 1]
+      local target_name = file.strings[file.nodes[file.edges[edge + 2] + 2] + 1]
+      edges[kind .. " " .. (kind == "element" and name or file.strings[name + 1])] = target_name
       edge = edge + 3
     end
   end
   same({ bytes, edge - 1 }, { snapshot.bytes, #file.edges })
-  same({ edges["property rows"], edges["context upvalue rows"], edges["element 1"] }, { "list", "list", 'a "quoted" \\ \\xff string' })
+  same({ edges["property rows"], edges["context upvalue rows"] }, { "list", "list" })
+  equal(edges["element 1"], 'a "quoted" \\ \\xff string')
   contains(edges["property [0.5]"], "function, tests/lua/snapshot_test.lua:")
 end)
 

@@ -64,7 +64,7 @@ test("leaks_lists_a_kept_storage_and_finds_a_lost_one_in_the_c_heap", function()
   local history = { torch.FloatTensor(100000) }
   equal(tostring(holdall.leaks(function() history[1] = torch.FloatTensor(100000) end)), "no leaks")
   local kept = holdall.leaks(function() history[2] = torch.FloatTensor(100000) end)
-  same({ #kept, kept[1].bytes, kept.native_bytes }, { 1, 400000, 0 })
+  same({ #kept, kept[1].bytes, kept.native_bytes, #history }, { 1, 400000, 0, 2 })
   contains(kept[1].path, "local history[2]")
   harness.skip_if_sanitized "leaks memory on purpose"
   local lost = holdall.leaks(function() for _ = 1, 10 do with_surplus(torch.FloatTensor(100000)) end end)
@@ -73,7 +73,8 @@ end)
 
 test_with_nn("a_training_step_is_no_leak", function()
   local nn = require "nn"
-  local model = nn.Sequential():add(nn.Linear(20, 50)):add(nn.BatchNormalization(50)):add(nn.Dropout()):add(nn.Linear(50, 1))
+  local model = nn.Sequential():add(nn.Linear(20, 50)):add(nn.BatchNormalization(50))
+  model:add(nn.Dropout()):add(nn.Linear(50, 1))
   local criterion, weights, gradients = nn.MSECriterion(), model:getParameters()
   local function step()
     local input, target = torch.randn(16, 20), torch.randn(16, 1)

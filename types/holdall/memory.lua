@@ -85,4 +85,4 @@ function Snapshot:write_heapsnapshot(path) end
 ---@field after integer those of the second
 ---@field change integer `after - before`
 ---@field changes holdall.Change[] the greatest growth first, and the greatest shrinkage last
----@field groups holdall.GroupChange[]? of two snapshots: the kinds of object that multiplied, and then those that shrank
+---@field groups holdall.GroupChange[]? of two snapshots: the kinds of object that multiplied, or shrank

@@ -94,7 +94,7 @@ local function push(pending, old, new) pending[#pending + 1], pending[#pending +
 ---@param old_tree holdall.Tree
 ---@param new_tree holdall.Tree
 ---@param visit_change? holdall.VisitChange for each path whose retained size differs
----@param visit_grown? fun(node: holdall.Node) for each node at a path that is new, or has another kind, or more bytes itself
+---@param visit_grown? fun(node: holdall.Node) for each node at a path that is new, of another kind, or larger itself
 function changes.walk(old_tree, new_tree, visit_change, visit_grown)
   local sides, pending = { old = new_side(old_tree), new = new_side(new_tree) }, {}
   push(pending, old_tree.root, new_tree.root)

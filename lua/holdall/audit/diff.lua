@@ -153,7 +153,8 @@ function diff.group_lines(groups)
     lines[#lines + 1] = ("%12s  %s  (%s)"):format(signed(group.bytes), group.name, count)
     if group.path then lines[#lines + 1] = (" "):rep(14) .. "at " .. group.path end
   end
-  if #groups > MOST_GROUPS then lines[#lines + 1] = "  and " .. wording.count(#groups - MOST_GROUPS, "smaller group") end
+  local others = #groups - MOST_GROUPS
+  if others > 0 then lines[#lines + 1] = "  and " .. wording.count(others, "smaller group") end
   return lines
 end
 

@@ -9,6 +9,7 @@ local wording = require "holdall.wording"
 local html = {}
 
 local MOST_ROWS = 1000 -- in a list of blockers, warnings, globals or names
+local SCRIPT = { "script", "treemap", "map", "table" }
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
 
 ---@param text string
@@ -115,11 +116,11 @@ function html.render(report, options)
   local subject = escape((tree.is_live and "snapshot" or "audit") .. (title and " of " .. title or ""))
   local data = nodes.choose(tree)
   data.bytes, data.count = report.bytes, report.count
-  for index, part in ipairs { "script", "treemap", "map", "table" } do script[index] = require("holdall.audit.html." .. part) end
+  for index, part in ipairs(SCRIPT) do script[index] = require("holdall.audit.html." .. part) end
+  local name = title and escape(title:match "[^/]*$") .. ", holdall audit" or "holdall " .. subject
   local parts = {
     subject = subject,
-    title = ("%s: %s in %s"):format(title and escape(title:match "[^/]*$") .. ", holdall audit" or "holdall " .. subject,
-      wording.size(report.bytes), wording.count(report.count, "object")),
+    title = ("%s: %s in %s"):format(name, wording.size(report.bytes), wording.count(report.count, "object")),
     style = require "holdall.audit.html.style",
     cards = tree.is_live and snapshot_cards(report, tree.is_exact) or audit_cards(report, budget),
     advice = advice_section(report),

@@ -55,7 +55,8 @@ function Opened:node(node)
   local kind, own, retained, dominator, is_shared = (contents and contents.graph or self.outer):node(inner)
   if self.by_string[node] then own = own - self.by_string[node].graph:totals() end
   if not contents then return kind, own, retained, dominator, is_shared end
-  return contents.objects[inner + 1].kind, own, retained, dominator and dominator + contents.first or contents.string, is_shared
+  dominator = dominator and dominator + contents.first or contents.string
+  return contents.objects[inner + 1].kind, own, retained, dominator, is_shared
 end
 
 function Opened:children(node, limit)
@@ -141,7 +142,8 @@ end
 ---@return string? description nil for an ordinary node of the message
 function Opened:description(node)
   local contents, inner = self:find(node)
-  return contents and contents.objects[inner + 1].description or self.by_string[node] and "string, made by torch.serialize"
+  if contents then return contents.objects[inner + 1].description end
+  return self.by_string[node] and "string, made by torch.serialize"
 end
 
 function Opened:free()

@@ -54,7 +54,9 @@ function Tree:largest(limit) return self.graph:largest(limit) end
 
 ---@param node holdall.Node
 ---@return string
-function Tree:describe(node) return self.opened and self.opened:description(node) or descriptions.describe(self, node) end
+function Tree:describe(node)
+  return self.opened and self.opened:description(node) or descriptions.describe(self, node)
+end
 
 ---The string that torch.serialize wrote a node in, if any.
 ---@param node holdall.Node
@@ -73,13 +75,16 @@ function Tree:split_storages()
   for _, tensor in ipairs(self.opened and self.opened:select_all "tensor" or self.graph:select "tensor") do
     local storage, bytes, total = self.graph:view(tensor)
     if storage then
-      views[storage], viewed[tensor], totals[storage] = views[storage] or {}, bytes, total or (totals[storage] or 0) + bytes
+      views[storage], viewed[tensor] = views[storage] or {}, bytes
+      totals[storage] = total or (totals[storage] or 0) + bytes
       table.insert(views[storage], tensor)
     end
   end
   for storage, tensors in pairs(views) do
     local size, total = select(2, self:node(storage)), totals[storage]
-    for _, tensor in ipairs(tensors) do viewed[tensor] = total > 0 and math.floor(viewed[tensor] * size / total) or 0 end
+    for _, tensor in ipairs(tensors) do
+      viewed[tensor] = total > 0 and math.floor(viewed[tensor] * size / total) or 0
+    end
     table.sort(tensors, function(a, b) return viewed[a] > viewed[b] or (viewed[a] == viewed[b] and a < b) end)
   end
   self.shares = { views = views, viewed = viewed }

@@ -47,7 +47,7 @@ require "holdall.interpreted"()
 ---@alias holdall.HeapPart
 ---| "all"
 ---| "program"
----| "incidental" # weak tables and stacks themselves, and what only compiled code, LuaJIT or holdall keeps
+---| "incidental" # the room in weak tables and running stacks, and what only compiled code, LuaJIT or holdall keeps
 
 ---@class holdall.Heap
 ---@field graph holdall.HeapGraph

@@ -12,7 +12,7 @@ local MOST_KEYS, LONGEST_NAME = 8, 100
 local CLASS_FIELDS = { "__typename", "__name" }
 
 groups.KINDS = {
-  roots = "all that is alive", buffer = "string.buffer", trace = "compiled trace",
+  roots = "all that is alive", table = "weak table or registry", buffer = "string.buffer", trace = "compiled trace",
   vm = "LuaJIT's own state, string table and buffers",
 }
 
@@ -57,7 +57,7 @@ function groups.names(heap, rows)
     names[group] = groups.KINDS[kind] or kind
     if rule == "class" then
       classes[detail], class_groups[group] = true, detail
-    elseif kind == "table" then
+    elseif kind == "table" and rule ~= "kind" then
       names[group] = word_keys(detail, field_count --[[@as integer]], rule == "list")
     elseif kind == "function" then
       names[group] = detail == "" and "C function" or "function, " .. wording.printable(detail)
@@ -88,7 +88,7 @@ function groups.add_up(rows, names)
   for index = 1, #rows, 3 do
     local name = names[rows[index]]
     local group = by_name[name] or { name = name, count = 0, bytes = 0 }
-    if group.count == 0 then list[#list + 1], by_name[name] = group, group end
+    if not by_name[name] then list[#list + 1], by_name[name] = group, group end
     group.count, group.bytes = group.count + rows[index + 1], group.bytes + rows[index + 2]
   end
   table.sort(list, groups.is_larger)

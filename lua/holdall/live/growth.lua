@@ -7,9 +7,9 @@ local groups = require "holdall.live.groups"
 -- Compiled code would keep the trees that it saw alive.
 require "holdall.interpreted"()
 
-local growth = { INCIDENTAL = "weak tables, stacks, compiled code and holdall itself" }
+local growth = { INCIDENTAL = "what LuaJIT and holdall keep" }
 
-local MOST_SAMPLES = 50 -- of a group's new members, whose paths are compared
+local FEW, MOST_SAMPLES = 8, 50 -- of a group's new members, whose paths are compared
 
 ---@param by_name table<string, holdall.GroupChange>
 ---@param list holdall.Group[]
@@ -41,14 +41,14 @@ function growth.of_groups(old, new)
   return list
 end
 
----The path that most of the nodes' weight has, with `[*]` for what varies.
+---The path that most of the nodes have, with `[*]` for what varies; or of a few, that of the largest.
 ---@param tree holdall.LiveTree
 ---@param nodes holdall.Node[]
 ---@return string
 local function usual_path(tree, nodes)
   local rows = {}
   for index = 1, #nodes, math.ceil(#nodes / MOST_SAMPLES) do
-    rows[#rows + 1] = { path = tree:path(nodes[index]), bytes = select(2, tree:node(nodes[index])) }
+    rows[#rows + 1] = { path = tree:path(nodes[index]), bytes = #nodes > FEW and 1 or select(2, tree:node(nodes[index])) }
   end
   return folding.fold(rows, "bytes", function() return "" end)[1].path
 end

@@ -152,7 +152,8 @@ function leaks.since(boundary, before)
   local native_bytes = core.c_heap_bytes()
   local after = take_inventory(boundary)
   after.native_bytes = native_bytes
-  local totals = { groups = grown_groups(before.heap, after.heap), lua_bytes = 0, native_bytes = native_growth(before, after) }
+  local totals = { lua_bytes = 0, native_bytes = native_growth(before, after) }
+  totals.groups = grown_groups(before.heap, after.heap)
   for _, group in ipairs(totals.groups) do totals.lua_bytes = totals.lua_bytes + group.bytes end
   local list = list_storages(before, after)
   before.heap.graph:free()

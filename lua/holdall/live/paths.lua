@@ -56,6 +56,18 @@ function paths.links_to(graph, node)
   return links
 end
 
+---Adds a step to a path, whose place is yet to be written.
+---@param path string
+---@param place string?
+---@param word string
+---@param next_place string?
+---@return string path
+---@return string? place
+function paths.extend(path, place, word, next_place)
+  if word:sub(1, 4) ~= " -> " then return path .. word, place end
+  return path == "" and word:sub(5) or path .. (place or "") .. word, next_place
+end
+
 ---@param start string what the path goes on from
 ---@param links (holdall.Link|false)[] last first
 ---@param word_link fun(link: holdall.Link): string, string?
@@ -63,10 +75,8 @@ end
 function paths.join(start, links, word_link)
   local path, place = start, nil
   for index = #links, 1, -1 do
-    local word, next_place = " ... ", nil
-    if links[index] then word, next_place = word_link(links[index] --[[@as holdall.Link]]) end
-    if word:sub(1, 4) == " -> " then word, place = path == "" and word:sub(5) or (place or "") .. word, next_place end
-    path = path .. word
+    local link = links[index]
+    if link then path, place = paths.extend(path, place, word_link(link)) else path = path .. " ... " end
   end
   return path .. (place or "")
 end
@@ -88,7 +98,9 @@ end
 ---@param graph holdall.HeapGraph
 ---@param node holdall.Node?
 ---@return holdall.Route?
-function paths.first(graph, node) return node and graph:step(node) and word_route(graph, paths.links_to(graph, node)) end
+function paths.first(graph, node)
+  return node and graph:step(node) and word_route(graph, paths.links_to(graph, node))
+end
 
 ---A test for whether a node's own path passes through any of a set.
 ---@param graph holdall.HeapGraph

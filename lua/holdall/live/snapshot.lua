@@ -20,7 +20,9 @@ local Snapshot = { json = reports.json, html = reports.html }
 ---@param path string
 function Snapshot:write_heapsnapshot(path)
   local tree = reports.tree(self)
-  if not (tree and tree.is_live) then errors.argument(1, "write_heapsnapshot", "snapshot expected, got %s", type(self)) end
+  if not (tree and tree.is_live) then
+    errors.argument(1, "write_heapsnapshot", "snapshot expected, got %s", type(self))
+  end
   errors.check_type(path, "string", 1, "write_heapsnapshot")
   lazy("holdall.live.heapsnapshot").write(tree, path)
 end
@@ -37,7 +39,8 @@ local function render(snapshot)
   if not tree.is_exact then headline = headline .. " (estimates, without code)" end
   for index, group in ipairs(snapshot.groups) do
     if index > MOST_GROUPS or group.bytes < LEAST_GROUP_SHARE * snapshot.bytes then break end
-    rows[index] = { retained = group.bytes, label = group.name, description = wording.count(group.count, "object"), rows = {} }
+    local description = wording.count(group.count, "object")
+    rows[index] = { retained = group.bytes, label = group.name, description = description, rows = {} }
   end
   local notes = text.warning_lines(snapshot, page, { items = MOST_WARNINGS, lines = math.huge })
   return text.compose(snapshot, page, { headline = headline, totals = rows, title = "group", notes = notes })

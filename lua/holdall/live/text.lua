@@ -21,7 +21,7 @@ local CURES = {
 
 local CURES_AFTER_COLLECTING = {
   reachable = CURES.reachable,
-  waiting = "collecting did not. Look for a holder that no walk shows: an ffi.gc finalizer, or one of holdall's reports.",
+  waiting = "collecting did not. Look for a holder that is not shown: an ffi.gc finalizer, or a field of a report.",
   outside = CURES.outside,
 }
 
@@ -112,16 +112,18 @@ function text.census(census)
 end
 
 local WARM_UP_ADVICE = "\nAn nn model makes its buffers in its first step, and keeps them: run one step before `leaks`."
-local NATIVE_ADVICE = "No object of this state holds it. Look for C code that does not free what it allocates or retains,\n"
-  .. "such as a Torch7 storage, or for another thread that allocated meanwhile."
+local NATIVE_ADVICE = "No object of this state holds it. Look for C code that does not free what it allocates or\n"
+  .. "retains, such as a Torch7 storage, or for another thread that allocated meanwhile."
 
 ---@param leaks holdall.Leaks
 ---@return string
 function text.leaks(leaks)
   local parts = { #leaks > 0 and by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING) or nil }
+  local has_buffers = false
   for _, storage in ipairs(leaks) do
-    if storage.kind == "torch" and (storage.path or ""):find "%.gradInput" then parts[1] = parts[1] .. WARM_UP_ADVICE break end
+    has_buffers = has_buffers or storage.kind == "torch" and (storage.path or ""):find "%.gradInput" ~= nil
   end
+  if has_buffers then parts[1] = parts[1] .. WARM_UP_ADVICE end
   if leaks.lua_bytes > 0 then
     parts[#parts + 1] = ("leaked %s in Lua's heap\n%s"):format(wording.size(leaks.lua_bytes),
       table.concat(diff.group_lines(leaks.groups), "\n"))

@@ -13,6 +13,8 @@ require "holdall.interpreted"()
 ---@field graph holdall.HeapGraph
 ---@field group_names table<integer, string>
 ---@field groups holdall.Group[]
+---@field start string of every path
+---@field stems { node: holdall.Node, path: string, place: string? }[]?
 local LiveTree = setmetatable({ is_live = true, is_holdall_report = true }, Tree)
 LiveTree.__index = LiveTree
 
@@ -23,6 +25,7 @@ function LiveTree.of(heap)
   local names = groups.names(heap, rows)
   return setmetatable({
     graph = heap.graph, root = 0, is_exact = heap.is_exact, group_names = names, groups = groups.add_up(rows, names),
+    start = heap.graph:node(0) == "roots" and "" or "value",
   }, LiveTree)
 end
 
@@ -57,15 +60,36 @@ local function join(tree, start, links, has_places)
   end)
 end
 
+---A path that is not cut, without its last place. Long lists of objects share most of theirs, so the latest at each
+---depth is kept.
+---@param tree holdall.LiveTree
+---@param node holdall.Node
+---@param depth integer
+---@return string path
+---@return string? place
+local function stem_of(tree, node, depth)
+  if depth == 0 then return tree.start end
+  local stems = rawget(tree, "stems") or {}
+  if stems[depth] and stems[depth].node == node then return stems[depth].path, stems[depth].place end
+  tree.stems = stems
+  local word, parent, _, next_place = tree:step(node)
+  local path, place = stem_of(tree, parent, depth - 1)
+  path, place = paths.extend(path, place, word, next_place)
+  stems[depth] = { node = node, path = path, place = place }
+  return path, place
+end
+
 function LiveTree:path(node)
-  local is_whole = self:node(0) == "roots"
-  if node == 0 then return is_whole and "(roots)" or "value" end
-  return join(self, is_whole and "" or "value", paths.links_to(self.graph, node), true)
+  if node == 0 then return self.start == "" and "(roots)" or self.start end
+  local depth = self:depth(node)
+  if depth > 2 * paths.KEPT_STEPS then return join(self, self.start, paths.links_to(self.graph, node), true) end
+  local path, place = stem_of(self, node, depth)
+  return path .. (place or "")
 end
 
 function LiveTree:label(node, ancestor)
   ancestor = ancestor or select(4, self:node(node))
-  if not ancestor or (ancestor == 0 and self:node(0) == "roots") then return self:path(node) end
+  if not ancestor or (ancestor == 0 and self.start == "") then return self:path(node) end
   local links = {}
   while node ~= ancestor and #links < paths.KEPT_STEPS do
     local parent, _, _, _, _, _, link = self.graph:step(node)
@@ -81,7 +105,9 @@ function LiveTree:describe(node)
   if kind == "string" then return descriptions.string(graph:detail(node)) end
   if kind == "tensor" then return graph:detail(node) end
   if kind == "storage" then return descriptions.storage(#self:views(node)) end
-  if kind == "prototype" and graph:detail(node) ~= "" then return "prototype, " .. wording.printable(graph:detail(node)) end
+  if kind == "prototype" and graph:detail(node) ~= "" then
+    return "prototype, " .. wording.printable(graph:detail(node))
+  end
   if kind ~= "table" then return self:group_name(node) end
   local has_class = select(2, graph:group(graph:group_of(node))) == "class"
   return descriptions.table(has_class and self:group_name(node) or "table", graph:table(node))

@@ -33,7 +33,7 @@ enum {
     NODE_IS_OWN = 16,        /* part of holdall, through which a route leads only if there is no other */
     NODE_IS_INCIDENTAL = 32, /* its size follows from what the VM and holdall keep for themselves */
     NODE_IS_RUNNING = 64,    /* a coroutine whose stack is in use, so that a path starts anew at its variables */
-    NODE_IS_ELASTIC = 128    /* it alone is incidental, and not what it holds: a weak table or a stack */
+    NODE_IS_ELASTIC = 128    /* its spare room is incidental: a weak table, or a stack that is in use */
 };
 
 typedef struct snapshot_node {

@@ -3,6 +3,10 @@
 #include "core/graph/node_array.h"
 #include "core/snapshot/snapshot.h"
 
+enum {
+    RECENT_EDGES = 4
+};
+
 typedef struct search {
     const snapshot *objects;
     uint32_t *numbers;     /* by node: its place in the preorder, or GRAPH_NONE */
@@ -26,6 +30,47 @@ static ALWAYS_INLINE bool push(buffer *numbers, uint32_t number)
     return slot != NULL;
 }
 
+/* Neighbours in a list mostly lead to the same few objects, and an edge that is there twice adds nothing. */
+static ALWAYS_INLINE bool add_other_edge(search *state, uint32_t from, uint32_t to)
+{
+    size_t count = BUFFER_COUNT(other_edge, &state->others);
+    for (size_t i = count > RECENT_EDGES ? count - RECENT_EDGES : 0; i < count; i++) {
+        const other_edge *known = BUFFER_ITEMS(other_edge, &state->others) + i;
+        if (known->from == from && known->to == to) return true;
+    }
+    other_edge *edge = buffer_extend(&state->others, sizeof *edge);
+    if (edge) *edge = (other_edge){from, to};
+    return edge != NULL;
+}
+
+static ALWAYS_INLINE bool leads_on(const snapshot *objects, const snapshot_link *link)
+{
+    return link->kind != LINK_NONE && needs_number(objects, link->to);
+}
+
+/* An object with one holder that leads only to what was found before it, as an instance does to its class, dominates
+ * none of that. Its links can count as its holder's. */
+static ALWAYS_INLINE bool can_merge(const search *state, uint32_t node)
+{
+    const snapshot *objects = state->objects;
+    if (snapshot_node_at(objects, node)->flags & NODE_IS_SHARED) return false;
+    for (uint32_t at = snapshot_node_at(objects, node)->first_link; at < snapshot_links_end(objects, node); at++) {
+        const snapshot_link *link = snapshot_link_at(objects, at);
+        if (leads_on(objects, link) && state->numbers[link->to] == GRAPH_NONE) return false;
+    }
+    return true;
+}
+
+static ALWAYS_INLINE bool merge(search *state, uint32_t node, uint32_t open)
+{
+    const snapshot *objects = state->objects;
+    for (uint32_t at = snapshot_node_at(objects, node)->first_link; at < snapshot_links_end(objects, node); at++) {
+        const snapshot_link *link = snapshot_link_at(objects, at);
+        if (leads_on(objects, link) && !add_other_edge(state, open, state->numbers[link->to])) return false;
+    }
+    return true;
+}
+
 static bool number_nodes(search *state)
 {
     const snapshot *objects = state->objects;
@@ -41,11 +86,11 @@ static bool number_nodes(search *state)
             continue;
         }
         const snapshot_link *link = snapshot_link_at(objects, next++);
-        if (link->kind == LINK_NONE || !needs_number(objects, link->to)) continue;
-        if (state->numbers[link->to] != GRAPH_NONE) {
-            other_edge *other = buffer_extend(&state->others, sizeof *other);
-            if (!other) return false;
-            *other = (other_edge){open, state->numbers[link->to]};
+        if (!leads_on(objects, link)) continue;
+        uint32_t known = state->numbers[link->to];
+        if (known != GRAPH_NONE || can_merge(state, link->to)) {
+            if (!(known != GRAPH_NONE ? add_other_edge(state, open, known) : merge(state, link->to, open)))
+                return false;
             continue;
         }
         if (!push(&state->next_links, next) || !push(&state->parents, open) || !push(&state->nodes, link->to))

@@ -37,7 +37,9 @@ static ALWAYS_INLINE void reach(snapshot *objects, uint32_t from, uint32_t numbe
     objects->routes[link->to] = (snapshot_route){from, number, depth, head};
     objects->order[objects->reached_count++] = link->to;
     uint8_t *flags = &snapshot_node_at(objects, link->to)->flags;
-    bool is_incidental = rank >= RANK_OWN || snapshot_node_at(objects, from)->flags & NODE_IS_INCIDENTAL;
+    /* Which records have links to a common key is a matter of chance. */
+    bool is_incidental =
+        rank >= RANK_OWN || *flags & NODE_IS_COMMON_KEY || snapshot_node_at(objects, from)->flags & NODE_IS_INCIDENTAL;
     *flags = (uint8_t)(is_incidental ? *flags | NODE_IS_INCIDENTAL : *flags & ~NODE_IS_INCIDENTAL);
 }
 

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    TABLE_BYTES = 64 /* of an elastic object, what is not incidental */
+};
+
 uint32_t snapshot_field(const snapshot *objects, uint32_t table, const char *key)
 {
     size_t length = strlen(key);
@@ -36,7 +40,8 @@ snapshot_group snapshot_group_of(const snapshot *objects, uint32_t node)
     bool has_class = object->kind == OBJECT_TABLE || object->kind == OBJECT_USERDATA || object->kind == OBJECT_TENSOR;
     uint32_t class = has_class ? class_of(objects, node) : GRAPH_NONE;
     if (class != GRAPH_NONE) return (snapshot_group){.kind = object->kind, .rule = GROUP_BY_CLASS, .detail = class};
-    if (object->kind != OBJECT_TABLE) return (snapshot_group){.kind = object->kind, .rule = GROUP_BY_KIND};
+    if (object->kind != OBJECT_TABLE || object->flags & NODE_IS_ELASTIC)
+        return (snapshot_group){.kind = object->kind, .rule = GROUP_BY_KIND};
     if (object->count > 0) group.rule = GROUP_BY_LIST;
     return group;
 }
@@ -61,14 +66,20 @@ bool snapshot_find_groups(const snapshot *objects, snapshot_part part, buffer *g
     bool has_memory = true;
     for (uint32_t node = 0; has_memory && node < snapshot_node_count(objects); node++) {
         const snapshot_node *object = snapshot_node_at(objects, node);
-        bool is_incidental = object->flags & (NODE_IS_INCIDENTAL | NODE_IS_ELASTIC);
         if (!snapshot_is_reached(objects, node) || object->kind == OBJECT_ROOTS) continue;
-        if (part != PART_ALL && is_incidental != (part == PART_INCIDENTAL)) continue;
+        uint64_t bytes = snapshot_self_size(objects, node);
+        uint64_t programs = object->flags & NODE_IS_ELASTIC && bytes > TABLE_BYTES ? TABLE_BYTES : bytes;
+        bool counts = part == PART_ALL || (object->flags & NODE_IS_INCIDENTAL ? PART_INCIDENTAL : PART_PROGRAM) == part;
+        if (part != PART_ALL && !(object->flags & NODE_IS_INCIDENTAL))
+            bytes = part == PART_PROGRAM ? programs : bytes - programs;
+        if (!counts && (part == PART_PROGRAM || bytes == 0)) continue;
         snapshot_group group = snapshot_group_of(objects, node);
         if (!total || snapshot_group_id(total) != snapshot_group_id(&group))
             total = find_total(&places, groups, &group);
         has_memory = total != NULL;
-        if (total) total->count++, total->bytes += snapshot_self_size(objects, node);
+        if (!total) break;
+        total->count += counts;
+        total->bytes += bytes;
     }
     identity_map_free(&places);
     return has_memory;

@@ -108,7 +108,7 @@ void walk_link_stack(walk *state, uint32_t node, lua_State *thread)
     lua_Debug frame;
     bool is_users = thread != state->L, has_frames = lua_getstack(thread, 0, &frame);
     snapshot_node_at(state->result, node)->flags |=
-        NODE_IS_ELASTIC | (has_frames && lua_status(thread) == 0 ? NODE_IS_RUNNING : 0);
+        has_frames && lua_status(thread) == 0 ? NODE_IS_RUNNING | NODE_IS_ELASTIC : 0;
     for (int level = 0; lua_getstack(thread, level, &frame); level++) {
         if (is_users) link_frame(state, thread, &frame);
         is_users = is_users || is_boundary(thread, &frame);

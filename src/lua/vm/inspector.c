@@ -17,7 +17,7 @@ enum {
     CTYPE_SHIFT = 28,        /* CTSHIFT_NUM */
     CTYPE_LAST_SIZED = 5,    /* CT_HASSIZE */
     CTYPE_ATTRIBUTE = 8,     /* CT_ATTRIB */
-    CTYPE_OF_DOUBLE = 14,    /* CTID_DOUBLE */
+    CTYPE_OF_INT64 = 11,     /* CTID_INT64 */
     TRACE_TRUE = 0x8000 - 3, /* REF_TRUE: the constants of a trace lie below it */
     TRACE_SNAPSHOT_BYTES = 12
 };
@@ -230,8 +230,8 @@ static bool find_globals(inspector *vm)
 
 static bool ctypes_are_known(const inspector *vm, const vm_ctypes *ctypes)
 {
-    return ctypes->collector == vm_thread_of(vm->L)->collector && ctypes->count > CTYPE_OF_DOUBLE &&
-           ctypes->count <= ctypes->capacity && ctypes->types[CTYPE_OF_DOUBLE].size == sizeof(double);
+    return ctypes->collector == vm_thread_of(vm->L)->collector && ctypes->count > CTYPE_OF_INT64 &&
+           ctypes->count <= ctypes->capacity && ctypes->types[CTYPE_OF_INT64].size == sizeof(int64_t);
 }
 
 /* `gcroot` is known by its first two entries. `jit_base`, which is null in a C function, confirms what stands before.

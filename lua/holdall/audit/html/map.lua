@@ -39,7 +39,7 @@ function describe(node) {
   byId("caption-facts").textContent = factsOf(node);
 }
 
-// The size may be short, but is never cut. Where it leaves the label too little room, it goes on a line of its own, or alone.
+// The size may be short, but is never cut. Where it leaves the label too little room, it goes below it, or alone.
 function writeHeading(box, node, width, height) {
   const letters = (width - PADDING) / LETTER, whole = size(node.retained);
   const amount = letters >= whole.length ? whole : whole.replace(/(\d\d)\.\d/, "$1").replace(/ (.).*/, "$1");
@@ -67,7 +67,8 @@ function drawBox(boxes, node, { x, y, width, height }, above) {
   const inner = { x: x + MARGIN, y: y + heading, width: width - 2 * MARGIN, height: height - heading - MARGIN };
   if (inner.width < 40 || inner.height < 24) return;
   if (!(node.children || node.views) || depth === DEEPEST || (node.kind === "tensor" && depth > 0)) {
-    if ((!node.isPart || node.kind === "tensor") && lines) box.append(element("p", { style: `top:${heading - 4}px` }, node.description));
+    const isObject = !node.isPart || node.kind === "tensor";
+    if (isObject && lines) box.append(element("p", { style: `top:${heading - 4}px` }, node.description));
     return;
   }
   if (width > (node.label.length + 24) * LETTER) box.append(element("span", { className: "note" }, node.description));

@@ -119,7 +119,9 @@ local function list_fields(tree, positions, uses)
       if not by_holder[holder] then tables[#tables + 1], by_holder[holder] = fields, fields end
       local description, own, retained = "a small value, counted in its table", 0, 0
       if target >= 0 then description, own, retained = tree:describe(target), select(2, tree:node(target)) end
-      if not places[description] then places[description], descriptions[#descriptions + 1] = #descriptions, description end
+      if not places[description] then
+        places[description], descriptions[#descriptions + 1] = #descriptions, description
+      end
       local step = numbered(uses, fields.path .. steps.key(name)):sub(#fields.path + 1)
       table.move({ step, places[description], own, retained }, 1, 4, #fields.rows + 1, fields.rows)
     end

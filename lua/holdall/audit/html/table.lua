@@ -8,12 +8,12 @@ let fields;
 
 // The fields that are no nodes of the page become rows when they are first searched.
 function otherFields() {
-  fields ??= (report.fields ?? []).flatMap(({ path, parent, rows }) => Array.from({ length: rows.length / 4 }, (_, i) => {
+  const rowsOf = ({ path, parent, rows }) => Array.from({ length: rows.length / 4 }, (_, i) => {
     const [step, place, self, retained] = rows.slice(4 * i, 4 * i + 4), description = report.descriptions[place];
     const words = `${path}${step} ${description}`.toLowerCase();
     return { path: path + step, description, self, retained, words, nearest: nodes[parent] };
-  }));
-  return fields;
+  });
+  return fields ??= (report.fields ?? []).flatMap(rowsOf);
 }
 
 function candidates() {
@@ -53,11 +53,11 @@ function addRows(wanted) {
 function wordMatches(listed) {
   const { scope } = view, found = listing.matches.length.toLocaleString("en-US");
   if (scope) {
-    const all = listed.length + (scope.views ? scope.views - scope.tensors.length : scope.children - scope.shown.length);
+    const all = listed.length + (scope.views ?? scope.children) - (scope.views ? scope.tensors : scope.shown).length;
     return `${found} of ${count(all, "object")}${all > listed.length ? "; the page holds only the largest" : ""}`;
   }
   const folded = report.count - nodes.length;
-  const note = folded ? `; of ${count(folded, "smaller one")} that are folded, the search has a field of each name` : "";
+  const note = folded ? `; of ${count(folded, "smaller one")} folded, one field of each name is searched` : "";
   return `${view.search.trim() ? `${found} found in ` : ""}${count(nodes.length, "object")}${note}`;
 }
 

@@ -191,7 +191,11 @@ end
 function Scanner:storage(object, width)
   local count = self:number "int64"
   object.kind, object.description, object.views = "storage", "storage", 0
-  if not self.is_ascii or width == 1 then self:characters(count * width, 0) elseif count > 0 then self:skip_to(NEWLINE) end
+  if not self.is_ascii or width == 1 then
+    self:characters(count * width, 0)
+  elseif count > 0 then
+    self:skip_to(NEWLINE)
+  end
 end
 
 ---@param object holdall.SerializedObject
@@ -271,7 +275,8 @@ function scanner.scan(address, size)
     objects = {}, sizes = {}, links = {}, steps = {}, field_names = {},
   }, Scanner)
   if not pcall(state.value, state) or state.at ~= size then return nil end
-  return { objects = state.objects, sizes = state.sizes, links = state.links, steps = state.steps, field_names = state.field_names }
+  state.slots, state.is_name = {}, {} -- which a report need not keep
+  return setmetatable(state, nil)
 end
 
 return scanner
