@@ -107,7 +107,7 @@ local function advice_section(report)
   return '<section id="advice"><h2>To shrink it</h2><ul>' .. table.concat(items) .. "</ul></section>"
 end
 
----@param report holdall.Report|holdall.Snapshot
+---@param report any a holdall.Report or a holdall.Snapshot
 ---@param options? { title: string?, budget: number? } by default, the report's file and its `max_bytes`
 ---@return string
 function html.render(report, options)

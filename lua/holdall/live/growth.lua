@@ -48,9 +48,10 @@ end
 local function usual_path(tree, nodes)
   local rows = {}
   for index = 1, #nodes, math.ceil(#nodes / MOST_SAMPLES) do
-    rows[#rows + 1] = { path = tree:path(nodes[index]), bytes = #nodes > FEW and 1 or select(2, tree:node(nodes[index])) }
+    local node = nodes[index]
+    rows[#rows + 1] = { path = tree:path(node), weight = #nodes > FEW and 1 or select(2, tree:node(node)) }
   end
-  return folding.fold(rows, "bytes", function() return "" end)[1].path
+  return folding.fold(rows, "weight", function() return "" end)[1].path
 end
 
 ---Gives a path to each of the groups that grew and has a member which is new or larger. The others only took in

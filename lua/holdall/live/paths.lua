@@ -50,7 +50,7 @@ function paths.links_to(graph, node)
     if #links == paths.KEPT_STEPS and head ~= node then
       links[#links + 1], node = false, head
     else
-      links[#links + 1], node = link, depth == 1 and 0 or parent
+      links[#links + 1], node = link, depth == 1 and 0 or parent --[[@as holdall.Node]]
     end
   end
   return links
@@ -111,7 +111,7 @@ local function passes_through(graph, passes, node)
   local way = {}
   while passes[node] == nil do
     local parent, depth = graph:step(node)
-    way[#way + 1], node = node, depth == 1 and 0 or parent
+    way[#way + 1], node = node, depth == 1 and 0 or parent --[[@as holdall.Node]]
   end
   for _, passed in ipairs(way) do passes[passed] = passes[node] end
   return passes[node]

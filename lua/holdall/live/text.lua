@@ -45,7 +45,7 @@ end
 
 ---@param storage holdall.LiveStorage
 ---@return string
-function text.source(storage) return storage.description or "made at " .. (storage.source or "no known line") end
+function text.source(storage) return storage.description or ("made at " .. (storage.source or "no known line")) end
 
 ---@param storage holdall.LiveStorage
 ---@return string

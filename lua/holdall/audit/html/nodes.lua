@@ -118,7 +118,9 @@ local function list_fields(tree, positions, uses)
       local fields = by_holder[holder] or { path = tree:path(holder), parent = nearest_position(holder), rows = {} }
       if not by_holder[holder] then tables[#tables + 1], by_holder[holder] = fields, fields end
       local description, own, retained = "a small value, counted in its table", 0, 0
-      if target >= 0 then description, own, retained = tree:describe(target), select(2, tree:node(target)) end
+      if target >= 0 then
+        description, own, retained = tree:describe(target), select(2, tree:node(target)), tree:retained(target)
+      end
       if not places[description] then
         places[description], descriptions[#descriptions + 1] = #descriptions, description
       end
@@ -130,7 +132,7 @@ local function list_fields(tree, positions, uses)
 end
 
 ---@param tree holdall.Tree
----@return { nodes: holdall.PageNode[]?, fields: holdall.PageFields[]?, descriptions: string[]? } none of them is empty
+---@return table data `nodes`, `fields` and their `descriptions`; an empty list is left out
 function nodes.choose(tree)
   if not tree.root then return {} end
   local page, positions, uses, chosen = {}, {}, {}, choose(tree)
