@@ -13,6 +13,7 @@ local function check_clean(work)
 end
 
 test("one_listener_is_a_leak_with_its_line_and_holder", function()
+  holdall.encode(function() return print end) -- so that holdall refers to the globals too
   _G.listeners = { print, print, print, print }
   local line = debug.getinfo(1, "l").currentline + 1
   local leaks = holdall.leaks(function() _G.listeners[3] = function() return line end end)
@@ -72,6 +73,15 @@ test("holdalls_own_first_use_is_no_leak", function()
       function() holdall.save(path, { holdall.tensor("uint8", { 100 }) }) holdall.load(path) end,
     } do io.write(tostring(holdall.leaks(work)), "; ") end]], harness.temporary_path())
   equal(output, ("no leaks; "):rep(3))
+end)
+
+test("a_job_is_no_leak_and_its_kept_future_is", function()
+  local pool, kept = holdall.pool { workers = 1 }, { 0 }
+  pool:map(tostring, { 1, 2, 3 })
+  equal(holdall.leaks(function() pool:map(function(x) return x end, { 1, 2, 3 }) end).lua_bytes, 0)
+  contains(tostring(holdall.leaks(function() kept[1] = pool:submit(type, 1) end)), "at local kept[1]")
+  equal(kept[1]:wait(), "number")
+  pool:close()
 end)
 
 test("memory_that_c_code_keeps_is_a_leak", function()

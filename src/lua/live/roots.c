@@ -36,7 +36,6 @@ static void link_machine_roots(walk *state)
         walk_link(state, state->vm.machine_roots[i], LINK_MACHINE, names[i]);
     uint32_t vm = walk_add_node(state, OBJECT_VM);
     snapshot_node_at(state->result, vm)->bytes = (uint32_t)inspector_own_size(&state->vm);
-    snapshot_node_at(state->result, vm)->flags |= NODE_IS_OWN;
     walk_link_node(state, vm, LINK_MACHINE, walk_text(state, "LuaJIT"));
 }
 
@@ -131,28 +130,55 @@ static bool is_own_key(lua_State *L, int index)
            (library && library == process_library_path(&inside));
 }
 
-static void mark(walk *state, int index, uint8_t flag)
+/* Null if the walk has not met the value. */
+static snapshot_node *node_of_value(walk *state, int index)
 {
     uint32_t node = walk_find(state, heap_word_at(&state->values, index));
-    if (node != GRAPH_NONE) snapshot_node_at(state->result, node)->flags |= flag;
+    return node == GRAPH_NONE ? NULL : snapshot_node_at(state->result, node);
+}
+
+static void set_own(snapshot_node *object, bool is_own)
+{
+    if (object) object->flags = (uint8_t)(is_own ? object->flags | NODE_IS_OWN : object->flags & ~NODE_IS_OWN);
 }
 
 /* Takes the table at the top of the stack, which grows when holdall loads a part of itself. */
-static void mark_own_fields(walk *state)
+static void mark_own_fields(walk *state, bool are_others_the_programs)
 {
     lua_State *L = state->L;
-    mark(state, -1, NODE_IS_ELASTIC);
-    for (lua_pushnil(L); lua_istable(L, -2) && lua_next(L, -2); lua_pop(L, 1)) {
-        if (!is_own_key(L, -2)) continue;
-        mark(state, -2, NODE_IS_OWN);
-        mark(state, -1, NODE_IS_OWN);
+    snapshot_node *table = node_of_value(state, -1);
+    if (!table || !lua_istable(L, -1)) return;
+    table->flags |= NODE_IS_ELASTIC;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        bool is_own = is_own_key(L, -2);
+        if (is_own) set_own(node_of_value(state, -2), true);
+        if (is_own || are_others_the_programs) set_own(node_of_value(state, -1), is_own);
     }
 }
 
+/* A pool or a future keeps its working state in its environment, which is the link after its metatable. */
+static void mark_own_environments(const snapshot *objects)
+{
+    for (uint32_t node = 0; node < snapshot_node_count(objects); node++) {
+        const snapshot_node *object = snapshot_node_at(objects, node);
+        if (object->kind != OBJECT_USERDATA || object->first_link + 2 > snapshot_links_end(objects, node)) continue;
+        const snapshot_link *links = snapshot_link_at(objects, object->first_link);
+        if (links[0].kind == LINK_METATABLE && snapshot_node_at(objects, links[0].to)->flags & NODE_IS_OWN &&
+            links[1].kind == LINK_NAMED)
+            set_own(snapshot_node_at(objects, links[1].to), true);
+    }
+}
+
+/* holdall refers to the globals and to modules too, which stay the program's. */
 void walk_mark_own_objects(walk *state)
 {
     lua_pushvalue(state->L, LUA_REGISTRYINDEX);
-    mark_own_fields(state);
+    mark_own_fields(state, false);
+    mark_own_environments(state->result);
     lua_getfield(state->L, LUA_REGISTRYINDEX, "_LOADED");
-    mark_own_fields(state);
+    mark_own_fields(state, true);
+    for (uint32_t link = 0; link < snapshot_links_end(state->result, 0); link++) {
+        snapshot_node *root = snapshot_node_at(state->result, snapshot_link_at(state->result, link)->to);
+        set_own(root, root->kind == OBJECT_VM);
+    }
 }

@@ -282,13 +282,19 @@ static bool prototypes_are_known(lua_State *L)
            code->constants[-1] == string_object(L, "constant");
 }
 
+static int do_nothing(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
 static bool sizes_are_known(const inspector *vm)
 {
     lua_State *L = vm->L;
     uint64_t total = vm_thread_of(L)->collector->total;
     lua_createtable(L, 100, 5);
     bool known = top_size_is_known(vm, &total);
-    lua_pushcclosure(L, lua_gettop, 1);
+    lua_pushcclosure(L, do_nothing, 1);
     known = top_size_is_known(vm, &total) && known;
     lua_newthread(L);
     known = top_size_is_known(vm, &total) && known;
