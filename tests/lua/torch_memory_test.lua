@@ -14,10 +14,9 @@ local function find(bytes)
 end
 
 -- As a C function that forgets to free a storage.
-local function with_surplus(tensor)
+local function add_references(tensor, count)
   local storage = tensor:cdata().storage
-  if torch.is_double then storage.refcount = storage.refcount + 1 else tensor:storage():retain() end
-  return tensor
+  storage.refcount = storage.refcount + count
 end
 
 test("a_storage_counts_once_with_its_type_shape_and_holder", function()
@@ -53,21 +52,28 @@ end)
 
 test("a_surplus_reference_is_reported", function()
   local tensor = torch.FloatTensor(1400)
-  local leaks = holdall.leaks(function() with_surplus(tensor) end)
+  local leaks = holdall.leaks(function() add_references(tensor, 1) end)
   same({ #leaks, leaks[1].outside, holdall.why(tensor).outside, find(5600).outside }, { 1, true, true, true })
   for _, report in ipairs { leaks, holdall.why(tensor), holdall.census(), holdall.snapshot(tensor) } do
     contains(tostring(report), "more references than Lua explains")
   end
+  add_references(tensor, -1)
+  equal(holdall.why(tensor).outside, false)
 end)
 
-test("leaks_lists_a_kept_storage_and_finds_a_lost_one_in_the_c_heap", function()
+test("leaks_lists_a_kept_storage_but_not_a_replaced_one", function()
   local history = { torch.FloatTensor(100000) }
   equal(tostring(holdall.leaks(function() history[1] = torch.FloatTensor(100000) end)), "no leaks")
   local kept = holdall.leaks(function() history[2] = torch.FloatTensor(100000) end)
   same({ #kept, kept[1].bytes, kept.native_bytes, #history }, { 1, 400000, 0, 2 })
   contains(kept[1].path, "local history[2]")
+end)
+
+test("leaks_finds_a_lost_storage_in_the_c_heap", function()
   harness.skip_if_sanitized "leaks memory on purpose"
-  local lost = holdall.leaks(function() for _ = 1, 10 do with_surplus(torch.FloatTensor(100000)) end end)
+  local lost = holdall.leaks(function()
+    for _ = 1, 10 do add_references(torch.FloatTensor(100000), 1) end
+  end)
   same({ #lost, math.floor(lost.native_bytes / 1e5) }, { 0, 40 })
 end)
 

@@ -77,7 +77,7 @@ td.share { background: linear-gradient(to left, var(--line) var(--share), transp
 .box.stacked { flex-direction: column; align-items: stretch; line-height: 20px; }
 .box > * { overflow: hidden; text-overflow: ellipsis; }
 .box > :first-child, .box.stacked > * { margin-left: 5px; }
-.box > :last-child { margin-right: 3px; }
+.box > :last-child, .box .size { margin-right: 3px; }
 .box b { font-weight: 600; }
 .box.stacked b, .box .size { flex: none; }
 .box .note { flex: 1 1 0; }
@@ -115,7 +115,7 @@ td.share { background: linear-gradient(to left, var(--line) var(--share), transp
   dd { font-size: 20px; }
   #objects :is(.share, .self) { display: none; }
   #objects tr { flex-wrap: wrap; }
-  #objects .figure { flex-basis: 76px; padding-right: 8px; }
+  #objects .figure { flex-basis: 88px; padding-right: 8px; }
   #objects .path { padding-right: 0; }
   #objects .object { flex: 1 0 100%; padding: 0 0 5px; border: 0; text-align: right; }
   #objects th.object { display: none; }
