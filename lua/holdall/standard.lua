@@ -1,5 +1,7 @@
 -- LuaJIT's standard library: what every receiver has, and under which names.
 
+local errors = require "holdall.errors"
+
 local standard = {}
 
 local getinfo, loaded, rawequal, rawget, type = debug.getinfo, package.loaded, rawequal, rawget, type
@@ -27,6 +29,18 @@ local LIBRARIES = {
 ---@param fn function
 ---@return boolean
 function standard.is_native(fn) return getinfo(fn, "S").linedefined == -1 end
+
+local dump = string.dump
+
+---`string.dump`, which has an error of its own for a lack of memory.
+---@param fn function written in Lua
+---@param strip boolean?
+---@return string
+function standard.dump(fn, strip)
+  local dumped, bytes = pcall(dump, fn, strip)
+  if bytes == "unable to dump given function" then errors.raise("too_large", "not enough memory") end
+  return dumped and bytes or error(bytes, 0)
+end
 
 ---From each builtin, as it was when holdall loaded, to its library's name and the keys from there.
 ---@type table<any, string[]>

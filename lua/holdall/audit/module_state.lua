@@ -67,7 +67,8 @@ function module_state.code_of(map)
   local functions, bare = {}, {}
   for object, place in next, map.places do
     if place.prototype and index.is_own(map, debug.getinfo(object, "S").source) then
-      functions[#functions + 1], bare[#bare + 1] = object, setfenv(assert(load(string.dump(object))), _G)
+      local copy, fault = load(standard.dump(object))
+      functions[#functions + 1], bare[#bare + 1] = object, setfenv(copy or error(fault, 0), _G)
     end
   end
   local paths = Paths.new(core.survey(bare, { globals = "receiver" }), {})

@@ -3,11 +3,12 @@
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local jit = require "jit"
+local standard = require "holdall.standard"
 local wording = require "holdall.wording"
 
 local closures = {}
 
-local dump_of, load, next, setfenv, sort, tostring = string.dump, load, next, setfenv, table.sort, tostring
+local load, next, setfenv, sort, tostring = load, next, setfenv, table.sort, tostring
 local global_table, upvaluejoin = _G, debug.upvaluejoin
 
 require "holdall.interpreted"()
@@ -50,9 +51,7 @@ end
 ---@param strip boolean
 ---@return holdall.Prototype
 function closures.learn(fn, key, strip)
-  local dumped, vm_dump = pcall(dump_of, fn, strip)
-  if vm_dump == "unable to dump given function" then errors.raise("too_large", "not enough memory") end
-  if not dumped then error(vm_dump, 0) end
+  local vm_dump = standard.dump(fn, strip)
   local prototype = closures.prototypes[vm_dump] or examine(vm_dump)
   closures.known[strip][key] = prototype
   return prototype

@@ -57,7 +57,7 @@ function finding.fingerprint(object, is_module)
   end
   if type(object) ~= "function" or standard.is_native(object) then return "" end
   if not fingerprints[object] then
-    local hash = (core.code_hash(string.dump(object)) + constants_hash(object)) % 2 ^ 31
+    local hash = (core.code_hash(standard.dump(object)) + constants_hash(object)) % 2 ^ 31
     fingerprints[object] = ("%08x:%d"):format(hash, debug.getinfo(object, "S").linedefined)
   end
   return fingerprints[object]

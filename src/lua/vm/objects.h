@@ -161,7 +161,8 @@ static ALWAYS_INLINE void vm_place_keys(word table, const word *keys, const vm_p
 /* Whether vm_new_cdata can make others like this one, which the FFI made from these bytes. */
 static inline bool vm_can_make_cdata(word model, const uint8_t *bytes, size_t size)
 {
-    return word_is(model, KIND_CDATA) && !(((const vm_cdata *)vm_object(model))->colour & (VM_HAS_FINALIZER | VM_VARIABLE_SIZE)) &&
+    return word_is(model, KIND_CDATA) &&
+           !(((const vm_cdata *)vm_object(model))->colour & (VM_HAS_FINALIZER | VM_VARIABLE_SIZE)) &&
            memcmp(vm_cdata_bytes(model), bytes, size) == 0;
 }
 
