@@ -278,11 +278,13 @@ function index.paths(place)
     end
   end
   table.sort(found, is_better)
-  place.paths, place.is_public = {}, found[1] and not found[1].is_private
+  local paths = {}
   for i = 1, math.min(#found, MOST_PATHS) do
-    if i <= 2 or not found[i - 2].is_private then place.paths[i] = map.name .. found[i].path end
+    if i <= 2 or not found[i - 2].is_private then paths[i] = map.name .. found[i].path end
   end
-  return place.paths
+  place.is_public = found[1] and not found[1].is_private
+  place.paths = paths
+  return paths
 end
 
 ---Maps a module, or the globals, as it is now.
@@ -321,7 +323,7 @@ local function renew(name)
   for object, place in next, map.places do
     index.seen[object] = index.seen[object] or {}
     index.seen[object][name] = true
-    if place.is_marker or metatable then core.note_name(object) end
+    if type(object) == "table" and (place.is_marker or getmetatable(object)) then core.note_name(object) end
   end
   index.maps[name] = map
   if map.side_tables[1] then list_side_tables() end

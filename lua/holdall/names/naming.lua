@@ -145,12 +145,9 @@ end
 ---@param place holdall.Place
 ---@param role holdall.Role
 ---@return holdall.Name
-local function name_at(object, place, role)
-  place.names = place.names or {}
-  if place.names[role] then return place.names[role] end
+local function new_name(object, place, role)
   local paths, name = index.paths(place), {}
   local sureness = paths[1] and rank(object, place, role)
-  place.names[role] = name
   if not sureness then return name end
   name.order = ("%d%03d%s"):format(place.ways[1] and sureness or 0, #paths[1]:gsub("%Z", ""), paths[1])
   if role == "local" then
@@ -162,6 +159,16 @@ local function name_at(object, place, role)
     name.labels = { tags.export, contributors(object, place.map), fingerprint, unpack(paths) }
   end
   return name
+end
+
+---@param object any
+---@param place holdall.Place
+---@param role holdall.Role
+---@return holdall.Name
+local function name_at(object, place, role)
+  place.names = place.names or {}
+  place.names[role] = place.names[role] or new_name(object, place, role)
+  return place.names[role]
 end
 
 ---@param object any
