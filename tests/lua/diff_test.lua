@@ -141,7 +141,9 @@ test("two_censuses_show_what_grew_and_ignore_a_local_that_stayed", function()
   _G.cache = nil
   steady:release()
   collectgarbage "restart"
-  same({ difference.change, #difference.changes }, { 15240, 11 })
+  local count = 0 -- but for holdall's index of names, which is large enough to be listed once Torch7 is loaded
+  for _, change in ipairs(difference.changes) do count = count + (change.path:find "holdall%.names" and 0 or 1) end
+  same({ difference.change, count }, { 15240, 11 })
   contains(tostring(difference), "+10.0 KiB  _G.cache[*]  (10 new", "+4.9 KiB  (waiting for the collector, made at ")
 end)
 
