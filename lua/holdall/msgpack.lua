@@ -48,11 +48,8 @@ local function keys_differ(map)
 end
 
 ---@param what string
----@param trail any[] a table and a key for each level
----@param depth integer
-local function refuse(what, trail, depth)
-  local keys = {}
-  for level = 1, depth do keys[level] = trail[2 * level] end
+---@param keys any[] that lead to it
+local function refuse(what, keys)
   errors.raise("unsendable", "%s at %s; MessagePack cannot express it, so make it plain data or use holdall.encode",
     what, path.word(keys))
 end

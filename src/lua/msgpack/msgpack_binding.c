@@ -10,7 +10,6 @@ void msgpack_scratch_free(void *pointer)
 {
     msgpack_scratch *scratch = pointer;
     buffer_free(&scratch->frames);
-    buffer_free(&scratch->bytes);
     collision_guard_free(&scratch->guard);
 }
 

@@ -13,14 +13,13 @@ enum {
     MSGPACK_MAKE_INTEGER = lua_upvalueindex(3), /* (is_signed) -> a new int64_t or uint64_t */
     MSGPACK_IS_SIGNED = lua_upvalueindex(4),    /* (cdata) -> true for int64_t, false for uint64_t, else nil */
     MSGPACK_KEYS_DIFFER = lua_upvalueindex(5),  /* (table) -> whether no two of its keys are the same integer */
-    MSGPACK_REFUSE = lua_upvalueindex(6),       /* (what, trail, depth): raises `unsendable` with the path */
+    MSGPACK_REFUSE = lua_upvalueindex(6),       /* (what, keys): raises `unsendable` with the path */
     MSGPACK_UPVALUES = 6
 };
 
-/* The memory of one call. */
+/* The memory of one decoding. */
 typedef struct msgpack_scratch {
     buffer frames;
-    buffer bytes;
     collision_guard guard;
 } msgpack_scratch;
 
