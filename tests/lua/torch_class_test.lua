@@ -320,3 +320,7 @@ test_tds("the_audit_warns_of_a_write_to_a_shared_container", function()
   equal(holdall.audit(function(key) hash[key] = 1 end).warnings[1].kind, "shared_write")
   same(holdall.audit(function(key) return hash[key] end).warnings, {})
 end)
+
+test_tds("the_ffi_type_of_a_container_is_no_container", function()
+  raises(function() holdall.share(require("ffi").typeof(require("tds").Hash())) end, "holdall: unsendable:", "FFI type")
+end)

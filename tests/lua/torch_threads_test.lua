@@ -149,7 +149,8 @@ test("of_a_jobs_environment_only_what_it_names_travels", function()
   equal(run("", [[
     local pool = threads.Threads(1, function() shared = "worker's" end)
     shared = "owner's"
-    local environment = setmetatable({ wanted = 1, unrelated = io.tmpfile() }, { __index = _G })
+    local environment = setmetatable({ wanted = 1, unrelated = { print, newproxy() } }, { __index = _G })
+    package.loaded.framework = { environment = environment }
     pool:addjob(setfenv(function() return wanted, shared end, environment), print)
     pool:terminate()]]), "1\tworker's\n")
 end)

@@ -167,7 +167,8 @@ end
 ---@param metatable table?
 ---@return boolean
 local function may_be_torchs(object, metatable)
-  if type(object) ~= "table" then return type(object) == "userdata" or type(object) == "cdata" end
+  if type(object) == "cdata" then return not lazy("holdall.codec.ctypes").id_if_type(object) end
+  if type(object) ~= "table" then return type(object) == "userdata" end
   if rawget(object, "__typename") then return true end
   if not metatable then return false end
   local shown = rawget(metatable, "__metatable")

@@ -34,6 +34,7 @@ local OWN_PUBLIC = { ["holdall.ffi"] = true, ["holdall.msgpack"] = true, ["holda
 ---@field fields integer how many fields hold it, under keys of any type
 ---@field prototype any of a Lua function
 ---@field has_index boolean? whether a table had an `__index`, which some classes get with their first instance
+---@field is_cell boolean? whether the object is the id of a local's cell
 ---@field is_class boolean?
 ---@field is_methods boolean? a class that has nothing but functions, and is the `__index` of others
 ---@field is_marker boolean?
@@ -221,6 +222,7 @@ local function walk(map, root, is_module)
         local name, value = getupvalue(object, slot)
         visit(place, name, value, true)
         visit(place, name, debug.upvalueid(object, slot), true)
+        map.places[debug.upvalueid(object, slot)].is_cell = true
       end
     elseif type(object) == "table" and (place.is_class or rawequal(object, root) or not getmetatable(object)) then
       visit(place, METATABLE, getmetatable(object), true)

@@ -191,6 +191,7 @@ end
 ---@return holdall.Name?
 local function name_in(object, module, role)
   local place = type(index.module(module)) ~= "nil" and index.map_of(module).places[object]
+  if place and place.is_cell and role ~= "local" then return nil end
   if place and not is_still_at(object, place, role) then
     index.maps[module] = nil
     place = index.map_of(module).places[object]

@@ -141,10 +141,19 @@ static void write_new_scope(encoder *e, prototype *code, word scope)
     lua_pop(L, 2);
 }
 
+static COLD bool is_module(encoder *e, word table)
+{
+    heap_table loaded;
+    heap_view(&e->heap, codec_state_word(e->state, &e->heap, POLICY_LOADED), &loaded);
+    for (size_t i = 0; i < loaded.node_count; i++)
+        if (heap_pair_in(&loaded, i)->value == table) return true;
+    return false;
+}
+
 static bool is_scope(encoder *e, word environment)
 {
     return is_global_table(e, environment) || encoder_look_up(e, POLICY_OVERLAYS, environment) != WORD_NIL ||
-           (e->options->narrows && encoder_look_up(e, POLICY_NAMED, environment) == WORD_NIL);
+           (e->options->narrows && !is_module(e, environment));
 }
 
 /* The environment of a job's function may fall back on _G. The policy notes the globals for the end of the job. */
