@@ -7,7 +7,9 @@ package.path = folder .. "/?.lua;" .. package.path
 
 local wording = require "holdall.wording"
 
-local SECTIONS = { "plain", "graphs", "sizes", "tensors", "scaling", "audit", "snapshot", "pool", "torch" }
+local SECTIONS = {
+  "plain", "overheads", "graphs", "sizes", "tensors", "scaling", "audit", "snapshot", "pool", "torch",
+}
 
 ---@class bench.Row
 ---@field work string

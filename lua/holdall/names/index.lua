@@ -55,6 +55,7 @@ for builtin in next, standard.builtins do index.seen[builtin] = {} end
 index.side_tables = {}
 
 local EDITOR = "_G\0vim"
+index.EDITOR = EDITOR
 
 ---Neovim's API is a global. It counts as a module, so that a receiver without it says so.
 ---@param name string
