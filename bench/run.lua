@@ -8,7 +8,7 @@ package.path = folder .. "/?.lua;" .. package.path
 local wording = require "holdall.wording"
 
 local SECTIONS = {
-  "plain", "overheads", "graphs", "sizes", "tensors", "scaling", "audit", "snapshot", "pool", "torch",
+  "plain", "overheads", "graphs", "coroutines", "sizes", "tensors", "scaling", "audit", "snapshot", "pool", "torch",
 }
 
 ---@class bench.Row

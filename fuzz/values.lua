@@ -85,10 +85,27 @@ local FUNCTIONS = [[
 
 function values.functions() return { assert(loadstring(FUNCTIONS, "@seed.lua"))() } end
 
+local COROUTINES = [[
+  local function suspend(body, ...) local co = coroutine.create(body) coroutine.resume(co, ...) return co end
+  local function pause() return coroutine.yield() end
+  local box = setmetatable({}, { __index = pause, __newindex = pause, __concat = pause, __lt = pause })
+  local get
+  local sharing = suspend(function(n) get = function() return n end pause() n = 2 end, { 1 })
+  local draw = coroutine.wrap(function(...) for i = 1, 3 do pcall(xpcall, pause, get, i) end return ... end)
+  draw(1, nil, "three")
+  return draw, { get, sharing }, { sharing, get }, { coroutine.create(pause), suspend(type, 1) },
+    suspend(function(t) for key in pairs(t) do t[key] = { pause() } end end, { 1, 2, a = 3 }),
+    suspend(function() return box.x + 1 end), suspend(function() box.x = 1 end),
+    suspend(function(text) return text .. box .. 1 end, "a"), suspend(function() return box <= box end)
+]]
+
+function values.coroutines() return { assert(loadstring(COROUTINES, "@seed.lua"))() } end
+
 -- The data, and what needs trust.
 function values.all()
   rawset(_G, "fuzz_scale", 2.5)
   local list = add_all(values.data(), values.functions())
+  add_all(list, values.coroutines())
   return add_all(list, {
     values.functions(), { string.format, math, _G }, ffi.new "int16_t[2][3]", ffi.new "struct pair[2]",
     { values.named.new, values.named.new() }, package.loaded.fuzz_copied.new(),
@@ -110,7 +127,9 @@ values.MESSAGEPACK_WORDS = {
 
 values.WORDS = add_all({ "\xd5\0\0\1", "\xd6\0\0\0\0\1" }, values.MESSAGEPACK_WORDS)
 for tag = 0, 8 do table.insert(values.WORDS, string.char(0xd4, tag, 0)) end
-local FORMS = { 16, 17, 18, 19, 20, 21, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 48, 49, 50, 51, 52 }
+local FORMS = {
+  16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 48, 49, 50, 51, 52,
+}
 for _, tag in ipairs(FORMS) do
   table.insert(values.WORDS, string.char(0x92, 0xd4, tag, 0))
   table.insert(values.WORDS, string.char(0x93, 0xd4, tag, 0))

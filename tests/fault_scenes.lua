@@ -87,11 +87,21 @@ end
 
 function scenes.refuse()
   preload("codec.refusal", "audit.budget")
-  local value = { job = coroutine.create(print), grid }
+  local value = { job = newproxy(), grid }
   return function()
     local _, fault = pcall(holdall.encode, value)
     return fault:find "unsendable" and fault or error(fault, 0)
-  end, function(fault) harness.contains(fault, "a coroutine", "value.job") end
+  end, function(fault) harness.contains(fault, "a userdata", "value.job") end
+end
+
+function scenes.coroutine()
+  local function down(n, ...)
+    local function deeper() return n == 0 and coroutine.yield() or down(n - 1) end
+    for _, item in pairs { 1, 2 } do n = select(2, pcall(deeper)) + item + select("#", ...) return n end
+  end
+  local draw = coroutine.wrap(function() for _, depth in pairs { 20, 0 } do coroutine.yield(down(depth, nil)) end end)
+  draw()
+  return function() return holdall.decode(holdall.encode(draw), TRUSTED) end, function(copy) equal(copy(1), 23) end
 end
 
 function scenes.audit()

@@ -13,6 +13,7 @@ local TAGS = {
   globals = 21, prototype = 32, registered = 33, module = 34, ffi_scalar = 35, ffi_array = 36, ffi_struct = 37,
   torch_class = 38, blocker = 39, export = 40, marker = 41, ["local"] = 42, registered_part = 43,
   ffi_structs = 44, restored = 48, filled = 49, torch_object = 50, torch_definition = 51, known_table = 52,
+  coroutine = 22, idle_coroutine = 23, wrapped_coroutine = 24, frame = 25, protected_call = 26,
 }
 
 function wire.little_endian(c_type, number) return ffi.string(ffi.new(c_type .. "[1]", number), ffi.sizeof(c_type)) end

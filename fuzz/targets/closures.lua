@@ -1,5 +1,5 @@
--- holdall.decode with trust, by both paths: closures with their cells, environments and globals. Only the seeds' own
--- bytecode is loaded, no function is run, and no name leads outside the standard library.
+-- holdall.decode with trust, by both paths: closures with their cells, environments and globals, and coroutines.
+-- Only the seeds' own bytecode is loaded, nothing is run or resumed, and no name leads outside the standard library.
 
 local cdata = require "holdall.codec.cdata"
 local core = require "holdall.core"
@@ -70,13 +70,22 @@ local function decode(bytes, is_tuned)
   return ok, value
 end
 
+-- The collector and the encoder each walk the frames that were built.
+local function check_frames(value)
+  collectgarbage "step"
+  local ok, fault = pcall(holdall.audit, value)
+  assert(ok or fault:find "^holdall: ", fault)
+end
+
 function target.test(mutated)
   local bytes = host.repair_envelope(mutated)
   local ok, value = decode(bytes, core.tuned)
   local portable_ok, portable_value = decode(bytes, false)
-  harness.equal(portable_ok, ok, "the portable path's verdict")
+  local has_coroutine = not portable_ok and portable_value:find "a coroutine cannot be rebuilt"
+  if not has_coroutine then harness.equal(portable_ok, ok, "the portable path's verdict") end
   properties.check_that_verify_agrees(bytes, ok, value)
-  if ok then equality.check(value, portable_value, "decoded by the portable path") end
+  if ok and has_coroutine then check_frames(value) end
+  if ok and portable_ok then equality.check(value, portable_value, "decoded by the portable path") end
   receiver.check_untouched()
 end
 

@@ -317,6 +317,7 @@ int main(int argc, char **argv)
         MEMORY_TRIAL("decode_untrusted"),
         MEMORY_TRIAL("handle"),
         MEMORY_TRIAL("take"),
+        MEMORY_TRIAL("coroutine"),
         MEMORY_TRIAL("refuse"),
         MEMORY_TRIAL("audit"),
         MEMORY_TRIAL("snapshot"),

@@ -129,7 +129,7 @@ static void lua_errors_come_back_as_statuses(void **state)
     lua_State *L = new_state();
     holdall_error error;
     holdall_message *message;
-    run(L, "return { job = coroutine.create(print) }, { colour = 1 }, { replace = function() error {} end }");
+    run(L, "return { job = newproxy() }, { colour = 1 }, { replace = function() error {} end }");
     assert_int_equal(holdall_lua_share(L, 1, 0, &message, &error), HOLDALL_UNSENDABLE);
     assert_int_equal(error.status, HOLDALL_UNSENDABLE);
     assert_ptr_equal(strstr(error.message, "holdall: unsendable: a"), error.message);

@@ -194,4 +194,43 @@ function names.check(value)
   same({ value.pairs[1][1].id, value.pairs[1][1].weight }, { 2, 1.5 })
 end
 
-return { data = data, code = code, names = names }
+-- Every form of a coroutine, every wait of a frame, and every role of a slot.
+local coroutines = { since = 2 }
+
+local SCRIPT = [[
+  local yield, state = coroutine.yield, {}
+  local box, meta = {}, {}
+  function meta.__index() box.x = 1 return 2 end
+  function meta.__newindex() local _ = "a" .. box .. "b" end
+  function meta.__concat() return box < box and "c" or "d" end
+  function meta.__lt() return box ~= setmetatable({}, meta) end
+  function meta.__eq() return not (box <= box) end
+  function meta.__le() return yield() end
+  setmetatable(box, meta)
+  state.draw = coroutine.wrap(function(...)
+    local sum = 0
+    function state.add(n) sum = sum + n end
+    for round = 1, 2 do
+      for _, n in pairs { 10, 20 } do
+        local results = { pcall(xpcall, function() return box.y * n * round end, tostring) }
+        state.add(results[3])
+      end
+    end
+    return sum, ...
+  end)
+  state.draw "vararg"
+  state.new, state.dead = coroutine.create(math.abs), coroutine.create(type)
+  coroutine.resume(state.dead, 1)
+  return state
+]]
+
+function coroutines.make() return assert(loadstring(SCRIPT, "=script"))() end
+
+function coroutines.check(value)
+  value.add(1000)
+  for _ = 1, 3 do value.draw() end
+  same({ value.draw() }, { 1180, "vararg" })
+  same({ coroutine.status(value.dead), coroutine.resume(value.new, -1) }, { "dead", true, 1 })
+end
+
+return { data = data, code = code, names = names, coroutines = coroutines }

@@ -26,10 +26,12 @@ for _, sender in ipairs(luajits) do
     equal(run(sender, "-e " .. quote 'print(require("holdall.core").tuned)'), "true\n")
   end)
   for _, receiver in ipairs(luajits) do
-    test(("closures_and_tensors_cross from %s to %s"):format(sender.name, receiver.name), function()
-      local path = quote(harness.temporary_path())
-      equal(run(sender, "tests/interop/message.lua send " .. path), "done")
-      equal(run(receiver, "tests/interop/message.lua receive " .. path), "done")
-    end)
+    for what, script in pairs { closures_and_tensors = "message", coroutines = "coroutines" } do
+      test(("%s_cross from %s to %s"):format(what, sender.name, receiver.name), function()
+        local path = quote(harness.temporary_path())
+        equal(run(sender, ("tests/interop/%s.lua send %s"):format(script, path)), "done")
+        equal(run(receiver, ("tests/interop/%s.lua receive %s"):format(script, path)), "done")
+      end)
+    end
   end
 end

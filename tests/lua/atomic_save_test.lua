@@ -25,7 +25,7 @@ end
 
 test("an_unsendable_value_leaves_the_old_file", function()
   local folder, path = folder_with_old_file()
-  raises(function() holdall.save(path, { job = coroutine.create(print) }) end, "holdall: unsendable: ", "value.job")
+  raises(function() holdall.save(path, { job = newproxy() }) end, "holdall: unsendable: ", "value.job")
   check_untouched(folder)
 end)
 

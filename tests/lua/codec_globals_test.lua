@@ -78,7 +78,7 @@ test("a_scripts_own_value_under_a_standard_name_travels", function()
 end)
 
 test("a_global_that_cannot_be_sent_is_the_receivers_or_missing", function()
-  local bytes = transit.send "log, step = io.tmpfile(), coroutine.wrap(print) return function() return log, step end"
+  local bytes = transit.send "log, step = io.tmpfile(), ('x'):gmatch '.' return function() return log, step end"
   transit.receive(bytes, "log, step = 1, 2 harness.same({ receive()() }, { 1, 2 })")
   transit.receive(bytes, "step = 2 raises(receive, 'holdall: missing:', \"'log'\")")
 end)
@@ -88,9 +88,9 @@ test("such_a_global_is_not_missing_if_the_message_assigns_it", function()
     "local v = receive() v[2]() equal(v[1](), 'opened')")
 end)
 
-test("a_global_coroutine_is_refused_by_name", function()
+test("a_global_pointer_is_refused_by_name", function()
   transit.receive("", [[
-    task = coroutine.create(print)
+    task = require('ffi').new 'void *'
     raises(function() holdall.encode(function() return task end) end, "holdall: unsendable:", "global task")]])
 end)
 

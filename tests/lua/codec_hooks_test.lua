@@ -32,7 +32,7 @@ end
 
 test("a_registered_value_arrives_as_the_receivers_own", function()
   local register = [[
-    local values = { { 1 }, function() end, io.tmpfile(), coroutine.create(print), holdall.tensor("int8", { 1e6 }), {} }
+    local values = { { 1 }, function() end, io.tmpfile(), newproxy(), holdall.tensor("int8", { 1e6 }), {} }
     for i, value in ipairs(values) do holdall.register("value " .. i, value) end ]]
   local size = transit.check(register .. "return { values, setmetatable({ x = 1 }, values[6]) }", register .. [[
     local v = holdall.decode(bytes)

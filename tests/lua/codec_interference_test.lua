@@ -108,7 +108,7 @@ end)
 
 test("a_hook_may_use_holdall_from_a_coroutine_and_fail_there", function()
   local function fail_elsewhere()
-    assert(not coroutine.resume(coroutine.create(holdall.encode), { { 1 }, coroutine.create(print) }))
+    assert(not coroutine.resume(coroutine.create(holdall.encode), { { 1 }, newproxy() }))
     same(coroutine.wrap(round_trip) { { 1 } }, { { 1 } })
   end
   with_hooks(fail_elsewhere, fail_elsewhere, function() check_sample(round_trip((sample()))) end)

@@ -74,7 +74,7 @@ test("hostile_keys_and_strings_stay_text", function()
     "</script><script>window.hit=1</script>", "<!--<script>", "<img src=x onerror=window.hit=1>", "{{data}}%1&lt;",
   }
   local value = { ["\255\0\27\226\128\168"] = {} }
-  for _, key in ipairs(keys) do value[key] = { key:rep(20), coroutine.create(print) } end
+  for _, key in ipairs(keys) do value[key] = { key:rep(20), newproxy() } end
   local page = holdall.audit(value):html()
   equal(page:find "[%z\27\255]", nil)
   local seen = in_browser(page, [[
@@ -195,11 +195,11 @@ end)
 
 test("blockers_warnings_globals_and_names_are_listed_without_a_script", function()
   local config = { rate = 0.1, data = bytes(4e6) }
-  local thread = coroutine.create(print)
+  local proxy = newproxy()
   _G.scale = 2
-  local page = holdall.audit(function() return config.rate * scale, thread, cjson end):html() -- luacheck: ignore 113
+  local page = holdall.audit(function() return config.rate * scale, proxy, cjson end):html() -- luacheck: ignore 113
   _G.scale = nil
-  contains(page:match '<section id="blockers".-</section>', "upvalue thread", "coroutine")
+  contains(page:match '<section id="blockers".-</section>', "upvalue proxy", "userdata")
   contains(page:match '<section id="warnings".-</section>', "upvalue config")
   contains(page:match '<section id="globals".-</section>', "<code>scale</code></td><td>read; its value travels")
   contains(page:match '<section id="by_name".-</section>', "cjson")

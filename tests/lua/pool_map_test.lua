@@ -95,10 +95,10 @@ t.test("errors_name_the_item", function()
   each_way(function(run)
     local list = range(900)
     t.raises(function() run(function(x) assert(x ~= 777, "boom") end, list) end, "boom", "in item 777,", "traceback")
-    t.raises(function() run(function(x) return { at = x == 777 and coroutine.create(print) } end, list) end,
+    t.raises(function() run(function(x) return { at = x == 777 and newproxy() } end, list) end,
       "holdall: unsendable:", "result.at", "in item 777,")
     t.same(t.raises(function() run(function(x) return x == 777 and error { code = x } end, list) end), { code = 777 })
-    list[777] = { log = coroutine.create(print) }
+    list[777] = { log = newproxy() }
     t.raises(function() run(type, list) end, "holdall: unsendable:", "item 777.log")
     t.raises(function() run(function() return list end, {}) end, "holdall: unsendable:", "job -> upvalue list")
   end)

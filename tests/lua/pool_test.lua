@@ -54,15 +54,15 @@ end)
 
 t.test("an_error_that_cannot_be_sent_is_described", function()
   local future = pool:submit(function()
-    error(setmetatable({ at = coroutine.create(print) }, { __tostring = function() return "my fault" end }))
+    error(setmetatable({ at = newproxy() }, { __tostring = function() return "my fault" end }))
   end)
   t.raises(function() future:wait() end, "holdall: unsendable:", "error.at", "my fault", "stack traceback:")
 end)
 
 t.test("an_unsendable_job_or_argument_raises_at_once_with_its_path", function()
-  local thread = coroutine.create(print)
-  t.raises(function() pool:submit(function() return thread end) end, "holdall: unsendable:", "job -> upvalue thread")
-  t.raises(function() pool:submit(print, 1, { log = thread }) end, "holdall: unsendable:", "argument 2.log")
+  local proxy = newproxy()
+  t.raises(function() pool:submit(function() return proxy end) end, "holdall: unsendable:", "job -> upvalue proxy")
+  t.raises(function() pool:submit(print, 1, { log = proxy }) end, "holdall: unsendable:", "argument 2.log")
   t.equal(pool:submit(math.abs, -1):wait(), 1)
 end)
 
@@ -76,7 +76,7 @@ t.test("a_pool_or_a_future_is_unsendable_as_a_whole", function()
 end)
 
 t.test("an_unsendable_result_is_the_jobs_error", function()
-  local future = pool:submit(function() return 1, { at = coroutine.create(print) } end)
+  local future = pool:submit(function() return 1, { at = newproxy() } end)
   t.raises(function() future:wait() end, "holdall: unsendable:", "result 2.at")
 end)
 
@@ -179,8 +179,8 @@ end)
 t.test("a_failing_init_is_the_error_of_pool", function()
   local function init(number) assert(number ~= 2, "no disk") end
   t.raises(function() holdall.pool { workers = 3, init = init } end, "no disk", "in init, on worker 2", "traceback")
-  local thread = coroutine.create(print)
-  t.raises(function() holdall.pool { init = function() return thread end } end, "unsendable", "init -> upvalue thread")
+  local proxy = newproxy()
+  t.raises(function() holdall.pool { init = function() return proxy end } end, "unsendable", "init -> upvalue proxy")
 end)
 
 t.test("workers_inherit_the_search_paths", function()
@@ -195,26 +195,26 @@ t.test("workers_inherit_the_search_paths", function()
 end)
 
 t.test("encoding_options_apply_to_jobs", function()
-  local thread = coroutine.create(print)
+  local proxy = newproxy()
   local own = holdall.pool {
     workers = 1,
     globals = "receiver",
     strip = true,
-    replace = function(object) return object == thread and "replaced" or object end,
+    replace = function(object) return object == proxy and "replaced" or object end,
   }
   rawset(_G, "unit", "m")
   t.equal(own:submit(loadstring "return unit"):wait(), nil)
   rawset(_G, "unit", nil)
-  t.equal(own:submit(tostring, thread):wait(), "replaced")
+  t.equal(own:submit(tostring, proxy):wait(), "replaced")
   t.equal(t.raises(function() own:submit(function() error "boom" end):wait() end):find "pool_test", nil)
   own:close()
 end)
 
 t.test("a_hook_may_use_the_pool_whose_job_it_is_encoding", function()
-  local own, thread = nil, coroutine.create(print)
-  local function replace(object) return object == thread and own:submit(math.abs, -5):wait() or object end
+  local own, proxy = nil, newproxy()
+  local function replace(object) return object == proxy and own:submit(math.abs, -5):wait() or object end
   own = holdall.pool { workers = 1, replace = replace }
-  for i = 1, 3 do t.equal(own:submit(math.min, thread, 10 + i):wait(), 5) end
+  for i = 1, 3 do t.equal(own:submit(math.min, proxy, 10 + i):wait(), 5) end
   own:close()
 end)
 

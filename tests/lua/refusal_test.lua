@@ -15,7 +15,7 @@ test("an_unsendable_value_is_named_with_its_shortest_path_and_source_line", func
 end)
 
 test("further_unsendable_values_are_counted", function()
-  harness.contains(refusal { io.tmpfile(), io.tmpfile(), coroutine.create(print) }, "at value[1];", "and 2 more")
+  harness.contains(refusal { io.tmpfile(), io.tmpfile(), newproxy() }, "at value[1];", "and 2 more")
 end)
 
 local Box = {}

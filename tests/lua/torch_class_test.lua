@@ -142,8 +142,8 @@ test_nn("read_gets_the_version_of_the_sender_and_paths_name_the_fields", functio
   holdall.decode(bytes, { trusted = true })
   Norm.__version, Norm.read = version, read
   equal(seen, version)
-  layer.task = coroutine.create(print)
-  raises(function() holdall.encode(nn.Sequential():add(layer)) end, "a coroutine at value.modules[1].task")
+  layer.task = newproxy()
+  raises(function() holdall.encode(nn.Sequential():add(layer)) end, "a userdata at value.modules[1].task")
 end)
 
 test_real("hooks_in_c_get_a_real_file", function()
@@ -162,7 +162,7 @@ test("what_a_hook_takes_out_for_writing_stays_out", function()
     self.parts.log = log
   end
   local lean = new()
-  lean.parts, lean.shared = { log = coroutine.create(print), size = 2 }, {}
+  lean.parts, lean.shared = { log = newproxy(), size = 2 }, {}
   local back = copied { lean, lean.shared }
   same(back[1].parts, { size = 2 })
   equal(back[1].shared, back[2])
@@ -184,7 +184,7 @@ end)
 test("no_field_is_dropped_and_no_error_passes_through_a_hook", function()
   local _, new_plain = class "Plain"
   local plain = new_plain()
-  plain.task = coroutine.create(print)
+  plain.task = newproxy()
   raises(function() holdall.encode(plain) end, "holdall: unsendable:", "value.task")
 
   local Careful, new = class "Careful"

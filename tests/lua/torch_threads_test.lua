@@ -36,21 +36,21 @@ end)
 
 test("a_job_that_is_too_large_or_unsendable_raises_and_leaves_the_pool_usable", function()
   contains(run("{ max_bytes = 1e6 }", [[
-    local ext_resource, task, pool = torch.zeros(1e6), coroutine.create(print), threads.Threads(1)
+    local ext_resource, task, pool = torch.zeros(1e6), newproxy(), threads.Threads(1)
     print(pcall(pool.addjob, pool, function() return ext_resource[1] end))
     print(pcall(pool.addjob, pool, print, nil, 1, { task = task }))
     print(pcall(threads.Threads, 1, function() return task end))
     print(pool:hasjob())
     pool:addjob(function() return "usable" end, print)
     pool:synchronize()]]),
-    "false\tholdall: too_large:", "job -> upvalue ext_resource", "a coroutine at argument 2.task",
+    "false\tholdall: too_large:", "job -> upvalue ext_resource", "a userdata at argument 2.task",
     "job -> upvalue task", "\nfalse\nusable\n")
 end)
 
 test("a_result_or_job_that_cannot_cross_is_the_error_of_that_job", function()
   contains(run("", [[
     local pool = threads.Threads(1)
-    pool:addjob(function() return 1, { task = coroutine.create(print) } end)
+    pool:addjob(function() return 1, { task = newproxy() } end)
     print(pcall(pool.synchronize, pool))
     local marker = {}
     require("holdall").register("only here", marker)
@@ -60,7 +60,7 @@ test("a_result_or_job_that_cannot_cross_is_the_error_of_that_job", function()
     print(pcall(pool.synchronize, pool))
     pool:addjob(function() return "usable" end, print)
     pool:terminate()]]),
-    "[thread 1 callback] holdall: unsendable: a coroutine at result 2.task", "holdall: missing:", "only here",
+    "[thread 1 callback] holdall: unsendable: a userdata at result 2.task", "holdall: missing:", "only here",
     "only there", "usable\n")
 end)
 

@@ -7,6 +7,8 @@
 ---| "string" # of 32 bytes or more
 ---| "tensor"
 ---| "storage"
+---| "coroutine" # or a function from `coroutine.wrap`
+---| "frame" # of a coroutine
 ---| "cdata"
 ---| "object" # built by hooks, or a Torch7 object
 ---| "name" # what goes by name

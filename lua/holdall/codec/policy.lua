@@ -78,4 +78,5 @@ return {
   DEFINE = overlays.define,
   CHECK_OVERLAY = overlays.check,
   CELL = closures.new_cell,
+  CELL_MODEL = closures.new_cell(),
 }

@@ -1,5 +1,6 @@
 -- A few words on what an object is.
 
+local coroutines = require "holdall.graph.coroutines"
 local steps = require "holdall.steps"
 local wording = require "holdall.wording"
 
@@ -115,6 +116,8 @@ function describers.object(paths, node)
   if form == "known table" then return "table" end
   return form == "torch definition" and "class " .. name or name .. ", saved by its hook"
 end
+
+describers.coroutine, describers.frame = coroutines.describe, coroutines.describe
 
 function describers.name(paths, node) return descriptions.name(paths, node) .. ", by name" end
 

@@ -1,6 +1,7 @@
 -- The way from the root of a message to each of its objects, in printable words.
 
 local code = require "holdall.graph.code"
+local coroutines = require "holdall.graph.coroutines"
 local reader = require "holdall.graph.reader"
 local steps = require "holdall.steps"
 local wording = require "holdall.wording"
@@ -83,7 +84,9 @@ function Paths:step(node)
     return steps.key(key), parent
   end
   if step == "upvalue" then return steps.arrow(step, self:variable_name(parent, key)), parent end
-  if step == "global" then return steps.arrow(step, key), parent end
+  if step == "global" or step == "local" then return steps.arrow(step, key), parent end
+  if step == "vararg" then return steps.arrow(step, "#" .. key), parent end
+  if step == "frame" or step == "coroutine" then return steps.arrow(step, step == "frame" and key or nil), parent, true end
   local form = step == "state" and self.graph:form(parent)
   return steps.arrow(step), parent, form == "torch object" or form == "known table"
 end
@@ -142,13 +145,14 @@ function Paths:label(node, ancestor)
   return (label:gsub("^%.", ""):gsub("^ %-> ", ""):gsub("^ ", ""))
 end
 
----The file and line of the nearest function on the path to a node.
+---The file and line of the nearest function or frame on the path to a node.
 ---@param node holdall.Node
 ---@return string?
 function Paths:holder_source(node)
   for _ = 1, math.min(self:depth(node), LONGEST_PATH) do
     node = self.graph:step(node) --[[@as holdall.Node]]
     if self:node(node) == "function" then return self:code(node).source end
+    if self:node(node) == "frame" then return coroutines.source(self, node) end
   end
 end
 

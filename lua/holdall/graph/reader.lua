@@ -4,7 +4,7 @@
 ---@alias holdall.Node integer
 
 ---@alias holdall.Step "item"|"field"|"upvalue"|"global"|"environment"|"metatable"|"key"|"storage"|"class"|"state"
----| "serialized"
+---| "serialized"|"coroutine"|"body"|"frame"|"function"|"handler"|"local"|"vararg"
 
 ---One instruction's use of a variable.
 ---@class holdall.Use
@@ -58,6 +58,8 @@
 ---@field storage fun(self, node: holdall.Node): integer, number, integer
 ---For cdata, a name, a blocker or a built object: the name of its form, its labels, and the node of its class.
 ---@field form fun(self, node: holdall.Node): string, string[], holdall.Node?
+---For a coroutine or a frame: the name of its form, and the count of its items; for a Lua frame, its function and line.
+---@field coroutine fun(self, node: holdall.Node): string, integer, holdall.Node?, integer?
 ---@field prototype fun(self, node: holdall.Node): holdall.Node
 ---A prototype's chunk name, first line, names of upvalues and uses; nothing if its dump cannot be read.
 ---@field code fun(self, prototype: holdall.Node): string?, integer?, string[]?, holdall.Use[]?

@@ -20,6 +20,14 @@ typedef enum graph_step {
     STEP_STORAGE,
     STEP_CLASS,
     STEP_STATE,
+    STEP_COROUTINE, /* from the function that wraps it */
+    STEP_THREAD_GLOBALS,
+    STEP_BODY,
+    STEP_FRAME,    /* label: its place, from 1 for the outermost */
+    STEP_RUNNING,  /* from a frame to its function */
+    STEP_HANDLER,  /* of an xpcall */
+    STEP_LOCAL,    /* label: the slot, from 0 */
+    STEP_VARARG,   /* label: the index, from 1 */
     STEP_PROTOTYPE /* only from the function in which it is written */
 } graph_step;
 
@@ -28,7 +36,7 @@ typedef struct graph_node {
     uint32_t own_bytes;  /* those between them that are no other node's */
     uint32_t first_edge;
     uint32_t detail; /* a table's metatable, a function's prototype, a prototype's count of upvalues, the index of a
-                        view or a storage, or where a built object's state starts */
+                        view or a storage, where a built object's state starts, or a frame's function */
     uint8_t kind;    /* wire_type */
     uint8_t tag;     /* the wire_tag of a form or a mark */
     bool is_shared;  /* more than one edge leads to it */

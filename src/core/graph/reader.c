@@ -1,6 +1,7 @@
 #include "core/graph/graph.h"
 
 #include "core/error.h"
+#include "core/graph/frames.h"
 #include "core/message/factory.h"
 #include "core/tensor/tensor.h"
 
@@ -31,6 +32,7 @@ typedef struct builder {
     frame *top;        /* the last of them */
     buffer cells;      /* uint32_t: the node that each holds, or GRAPH_NONE */
     buffer open_cells; /* uint32_t: the cells of the open functions, so far */
+    frame_checks checks;
     uint32_t views_used, overlay_count;
     holdall_tensor *const *tensors;
     bool is_draft;
@@ -65,7 +67,8 @@ static ALWAYS_INLINE bool append_number(builder *build, buffer *numbers, uint32_
 
 static ALWAYS_INLINE bool check_type(builder *build, place where, wire_type type)
 {
-    if (UNLIKELY(type == TYPE_BLOCKER) && build->is_draft) type = TYPE_NAME;
+    if (UNLIKELY(type == TYPE_BLOCKER) && build->is_draft)
+        type = where.rule == PLACE_RUNNING ? TYPE_FUNCTION : TYPE_NAME;
     return LIKELY(grammar_fits(where.rule, type)) ||
            corrupt(build, type == TYPE_BLOCKER ? "a blocker" : grammar_places[where.rule].fault);
 }
@@ -80,7 +83,8 @@ static ALWAYS_INLINE bool add_edge(builder *build, place where, uint32_t target,
     if (UNLIKELY(build->top->node == GRAPH_NONE)) return true;
 
     graph_node *from = graph_node_at(objects, build->top->node);
-    if (where.step == STEP_METATABLE || where.step == STEP_PROTOTYPE) from->detail = target;
+    if (where.step == STEP_METATABLE || where.step == STEP_PROTOTYPE || where.step == STEP_RUNNING)
+        from->detail = target;
     if (where.step == STEP_PROTOTYPE && !is_new) return true;
     uint32_t number = graph_edge_count(objects);
     graph_edge *edge = number == GRAPH_NONE ? NULL : buffer_extend(&objects->edges, sizeof *edge);
@@ -163,6 +167,7 @@ static ALWAYS_INLINE bool read_reference(builder *build, place where, uint32_t n
     const graph_node *target = graph_node_at(build->objects, *node);
     if (UNLIKELY(is_unborn(target)) && !build->is_draft)
         return corrupt(build, "a reference to what is not yet a value");
+    if (UNLIKELY(target->kind == TYPE_FRAME)) return corrupt(build, "a reference to a frame");
     return check_type(build, where, target->kind) && add_edge(build, where, *node, false);
 }
 
@@ -181,7 +186,8 @@ static bool read_cell(builder *build, place where, uint32_t number)
 {
     if (number >= BUFFER_COUNT(uint32_t, &build->cells)) return corrupt(build, "a reference to no upvalue");
     uint32_t node = BUFFER_ITEMS(uint32_t, &build->cells)[number];
-    return use_cell(build, where, number) && (node == GRAPH_NONE || add_edge(build, where, node, false));
+    return (where.step == STEP_LOCAL || use_cell(build, where, number)) &&
+           (node == GRAPH_NONE || add_edge(build, where, node, false));
 }
 
 static bool read_storage(builder *build, place where, const directory_view *view, uint32_t *node)
@@ -325,6 +331,17 @@ static bool read_leaf(builder *build, place where, const wire_token *form)
            (form->tag != WIRE_PROTOTYPE || build->is_draft || read_dump(build, &labels[1]));
 }
 
+/* While a frame is open, its `key` is where its variables are listed, and its `detail` is the count of its varargs. */
+static bool read_frame(builder *build, place where, const wire_token *form)
+{
+    frame_label label;
+    const char *fault = frame_label_read(&build->reader, form, &label);
+    if (fault) return corrupt(build, fault);
+    if (!open_object(build, where, TYPE_FRAME, form->tag)) return false;
+    build->top->key = (uint32_t)((const uint8_t *)label.variables - build->objects->bytes);
+    return expect_items(build, WIRE_FRAME, form->count - 1, label.vararg_count);
+}
+
 static bool read_form(builder *build, place where, const wire_token *form)
 {
     if (!grammar_knows(WIRE_FORM, form)) return corrupt(build, "a form that cannot stand here");
@@ -332,6 +349,7 @@ static bool read_form(builder *build, place where, const wire_token *form)
     if (!check_type(build, where, type) || !check_size(build, form)) return false;
     if (form->tag == WIRE_METATABLE) return read_table_with_metatable(build, where);
     if (grammar_is_leaf(form->tag)) return read_leaf(build, where, form);
+    if (form->tag == WIRE_FRAME) return read_frame(build, where, form);
     if (form->argument > build->overlay_count) return corrupt(build, "a wrong list of globals");
     build->overlay_count += type == TYPE_GLOBALS && form->argument == build->overlay_count;
     uint32_t first_cell = type == TYPE_FUNCTION ? (uint32_t)BUFFER_COUNT(uint32_t, &build->open_cells) : 0;
@@ -403,10 +421,51 @@ static ALWAYS_INLINE bool read_value(builder *build, place where, wire_kind kind
     }
 }
 
+static bool passes(builder *build, holdall_status status, const char *fault)
+{
+    return status == HOLDALL_OK || (status == HOLDALL_NO_MEMORY ? no_memory(build) : corrupt(build, fault));
+}
+
+/* The place of the next item of a coroutine or a frame. */
+static place next_coroutine_place(builder *build, slot_role *role)
+{
+    frame *top = build->top;
+    uint32_t index = top->next++, start = position(build);
+    if (top->form == WIRE_WRAPPED_COROUTINE) return (place){PLACE_ITEM, STEP_COROUTINE, 0, start};
+    if (top->form == WIRE_PROTECTED_CALL) return (place){PLACE_ITEM, STEP_HANDLER, 0, start};
+    if (top->form != WIRE_FRAME) {
+        graph_step step = index == 0 ? STEP_THREAD_GLOBALS : top->form == WIRE_COROUTINE ? STEP_FRAME : STEP_BODY;
+        return (place){grammar_tags[top->form].items[index > 0], step, index, start};
+    }
+    if (index == 0) return (place){PLACE_RUNNING, STEP_RUNNING, 0, start};
+    if (index <= top->detail) return (place){PLACE_ITEM, STEP_VARARG, index, start};
+    frame_variable variable = ((const frame_variable *)(build->objects->bytes + top->key))[index - 1 - top->detail];
+    *role = variable.role;
+    return (place){*role == SLOT_CAPTURED ? PLACE_UPVALUE : PLACE_ITEM, STEP_LOCAL, variable.slot, start};
+}
+
+static OUT_OF_LINE bool read_coroutine_item(builder *build)
+{
+    slot_role role = SLOT_VALUE;
+    place where = next_coroutine_place(build, &role);
+    uint32_t node = GRAPH_NONE;
+    wire_token token = {0};
+    wire_kind kind = wire_read(&build->reader, &token);
+    if (role == SLOT_COUNTER && kind != WIRE_INTEGER && kind != WIRE_DOUBLE) return corrupt(build, FRAME_WRONG_COUNTER);
+    if (!read_value(build, where, kind, &token, &node)) return false;
+    if (role != SLOT_CAPTURED) return true;
+    bool is_new = kind != WIRE_MARK || token.tag != WIRE_CELL;
+    uint32_t cell = is_new ? (uint32_t)BUFFER_COUNT(uint32_t, &build->cells) : token.argument;
+    return passes(build, frames_claim_cell(&build->checks, cell), FRAME_CELL_TWICE) &&
+           (!is_new || append_number(build, &build->cells, node));
+}
+
 /* Reads one token of the open container. If that opens another, its items come next. */
 static ALWAYS_INLINE bool read_item(builder *build)
 {
     bool is_in_table = build->top->form <= WIRE_RECORD;
+    if (!is_in_table && build->top->form >= WIRE_COROUTINE && build->top->form <= WIRE_PROTECTED_CALL)
+        return read_coroutine_item(build);
     place where = next_place(build);
     uint32_t node = GRAPH_NONE;
     wire_token token = {0};
@@ -429,6 +488,9 @@ static bool read_all(builder *build)
         while (build->top->next < build->top->count)
             if (!read_item(build)) return false;
         if (build->top->node == GRAPH_NONE) break;
+        if (UNLIKELY(build->top->form == WIRE_FRAME) && !build->is_draft &&
+            !passes(build, frames_check(&build->checks, objects, build->top->node), FRAME_MISFIT))
+            return false;
         close_node(build);
     }
     if (build->reader.spare != 0) return corrupt(build, "more bytes follow the value");
@@ -451,6 +513,7 @@ holdall_status graph_read(const message_parts *parts, const directory *contents,
     buffer_free(&build.frames);
     buffer_free(&build.cells);
     buffer_free(&build.open_cells);
+    frames_free(&build.checks);
     return build.status;
 }
 

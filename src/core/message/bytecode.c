@@ -129,7 +129,8 @@ static void read_debug_information(scanner *scan, bytecode_prototype *prototype,
         left -= take_byte(scan) == 0;
     prototype->upvalue_names = (bytecode_text){(const char *)names, (size_t)(scan->at - names)};
     if ((size_t)(scan->at - start) > size) fail(scan, HOLDALL_CORRUPT);
-    take(scan, size - (size_t)(scan->at - start));
+    prototype->lines = (bytecode_text){(const char *)start, (size_t)(names - start)};
+    prototype->locals = take_text(scan, size - (uint32_t)(scan->at - start));
 }
 
 static void read_prototype(scanner *scan)
@@ -214,4 +215,54 @@ const bytecode_constant *bytecode_constant_at(const bytecode *code, const byteco
     if (operand >= prototype->constant_count) return NULL;
     size_t from_the_end = prototype->constant_count - 1 - operand;
     return BUFFER_ITEMS(bytecode_constant, &code->constants) + prototype->first_constant + from_the_end;
+}
+
+static scanner scan_text(bytecode_text text)
+{
+    const uint8_t *start = (const uint8_t *)(text.data ? text.data : "");
+    return (scanner){.at = start, .end = start + text.size};
+}
+
+static bytecode_text take_name(scanner *scan)
+{
+    const char *start = (const char *)scan->at;
+    size_t size = 0;
+    while (take_byte(scan) != 0)
+        size++;
+    return (bytecode_text){start, size};
+}
+
+bytecode_text bytecode_upvalue_name(const bytecode_prototype *prototype, uint32_t index)
+{
+    scanner scan = scan_text(prototype->upvalue_names);
+    for (; index > 0 && scan.status == HOLDALL_OK; index--)
+        take_name(&scan);
+    return take_name(&scan);
+}
+
+/* Each local has a name, or a byte for a hidden one; the distance from the last one's start; and its length. Positions
+ * there count the function's header, which a dump leaves out. */
+bytecode_text bytecode_local_name(const bytecode_prototype *prototype, uint32_t instruction, uint32_t slot)
+{
+    static const char *const hidden[] = {
+        "", "(for index)", "(for limit)", "(for step)", "(for generator)", "(for state)", "(for control)"};
+    scanner scan = scan_text(prototype->locals);
+    uint64_t position = instruction + UINT64_C(1), start = 0;
+    while (scan.status == HOLDALL_OK && scan.at < scan.end && *scan.at != 0) {
+        const char *fixed = *scan.at < sizeof hidden / sizeof *hidden ? hidden[take_byte(&scan)] : NULL;
+        bytecode_text name = fixed ? (bytecode_text){fixed, strlen(fixed)} : take_name(&scan);
+        start += take_number(&scan);
+        uint64_t end = start + take_number(&scan);
+        if (start <= position && position < end && slot-- == 0) return name;
+    }
+    return (bytecode_text){0};
+}
+
+uint32_t bytecode_line(const bytecode_prototype *prototype, uint32_t instruction)
+{
+    if (instruction >= prototype->instruction_count || prototype->lines.size == 0) return 0;
+    size_t width = prototype->lines.size / prototype->instruction_count;
+    uint32_t offset = 0;
+    memcpy(&offset, prototype->lines.data + instruction * width, width);
+    return prototype->first_line + offset;
 }

@@ -27,6 +27,7 @@ typedef struct bytecode_prototype {
     uint32_t constant_count;
     uint32_t first_line;         /* 0 if stripped */
     bytecode_text upvalue_names; /* `upvalue_count` names, each ending in a zero byte; none if stripped */
+    bytecode_text lines, locals; /* the rest of the debug information; likewise */
 } bytecode_prototype;
 
 /* Borrows the dump. A zeroed one is empty and valid. */
@@ -63,6 +64,11 @@ const bytecode_prototype *bytecode_root(const bytecode *code);
 /* The constant that an instruction's operand names; null if there is none. */
 const bytecode_constant *bytecode_constant_at(const bytecode *code, const bytecode_prototype *prototype,
                                               uint32_t operand);
+
+/* These three give an empty text, or 0, where the dump does not say. Upvalues and instructions count from 0. */
+bytecode_text bytecode_upvalue_name(const bytecode_prototype *prototype, uint32_t index);
+bytecode_text bytecode_local_name(const bytecode_prototype *prototype, uint32_t instruction, uint32_t slot);
+uint32_t bytecode_line(const bytecode_prototype *prototype, uint32_t instruction);
 
 /* From the low byte up: the opcode, A, then D, which may be split into C and B. */
 static inline uint32_t bytecode_instruction(const bytecode_prototype *prototype, uint32_t index)

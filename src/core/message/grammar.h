@@ -13,6 +13,8 @@ typedef enum wire_type {
     TYPE_STRING,
     TYPE_TENSOR,
     TYPE_STORAGE,
+    TYPE_COROUTINE, /* or the function that coroutine.wrap made of one */
+    TYPE_FRAME,
     TYPE_CDATA,
     TYPE_BUILT, /* by the receiver's hooks; like the next, it may turn out to be of any type */
     TYPE_NAME,
@@ -45,12 +47,16 @@ typedef enum wire_place {
     PLACE_GLOBAL,
     PLACE_CLASS,
     PLACE_CLASS_NAME,
-    PLACE_DEFINITION
+    PLACE_DEFINITION,
+    PLACE_THREAD_GLOBALS,
+    PLACE_FRAME,
+    PLACE_FRAME_LABEL,
+    PLACE_RUNNING
 } wire_place;
 
 typedef enum wire_argument {
     ARGUMENT_NONE,   /* it is 0 */
-    ARGUMENT_NUMBER, /* of an object, a cell, a view, a shape or an overlay, which the reader counts */
+    ARGUMENT_NUMBER, /* of an object, a cell, a view, a shape, an overlay or an instruction */
     ARGUMENT_ITEMS,  /* so many items come first, then pairs */
     ARGUMENT_KEYS    /* so many keys come first, then their values */
 } wire_argument;
@@ -104,6 +110,14 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
                        .danger = "a function", .wrong_size = "a function of the wrong size"},
     [WIRE_GLOBALS] = {"globals", TYPE_GLOBALS, ARGUMENT_NUMBER, ITEMS(0, UINT32_MAX, PLACE_NAME, PLACE_GLOBAL),
                       .wrong_size = "a wrong list of globals"},
+    [WIRE_COROUTINE] = {"coroutine", TYPE_COROUTINE, ITEMS(1, UINT32_MAX, PLACE_THREAD_GLOBALS, PLACE_FRAME, PLACE_FRAME),
+                        .danger = "a coroutine"},
+    [WIRE_IDLE_COROUTINE] = {"idle coroutine", TYPE_COROUTINE, ITEMS(1, 2, PLACE_THREAD_GLOBALS, PLACE_ITEM),
+                            .danger = "a coroutine"},
+    [WIRE_WRAPPED_COROUTINE] = {"wrapped coroutine", TYPE_COROUTINE, ITEMS(1, 1, PLACE_ITEM), .danger = "a coroutine"},
+    [WIRE_FRAME] = {"frame", TYPE_FRAME, ARGUMENT_NUMBER,
+                    ITEMS(2, UINT32_MAX, PLACE_FRAME_LABEL, PLACE_RUNNING, PLACE_ITEM)},
+    [WIRE_PROTECTED_CALL] = {"protected call", TYPE_FRAME, ITEMS(0, 1, PLACE_ITEM)},
 
     [WIRE_PROTOTYPE] = {"prototype", TYPE_PROTOTYPE, LABELS(2, 2), .wrong_size = "a function without a prototype"},
     [WIRE_REGISTERED] = {"registered", TYPE_NAME, LABELS(1, 1), .is_data = true},
@@ -133,7 +147,9 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
 
 #define ONLY(type) (1U << TYPE_##type)
 #define ANY_TABLE (ONLY(TABLE) | ONLY(BUILT) | ONLY(NAME))
-#define ANY_KEY (ANY_TABLE | ONLY(FUNCTION) | ONLY(STRING) | ONLY(TENSOR) | ONLY(STORAGE) | ONLY(CDATA) | ONLY(SCALAR))
+#define ANY_KEY                                                                                                        \
+    (ANY_TABLE | ONLY(FUNCTION) | ONLY(STRING) | ONLY(TENSOR) | ONLY(STORAGE) | ONLY(CDATA) | ONLY(SCALAR) |           \
+     ONLY(COROUTINE))
 #define ANY_VALUE (ANY_KEY | ONLY(NAN))
 
 static const place_rule grammar_places[] = {
@@ -150,6 +166,9 @@ static const place_rule grammar_places[] = {
     [PLACE_CLASS] = {ANY_TABLE, "a class that is no table"},
     [PLACE_CLASS_NAME] = {ONLY(STRING), "a class that is not a name"},
     [PLACE_DEFINITION] = {ANY_TABLE, "a definition that is no table"},
+    [PLACE_THREAD_GLOBALS] = {ANY_TABLE | ONLY(NIL), "an environment that is no table"},
+    [PLACE_FRAME] = {ONLY(FRAME), "a coroutine's item that is no frame"},
+    [PLACE_RUNNING] = {ONLY(FUNCTION), "a frame without a function of its own"},
 };
 
 static ALWAYS_INLINE bool grammar_fits(wire_place place, wire_type type)

@@ -38,6 +38,11 @@ typedef enum wire_tag {
     WIRE_METATABLE = 19,
     WIRE_FUNCTION = 20,
     WIRE_GLOBALS = 21,
+    WIRE_COROUTINE = 22,
+    WIRE_IDLE_COROUTINE = 23,
+    WIRE_WRAPPED_COROUTINE = 24,
+    WIRE_FRAME = 25,
+    WIRE_PROTECTED_CALL = 26,
 
     /* Leaves: every item is a label, of type bin. */
     WIRE_PROTOTYPE = 32,

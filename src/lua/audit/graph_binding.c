@@ -9,8 +9,8 @@
 #include "lua/tensor/pressure.h"
 
 /* In the order of wire_type. */
-static const char *const kind_names[] = {"table",  "function", "string",  "tensor",    "storage", "cdata",
-                                         "object", "name",     "blocker", "prototype", "globals", NULL};
+static const char *const kind_names[] = {"table", "function", "string", "tensor",  "storage",   "coroutine", "frame",
+                                         "cdata", "object",   "name",   "blocker", "prototype", "globals",   NULL};
 
 static int free_graph(lua_State *L)
 {

@@ -3,6 +3,7 @@
 
 #include "core/checksum.h"
 #include "core/collections/identity_map.h"
+#include "core/graph/frames.h"
 #include "core/graph/graph_content.h"
 #include "core/message/variable_uses.h"
 #include "lua/bindings.h"
@@ -55,6 +56,14 @@ static int last_step(lua_State *L)
                                         [STEP_STORAGE] = "storage",
                                         [STEP_CLASS] = "class",
                                         [STEP_STATE] = "state",
+                                        [STEP_COROUTINE] = "coroutine",
+                                        [STEP_THREAD_GLOBALS] = "environment",
+                                        [STEP_BODY] = "body",
+                                        [STEP_FRAME] = "frame",
+                                        [STEP_RUNNING] = "function",
+                                        [STEP_HANDLER] = "handler",
+                                        [STEP_LOCAL] = "local",
+                                        [STEP_VARARG] = "vararg",
                                         [STEP_PROTOTYPE] = "prototype"};
     const survey *facts = graph_object_check(L);
     const route *way = &facts->routes[graph_object_check_node(L, facts, 2)];
@@ -64,6 +73,14 @@ static int last_step(lua_State *L)
     if (way->edge == GRAPH_NONE) return 3;
     const graph_edge *edge = graph_edge_at(&facts->objects, way->edge);
     lua_pushstring(L, names[edge->step]);
+    if (edge->step == STEP_LOCAL) {
+        bytecode_text name = frames_local_name(&facts->objects, edge->from, edge->label);
+        if (name.size > 0)
+            push_text(L, name.data, name.size);
+        else
+            lua_pushnumber(L, edge->label + 1);
+        return 5;
+    }
     if (edge->step != STEP_FIELD && edge->step != STEP_GLOBAL) {
         lua_pushnumber(L, edge->label);
         return 5;
@@ -230,6 +247,19 @@ static int form_facts(lua_State *L)
     return 2;
 }
 
+static int coroutine_facts_of(lua_State *L)
+{
+    uint32_t node;
+    const graph *objects = &check_kind(L, TYPE_COROUTINE, TYPE_FRAME, &node)->objects;
+    const graph_node *object = graph_node_at(objects, node);
+    lua_pushstring(L, grammar_tags[object->tag].name);
+    lua_pushnumber(L, graph_value_at(objects, object->start).token.count);
+    if (object->tag != WIRE_FRAME || graph_node_at(objects, object->detail)->kind != TYPE_FUNCTION) return 2;
+    lua_pushnumber(L, object->detail);
+    lua_pushnumber(L, frames_line(objects, node));
+    return 4;
+}
+
 static int prototype_of(lua_State *L)
 {
     uint32_t node;
@@ -309,4 +339,4 @@ const luaL_Reg graph_content_methods[] = {{"step", last_step},      {"table", ta
                                           {"view", view_facts},     {"field_names", field_names},
                                           {"tensor", tensor_facts}, {"storage", storage_facts},
                                           {"form", form_facts},     {"prototype", prototype_of},
-                                          {"code", code_facts},     {NULL, NULL}};
+                                          {"code", code_facts},     {"coroutine", coroutine_facts_of}, {NULL, NULL}};

@@ -84,7 +84,7 @@ static int decode(lua_State *L, void *context)
 #define FOR_EACH_BUFFER(d, action)                                                                                     \
     (action(&(d)->frames), action(&(d)->objects), action(&(d)->shapes), action(&(d)->shape_keys),                      \
      action(&(d)->shape_places), action(&(d)->prototypes), action(&(d)->cells), action(&(d)->overlays),                \
-     action(&(d)->made))
+     action(&(d)->made), action(&(d)->cell_sharers), action(&(d)->revivals))
 
 static void dispose_of_decoder(void *scratch)
 {

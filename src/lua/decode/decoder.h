@@ -43,6 +43,7 @@ typedef enum frame_kind {
     FRAME_ENVIRONMENT, /* nothing */
     FRAME_UPVALUE,     /* the upvalue's slot */
     FRAME_GLOBAL,      /* the global's name */
+    FRAME_COROUTINE,   /* nothing: coroutines.c keeps its own account */
     FRAME_CLASS,       /* the object's number */
     FRAME_STATE        /* the object's number */
 } frame_kind;
@@ -73,6 +74,13 @@ typedef struct known_cdata {
     uint16_t float_ends[MOST_KNOWN_FLOATS]; /* the offsets of their highest bytes */
 } known_cdata;
 
+/* A cell is known by the first function that has it. The others are listed too, as a frame may yet claim it. */
+typedef struct decoder_cell {
+    word function;
+    int slot;
+    uint32_t latest_sharer; /* an index into `cell_sharers`, plus one; there it leads to the sharer before */
+} decoder_cell;
+
 typedef struct decoder {
     heap heap;
     codec_state *state;
@@ -95,7 +103,8 @@ typedef struct decoder {
     buffer objects; /* words, by object number */
     buffer shapes, shape_keys;
     buffer shape_places; /* a vm_place for each key, which is a guess until its shape has had a record */
-    buffer prototypes, cells;
+    buffer prototypes, cells, cell_sharers;
+    buffer revivals; /* of the open coroutines */
     buffer overlays; /* words */
     buffer made;     /* words: what the policy has made */
 } decoder;
@@ -110,6 +119,8 @@ word decoder_open_function(decoder *d, const wire_token *form);
 word decoder_start_function(decoder *d);
 word decoder_continue_function(decoder *d, word value);
 word decoder_continue_globals(decoder *d, word value);
+word decoder_open_coroutine(decoder *d, const wire_token *form);
+word decoder_continue_coroutine(decoder *d, word value);
 word decoder_open_hooked(decoder *d, const wire_token *form);
 word decoder_continue_hooked(decoder *d, word value);
 word decoder_read_leaf(decoder *d, const wire_token *form);
@@ -176,6 +187,17 @@ static inline size_t decoder_add_object(decoder *d, word object)
 {
     *(word *)decoder_extend(d, &d->objects, sizeof object) = decoder_keep(d, object);
     return BUFFER_COUNT(word, &d->objects) - 1;
+}
+
+static inline void decoder_add_cell(decoder *d, word function, int slot)
+{
+    *(decoder_cell *)decoder_extend(d, &d->cells, sizeof(decoder_cell)) = (decoder_cell){function, slot, 0};
+}
+
+static inline decoder_cell decoder_cell_at(const decoder *d, uint32_t number)
+{
+    if (number >= BUFFER_COUNT(decoder_cell, &d->cells)) decoder_corrupt(d, "a reference to no upvalue");
+    return BUFFER_ITEMS(decoder_cell, &d->cells)[number];
 }
 
 /* Returns false for a token that is no number of the format's. */

@@ -16,12 +16,6 @@ enum {
     FACTORY_MODEL
 };
 
-/* A cell is known by the first function that has it. */
-typedef struct cell {
-    word function;
-    int slot;
-} cell;
-
 /* Reads the next token only if it has this tag, which may stand at this place. */
 static ALWAYS_INLINE bool accept(decoder *d, wire_tag tag, wire_place place, wire_token *token)
 {
@@ -100,8 +94,10 @@ static OUT_OF_LINE word make_closure_by_api(decoder *d, decoder_prototype code)
 
 static void join_earlier_cell(decoder *d, word function, int slot, uint32_t number)
 {
-    if (number >= BUFFER_COUNT(cell, &d->cells)) decoder_corrupt(d, "a reference to no upvalue");
-    cell earlier = BUFFER_ITEMS(cell, &d->cells)[number];
+    decoder_cell earlier = decoder_cell_at(d, number), sharer = {function, slot, earlier.latest_sharer};
+    *(decoder_cell *)decoder_extend(d, &d->cell_sharers, sizeof sharer) = sharer;
+    BUFFER_ITEMS(decoder_cell, &d->cells)
+    [number].latest_sharer = (uint32_t)BUFFER_COUNT(decoder_cell, &d->cell_sharers);
     word identity = heap_cell(&d->heap, earlier.function, earlier.slot);
     for (int other = 1; other < slot; other++)
         if (heap_cell(&d->heap, function, other) == identity)
@@ -149,7 +145,7 @@ static bool find_open_upvalue(decoder *d, frame *function)
             continue;
         }
         decoder_charge(d, CELL_COST);
-        *(cell *)decoder_extend(d, &d->cells, sizeof(cell)) = (cell){function->target, slot};
+        decoder_add_cell(d, function->target, slot);
         if (UNLIKELY(kind == WIRE_FORM && token.tag == WIRE_LOCAL)) {
             d->reader = ahead;
             join_local(d, function->target, slot, &token);

@@ -238,6 +238,7 @@ static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
     }
     decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
     if (form->tag == WIRE_SHAPE) return open_shape(d, form);
+    if (grammar_tags[form->tag].type == TYPE_COROUTINE) return decoder_open_coroutine(d, form);
     return grammar_is_leaf(form->tag) ? decoder_read_leaf(d, form) : decoder_open_hooked(d, form);
 }
 
@@ -362,6 +363,7 @@ static OUT_OF_LINE word fill_other(decoder *d, frame *top, word value)
     case FRAME_ENVIRONMENT:
     case FRAME_UPVALUE: return decoder_continue_function(d, value);
     case FRAME_GLOBAL: return decoder_continue_globals(d, value);
+    case FRAME_COROUTINE: return decoder_continue_coroutine(d, value);
     default: return decoder_continue_hooked(d, value);
     }
 }

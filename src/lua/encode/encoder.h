@@ -28,7 +28,8 @@ typedef enum encoder_note {
     NOTE_MARK,    /* write this mark */
     NOTE_CLASS,   /* write a reference to this object */
     NOTE_HOOKED_END,
-    NOTE_JOB_END /* write what the policy has yet to say of a job's globals */
+    NOTE_COROUTINE, /* write a piece of one */
+    NOTE_JOB_END    /* write what the policy has yet to say of a job's globals */
 } encoder_note;
 
 #define ENCODER_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
@@ -92,6 +93,7 @@ typedef struct encoder {
     identity_map shape_numbers; /* by the hash of their keys, and by that of a hash part's layout */
     buffer shapes, shape_keys;
     buffer prototypes;
+    buffer frame_starts; /* of the coroutines' frames on the work stack */
     buffer tensors; /* holdall_tensor pointers, retained */
     buffer notable; /* uint32_t: the objects that are no plain table, string or tensor of ours */
     known_class classes[KNOWN_CLASSES];
@@ -126,6 +128,16 @@ void encoder_end_job(encoder *e);
 /* Writes a Lua function by value. */
 void encoder_write_function(encoder *e, word function);
 void encoder_write_upvalue(encoder *e, word function, int slot);
+
+/* Whether an object is a coroutine, or a function from coroutine.wrap, and this VM's can be read. */
+bool encoder_takes_coroutine(encoder *e, word object);
+
+/* Writes such an object by value, or a blocker. The policy must be loaded. */
+void encoder_write_coroutine(encoder *e, word object);
+void encoder_continue_coroutine(encoder *e, uint32_t argument);
+
+/* Whether a Lua function would go by name. The names must be current. */
+bool encoder_names_function(encoder *e, word function);
 
 void encoder_write_label(encoder *e, const char *bytes, size_t size);
 void encoder_write_blocker(encoder *e, word object, const char *what, const char *advice);

@@ -166,21 +166,40 @@ static void learn_ctype(encoder *e, word cdata, size_t start)
     e->progress.known_ctypes |= 1U << id % KNOWN_CTYPES;
 }
 
-/* Returns false if the policy leaves the object to go by value. */
-static bool write_described(encoder *e, word object, wire_place place)
+/* Pushes the policy's answer, and returns the index below it. */
+static int push_description(encoder *e, word object, wire_place place)
 {
     lua_State *L = e->heap.L;
     encoder_prepare_call(e, object);
-    int top = lua_gettop(L), first = top + 2;
+    int top = lua_gettop(L);
     codec_state_push(L, e->state, POLICY_DESCRIBE);
     encoder_push_session(e);
     heap_push(&e->heap, object);
     lua_pushboolean(L, place == PLACE_METATABLE);
     lua_pushboolean(L, e->objects.size == 0);
     lua_call(L, 4, LUA_MULTRET);
+    return top;
+}
+
+bool encoder_names_function(encoder *e, word function)
+{
+    if (!may_have_name(e, function)) return false;
+    int top = push_description(e, function, PLACE_ITEM);
+    bool has_name = !lua_isnoneornil(e->heap.L, top + 1);
+    lua_settop(e->heap.L, top);
+    return has_name;
+}
+
+/* Returns false if the policy leaves the object to go by value. */
+static bool write_described(encoder *e, word object, wire_place place)
+{
+    lua_State *L = e->heap.L;
+    int top = push_description(e, object, place), first = top + 2;
     bool is_described = lua_gettop(L) > top && !lua_isnil(L, top + 1);
     wire_tag tag = is_described ? (wire_tag)lua_tointeger(L, top + 1) : WIRE_REFERENCE;
-    if (tag == WIRE_BLOCKER && is_receivers_global(e, object, place)) {
+    if (tag == WIRE_BLOCKER && encoder_takes_coroutine(e, object)) {
+        is_described = false; /* it has neither a name nor hooks */
+    } else if (tag == WIRE_BLOCKER && is_receivers_global(e, object, place)) {
         encoder_write_mark(e, WIRE_RECEIVERS_GLOBAL, 0);
     } else if (tag == WIRE_BLOCKER) {
         encoder_write_blocker(e, object, luaL_checkstring(L, first), luaL_checkstring(L, first + 1));
@@ -299,6 +318,22 @@ static bool is_null(encoder *e, word light_userdata)
     return is_zero;
 }
 
+/* A program can give all coroutines one metatable, and register that with hooks. */
+static bool may_have_hooks(encoder *e, word object)
+{
+    heap_push(&e->heap, object);
+    int found = lua_getmetatable(e->heap.L, -1);
+    heap_drop(&e->heap, 1 + found);
+    return found;
+}
+
+static void write_coroutine(encoder *e, word object, wire_place place)
+{
+    if (!e->progress.names_are_current) update_names(e, object, WORD_NIL);
+    bool may_be_described = may_have_name(e, object) || may_have_hooks(e, object);
+    if (!may_be_described || !write_described(e, object, place)) encoder_write_coroutine(e, object);
+}
+
 void encoder_write_special(encoder *e, word object, wire_place place)
 {
     if (word_is(object, KIND_PROTOTYPE)) {
@@ -307,6 +342,10 @@ void encoder_write_special(encoder *e, word object, wire_place place)
     }
     if (word_is(object, KIND_LIGHT_USERDATA) && is_null(e, object)) {
         encoder_write_mark(e, WIRE_NULL, 0);
+        return;
+    }
+    if (!heap_is_lua_function(&e->heap, object) && encoder_takes_coroutine(e, object)) {
+        write_coroutine(e, object, place);
         return;
     }
     holdall_tensor *tensor = NULL;

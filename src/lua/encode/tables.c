@@ -397,6 +397,7 @@ static void follow_note(encoder *e, word note)
     case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
     case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
     case NOTE_CLASS: encoder_write_reference(e, argument); break;
+    case NOTE_COROUTINE: encoder_continue_coroutine(e, argument); break;
     case NOTE_JOB_END: encoder_end_job(e); break;
     case NOTE_HOOKED_END:
         e->progress.open_hooked--;

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lua/state/coroutine_state.h"
 #include "lua/state/huge_blocks.h"
 #include "lua/state/key_cache.h"
 #include "lua/vm/heap.h"
@@ -16,7 +17,7 @@
     X(GLOBAL_TABLE) X(LOADED) X(NAMED) X(REGISTERED) X(HOOKED) X(OVERLAYS) \
     X(PROTOTYPES) X(STRIPPED_PROTOTYPES) X(FACTORIES) X(REFRESH) X(DESCRIBE) X(REPLACE) \
     X(PROTOTYPE) X(GLOBALS) X(REFUSE) X(FACTORY) X(LEAF) X(TENSOR) \
-    X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL) \
+    X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL) X(CELL_MODEL) \
     X(SIDE_TABLES) X(CALL_KEY) X(INDEX_KEY) X(LOCAL) X(END_JOB) X(KEEP_SERVICES) X(FALLBACKS) \
     X(TYPENAME_KEY) X(METATABLE_KEY) X(NAMES) X(VALUES) X(PLAIN_CTYPES)
 // clang-format on
@@ -55,6 +56,7 @@ struct codec_state {
     codec_spare spare_encoder, spare_decoder;
     huge_blocks huge_blocks;
     key_cache keys;
+    coroutine_state coroutines;
     uint64_t named_tables[TABLE_FILTER_BITS / 64]; /* a bit for each, by its address */
     int nesting;                                   /* tasks that have not ended */
     codec_task task;

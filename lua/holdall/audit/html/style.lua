@@ -97,6 +97,7 @@ td.share { background: linear-gradient(to left, var(--line) var(--share), transp
 [data-kind] { --hue: 300; }
 [data-kind="table"] { --hue: 215; }
 [data-kind="function"] { --hue: 262; }
+[data-kind="coroutine"], [data-kind="frame"] { --hue: 280; }
 [data-kind="tensor"] { --hue: 38; }
 [data-kind="storage"] { --hue: 22; }
 [data-kind="string"] { --hue: 145; }

@@ -1,0 +1,312 @@
+-- Coroutines that are copied, and then go on.
+
+local ffi = require "ffi"
+local harness = require "harness"
+local holdall = require "holdall"
+local transit = require "transit"
+
+local contains, equal, raises, same = harness.contains, harness.equal, harness.raises, harness.same
+local create, resume, status, wrap, yield = coroutine.create, coroutine.resume, coroutine.status, coroutine.wrap,
+  coroutine.yield
+
+local function test(name, body)
+  harness.test(name, function()
+    if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+    body()
+  end)
+end
+
+local function copy(value, options) return holdall.decode(holdall.encode(value, options), { trusted = true }) end
+
+local function suspended(body, steps, ...)
+  local co = create(body)
+  for _ = 1, steps or 1 do assert(resume(co, ...)) end
+  return co
+end
+
+-- The first value of each step that is left.
+local function rest(co)
+  local seen = {}
+  while status(co) ~= "dead" do
+    collectgarbage()
+    seen[#seen + 1] = tostring((select(2, resume(co, 1))))
+  end
+  return table.concat(seen, " ")
+end
+
+local function goes_on(expected, co)
+  equal(rest(copy(copy(co))), expected, "the copy")
+  equal(rest(co), expected, "the original")
+end
+
+test("one_that_is_new_or_dead_arrives_so", function()
+  goes_on("a b", create(function() yield "a" return "b" end))
+  goes_on("1", create(math.abs))
+  equal(status(copy(suspended(function() end))), "dead")
+  local failed = create(error)
+  resume(failed)
+  same({ resume(copy(failed)) }, { false, "cannot resume dead coroutine" })
+end)
+
+test("one_without_a_frame_still_waits_for_its_results", function()
+  goes_on("1", suspended(yield))
+  goes_on("1", suspended(function() return yield() end))
+  goes_on("true", suspended(pcall, 1, yield))
+end)
+
+test("loops_recursion_and_varargs_go_on", function()
+  goes_on("4 5 end", suspended(function() for i = 1, 5 do yield(i) end return "end" end, 3))
+  local function walk(n) if n > 0 then walk(n - 1) yield(n) walk(n - 1) end end
+  goes_on("3 1 2 1 nil", suspended(function() walk(3) end, 3))
+  goes_on("nil d 3", suspended(function(_, ...)
+    for i = 1, 3 do yield((select(i, ...))) end
+    return select("#", ...)
+  end, 1, "a", "b", nil, "d"))
+  local function down(n) return n == 0 and yield() or 1 + down(n - 1) end
+  goes_on("5001", suspended(down, 1, 5000))
+end)
+
+test("errors_reach_the_pcall_and_the_handler_that_were_waiting", function()
+  local function fail() error(yield() .. " lost", 0) end
+  goes_on("1 lost", suspended(function() return select(2, pcall(fail)) end))
+  goes_on("1 LOST", suspended(function() return select(2, xpcall(fail, string.upper)) end))
+  local traced = copy(suspended(function() return select(2, xpcall(fail, debug.traceback)) end))
+  contains(rest(traced), "1 lost", "coroutine_test.lua:")
+end)
+
+test("metamethods_of_userdata_cdata_and_environments_go_on", function()
+  local proxy, Cell = newproxy(true), ffi.metatype("struct { int n; }", { __index = yield, __add = yield, __eq = yield })
+  getmetatable(proxy).__len = function() return yield() + 4 end
+  local cell, sandbox = Cell(), setmetatable({}, { __index = function() return yield() end, __newindex = yield })
+  goes_on("6", suspended(function(object) return #object + 1 end, 1, proxy))
+  goes_on("2", suspended(function(object) return object.other + 1 end, 1, cell))
+  goes_on("2", suspended(function(object) return object + 5 + 1 end, 1, cell))
+  goes_on("same", suspended(function(object) return object == 5 and "same" end, 1, cell))
+  goes_on("nil 2", suspended(setfenv(loadstring "answer = 1 return question + 1", sandbox)))
+end)
+
+test("a_hot_loop_goes_on_from_its_stitched_trace", function()
+  goes_on("499500 500500 nil", suspended(function()
+    local sum = 0
+    for i = 1, 1000 do sum = sum + i yield(sum) end
+  end, 998))
+end)
+
+local function keys_in_order(co)
+  local names = {}
+  while true do
+    local _, name = assert(resume(co))
+    if not name then return names end
+    names[#names + 1] = name
+  end
+end
+
+test("a_loop_over_pairs_gives_the_keys_that_remained_in_their_order", function()
+  local items = { "one", "two", [0] = "zero", [0.5] = "half", [true] = "true" }
+  for i = 1, 300 do items[{}], items["key" .. i] = "object " .. i, "string " .. i end
+  local function hidden(t) return next, t end
+  for _, body in ipairs {
+    function() for _, name in pairs(items) do yield(name) end end,
+    function() for _, name in hidden(items) do yield(name) end end,
+  } do
+    for _, steps in ipairs { 1, 2, 300, 605 } do
+      local co = suspended(body, steps)
+      local first, second = copy(co), copy(copy(co))
+      local expected = keys_in_order(co)
+      equal(#expected, 605 - steps)
+      same(keys_in_order(first), expected)
+      same(keys_in_order(second), expected)
+    end
+  end
+end)
+
+test("a_loop_over_pairs_sees_what_changes_after_the_copy", function()
+  local items = { 1, 2, 3, 4 }
+  local both = copy { items, suspended(function() for _, item in pairs(items) do yield(item) end end) }
+  both[1][2], both[1][3] = nil, "new"
+  equal(rest(both[2]), "new 4 nil")
+end)
+
+test("a_loop_goes_on_where_the_receiver_has_compiled_it", function()
+  local function total(items, pauses)
+    local sum = 0
+    for _, item in pairs(items) do sum = sum + (pauses and yield() or 1) * item end
+    return sum
+  end
+  local items, arrived = {}, copy(total)
+  for i = 1, 100 do items[{}] = i end
+  for _ = 1, 20 do equal(arrived(items), 5050) end
+  equal(rest(copy(suspended(function() return total(items, true) end, 98, 1))), "nil nil 5050")
+  equal(arrived(items), 5050)
+end)
+
+test("closures_share_a_frames_variable_whichever_is_written_first", function()
+  for _, order in ipairs { { 1, 2, 3 }, { 2, 3, 1 }, { 1, 3, 2 } } do
+    local add, get
+    local co = suspended(function()
+      local n = 1
+      add, get = function() n = n + 5 end, function() return n end
+      yield()
+      n = n * 10
+      yield()
+      return n
+    end)
+    local list = copy { [order[1]] = add, [order[2]] = get, [order[3]] = co }
+    local its_add, its_get, its_co = list[order[1]], list[order[2]], list[order[3]]
+    its_add()
+    resume(its_co)
+    equal(its_get(), 60)
+    its_add()
+    equal(rest(its_co), "65")
+    its_add()
+    same({ its_get(), get() }, { 70, 1 })
+  end
+end)
+
+test("a_variable_may_hold_the_closure_and_the_coroutine_that_have_it", function()
+  local get
+  suspended(function()
+    local own = { co = coroutine.running() }
+    get = function() return own end
+    own.get = get
+    yield()
+    own = "changed"
+  end)
+  local its_get = copy(get)
+  equal(its_get().get, its_get)
+  resume(its_get().co)
+  equal(its_get(), "changed")
+end)
+
+test("a_variable_outlives_a_copy_that_is_collected", function()
+  local count
+  local co = suspended(function() local n = { 1 } count = function() n = { n[1] + 1 } return n[1] end yield() end)
+  local its_count = copy({ co, count })[2]
+  for expected = 2, 5 do collectgarbage() equal(its_count(), expected) end
+end)
+
+test("coroutines_that_hold_each_other_stay_a_pair", function()
+  local function body(other) yield() yield(other) end
+  local first, second = create(body), create(body)
+  resume(first, second)
+  resume(second, first)
+  local one = copy(first)
+  equal(select(2, resume(select(2, resume(one)))), one)
+  local draw
+  draw = wrap(function() while true do yield(draw) end end)
+  draw()
+  local its_draw = copy(draw)
+  equal(its_draw(), its_draw)
+end)
+
+test("a_wrapped_one_travels_in_jobs_results_globals_and_files", function()
+  local draw = wrap(function() for i = 1, 9 do yield(i * i) end error("spent", 0) end)
+  draw()
+  local pool = holdall.pool { workers = 1 }
+  local sum, returned = pool:submit(function() return draw() + draw(), draw end):wait()
+  pool:close()
+  same({ sum, returned(), draw() }, { 13, 16, 4 })
+  local path = harness.temporary_path()
+  holdall.save(path, draw)
+  local loaded = holdall.load(path, { trusted = true })
+  for i = 3, 9 do equal(loaded(), i * i) end
+  raises(loaded, "spent")
+  transit.check("draw = coroutine.wrap(function() coroutine.yield(1) return 2 end) draw() return function() return draw() end",
+    "equal(receive()(), 2)")
+end)
+
+test("its_own_globals_travel", function()
+  local co = suspended(function() yield() return getfenv(0).answer end)
+  goes_on("42", debug.setfenv(co, { answer = 42 }))
+end)
+
+test("what_is_never_read_again_does_not_travel", function()
+  local co = suspended(function(file, ...)
+    local bulk = ("x"):rep(1e5) .. select("#", ...)
+    file:write(#bulk)
+    local size = yield(file)
+    bulk = size + 1
+    return bulk
+  end, 1, io.tmpfile(), io.tmpfile())
+  harness.at_most(#holdall.encode(co), 1000)
+  goes_on("2", co)
+end)
+
+test("a_frame_keeps_its_code_while_its_calls_find_the_updated_module", function()
+  local source = "local quest = {} function quest.reward() return %d end "
+    .. "function quest.run() %s coroutine.yield() return '%s', quest.reward(), quest.run end return quest"
+  for _, options in ipairs { "nil", "{ code = 'receiver' }" } do
+    transit.check(transit.modules { quest = source:format(1, "", "old") } .. [[local quest = require "quest"
+      local co = coroutine.create(quest.run) coroutine.resume(co) return { quest.run, co, quest.run }, ]] .. options,
+      transit.modules { quest = source:format(2, "print(1, 2, 3)", "new") } .. [[local value, run = receive(), require("quest").run
+      harness.same({ coroutine.resume(value[2]) }, { true, "old", 2, run }) equal(value[1], run) equal(value[3], run)]])
+  end
+end)
+
+test("a_registered_one_goes_by_name", function()
+  local co = create(print)
+  holdall.register("coroutine_test.scheduler", co)
+  equal(holdall.decode(holdall.encode(co)), co)
+end)
+
+test("hooks_may_resume_it_and_run_the_collector", function()
+  local Meddler, co = {}, nil
+  holdall.register("coroutine_test.Meddler", Meddler, {
+    save = function() rest(co) return wrap(function() return 7 end) end,
+    restore = function(draw) collectgarbage() return draw() end,
+  })
+  local function down(n, first)
+    local text = { "level " .. n }
+    local function get() return text[1] end
+    return (n == 0 and yield() or down(n - 1, first)) .. get() .. (type(first) == "number" and first or "")
+  end
+  co = suspended(down, 1, 40, setmetatable({}, Meddler))
+  contains(rest(copy(co)), "1level 07level 17", "level 407")
+end)
+
+test("what_cannot_be_rebuilt_is_refused_with_its_path", function()
+  wrap(function()
+    local outer = coroutine.running()
+    raises(function() holdall.encode { me = outer } end, "holdall: unsendable: a running coroutine at value.me;")
+    wrap(raises)(function() holdall.encode { outer } end, "a running coroutine at value[1];")
+  end)()
+  local by_hand = suspended(function(t)
+    local key = next(t)
+    while key do yield(key) key = next(t, key) end
+  end, 1, { a = 1, b = 2 })
+  raises(function() holdall.encode { job = by_hand } end, "unsendable", "by calling `next` at value.job", "`pairs`")
+  local logging = suspended(function(log) yield() log:close() end, 1, io.tmpfile())
+  raises(function() holdall.encode { job = logging } end, "a file handle at value.job -> local log (coroutine_test.lua:")
+  local items, hidden = { a = 1 }, function(t) return next, t end
+  local lost = suspended(function() for _ in hidden(items) do yield() end end)
+  items.a = nil
+  for i = 1, 9 do items[i + 0.5] = true end
+  raises(function() holdall.encode(lost) end, "unsendable", "lost the loop's key")
+end)
+
+test("the_audit_weighs_frames_and_names_their_variables", function()
+  local function load(...) local pixels = holdall.tensor("uint8", { 1e6 }) yield() return pixels, ... end
+  local line = debug.getinfo(load, "S").linedefined
+  local draw = wrap(function() pcall(load, ("v"):rep(5000)) end)
+  draw()
+  local report, found = holdall.audit { draw = draw }, {}
+  equal(report.bytes, #holdall.encode { draw = draw })
+  for _, object in ipairs(report.objects) do found[object.path] = object end
+  equal(found["value.draw -> local pixels"].kind, "tensor")
+  equal(found["value.draw -> vararg #1"].kind, "string")
+  equal(found["value.draw -> frame 3"].kind, "frame")
+  assert(found["value.draw -> frame 3"].retained > 1005000)
+  contains(tostring(report), "local pixels", "frame, coroutine_test.lua:" .. line)
+  contains(report:html(), "coroutine, 3 frames")
+end)
+
+test("it_needs_trust_and_the_tuned_path", function()
+  local bytes = holdall.encode(create(print))
+  raises(function() holdall.decode(bytes) end, "holdall: untrusted: a coroutine")
+  local script = harness.temporary_file [[
+    local holdall, harness = require "holdall", require "harness"
+    print(pcall(holdall.encode, { job = coroutine.create(print) }))
+    print(pcall(holdall.decode, harness.read_file(arg[1]), { trusted = true }))]]
+  contains(harness.shell(("HOLDALL_PORTABLE=1 %s %s %s"):format(harness.luajit, script, harness.temporary_file(bytes))),
+    "holdall: unsendable: a coroutine at value.job", "holdall: incompatible: a coroutine cannot be rebuilt")
+end)
