@@ -333,10 +333,18 @@ static int code_facts(lua_State *L)
     return 4;
 }
 
-const luaL_Reg graph_content_methods[] = {{"step", last_step},      {"table", table_facts},
-                                          {"fields", named_fields}, {"holds_numbers", holds_numbers},
-                                          {"string", string_facts}, {"string_bytes", string_bytes},
-                                          {"view", view_facts},     {"field_names", field_names},
-                                          {"tensor", tensor_facts}, {"storage", storage_facts},
-                                          {"form", form_facts},     {"prototype", prototype_of},
-                                          {"code", code_facts},     {"coroutine", coroutine_facts_of}, {NULL, NULL}};
+const luaL_Reg graph_content_methods[] = {{"step", last_step},
+                                          {"table", table_facts},
+                                          {"fields", named_fields},
+                                          {"holds_numbers", holds_numbers},
+                                          {"string", string_facts},
+                                          {"string_bytes", string_bytes},
+                                          {"view", view_facts},
+                                          {"field_names", field_names},
+                                          {"tensor", tensor_facts},
+                                          {"storage", storage_facts},
+                                          {"form", form_facts},
+                                          {"prototype", prototype_of},
+                                          {"code", code_facts},
+                                          {"coroutine", coroutine_facts_of},
+                                          {NULL, NULL}};

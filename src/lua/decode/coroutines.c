@@ -86,7 +86,8 @@ static bool read_captured(decoder *d)
     }
 }
 
-/* Returns false unless the next value is a number. A loop's counters become doubles, as all three must be of one kind. */
+/* Returns false unless the next value is a number. A loop's counters become doubles, as all three must be of one kind.
+ */
 static bool read_number(decoder *d, revival *top, bool is_counter)
 {
     wire_reader ahead = d->reader;
@@ -157,7 +158,9 @@ static word next_variable(decoder *d, revival *top)
         frame_variable variable = *top->label.variables;
         coroutine_skip_to(L, &top->build, variable.slot);
         bool may_be_number = variable.role == SLOT_VALUE || variable.role == SLOT_COUNTER;
-        if (variable.role == SLOT_CAPTURED ? read_captured(d) : may_be_number && read_number(d, top, variable.role == SLOT_COUNTER)) continue;
+        if (variable.role == SLOT_CAPTURED ? read_captured(d)
+                                           : may_be_number && read_number(d, top, variable.role == SLOT_COUNTER))
+            continue;
         if (variable.role == SLOT_COUNTER) decoder_corrupt(d, FRAME_WRONG_COUNTER);
         return await(d, AWAIT_VARIABLE);
     }
@@ -190,7 +193,7 @@ static word take_function(decoder *d, revival *top, word function)
     if (!came_by_value(d, function)) decoder_misplaced(d, PLACE_RUNNING, WORD_NIL);
     top->site = coroutine_state_site(&d->state->coroutines, &d->heap, function, top->instruction);
     if (!top->site || !frame_label_fits(&top->label, top->site)) decoder_corrupt(d, FRAME_MISFIT);
-    if (!loop_despecialize(d->heap.L, function, top->site, d->state->vm_version))
+    if (!loop_despecialize(d->heap.L, function, top->site))
         raise_status(d->heap.L, HOLDALL_INCOMPATIBLE, "a coroutine waits in a loop that this LuaJIT cannot go on with");
     coroutine_enter(d->heap.L, &top->build, function, top->site);
     return next_vararg(d, top);

@@ -94,8 +94,8 @@ typedef struct encoder {
     buffer shapes, shape_keys;
     buffer prototypes;
     buffer frame_starts; /* of the coroutines' frames on the work stack */
-    buffer tensors; /* holdall_tensor pointers, retained */
-    buffer notable; /* uint32_t: the objects that are no plain table, string or tensor of ours */
+    buffer tensors;      /* holdall_tensor pointers, retained */
+    buffer notable;      /* uint32_t: the objects that are no plain table, string or tensor of ours */
     known_class classes[KNOWN_CLASSES];
     known_ctype ctypes[KNOWN_CTYPES];
     uint32_t recent_keys[KNOWN_KEYS];

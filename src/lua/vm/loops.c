@@ -113,25 +113,14 @@ static void set_opcode(uint32_t *instruction, opcode_name op)
     *instruction = (*instruction & ~UINT32_C(0xff)) | op;
 }
 
-/* Traces that were compiled with the old instruction check that the control variable is a position; but before April
- * 2022 (upstream's 1cdff194) they took that for granted. All versions that have a date in their name are newer. */
-static void flush_traces(lua_State *L, word function, const char *vm_version, bool starts_trace)
-{
-    if (strstr(vm_version, "beta")) {
-        luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
-    } else if (starts_trace) {
-        *vm_push_slots(L, 1) = function;
-        luaJIT_setmode(L, -1, LUAJIT_MODE_FUNC | LUAJIT_MODE_FLUSH);
-        vm_pop(L);
-    }
-}
-
-bool loop_despecialize(lua_State *L, word function, const call_site *site, const char *vm_version)
+/* All traces go, which also undoes a JLOOP. Any of them may contain the loop, and LuaJIT has twice mended faults in
+ * those that outlive such a change: upstream's 1cdff194 and 27f169c6. */
+bool loop_despecialize(lua_State *L, word function, const call_site *site)
 {
     uint32_t *code = vm_code_of(function);
     for (const site_loop *loop = site->loops; loop < site->loops + site->loop_count; loop++) {
         if (operation_of(code[loop->step]).op == OP_ITERC) continue;
-        flush_traces(L, function, vm_version, operation_of(code[loop->step]).op == OP_JLOOP); /* which undoes a JLOOP */
+        luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
         if (operation_of(code[loop->step]).op != OP_ITERN || operation_of(code[loop->entry]).op != OP_ISNEXT)
             return false;
         set_opcode(&code[loop->entry], OP_JMP);

@@ -29,4 +29,4 @@ void loop_rebuild(heap *values, const coroutine_builder *build, uint32_t slot, w
 
 /* Makes the loops around a call site call their iterators, as the VM does when `pairs` gives it no `next`. Until then
  * they would take their control variables for positions. Returns false if it cannot. */
-bool loop_despecialize(lua_State *L, word function, const call_site *site, const char *vm_version);
+bool loop_despecialize(lua_State *L, word function, const call_site *site);
