@@ -36,7 +36,8 @@ end
 local EXPRESSIONS = {
   "pause(E)", "yield(E)", "(tail(E))", "(E + E) % 997", "sum(E, E, several(E, nil, E))", "down(K, E)", "down(60, V)",
   "(box(E) + V)", "(3 - box(E))", "(box(E) * box(E))", "(box(V) / 2)", "(box(V) % V)", "(box(V) ^ 2)", "(-box(E))",
-  "box(E).key", "box(E)[7]", "box(E)[V]", "box(E)(E, E)", "(box(E) .. 'a')", "(V .. 1 .. box(E) .. box(V) .. 2 .. 3):len()",
+  "box(E).key", "box(E)[7]", "box(E)[V]", "box(E)(E, E)", "(box(E) .. 'a')",
+  "(V .. 1 .. box(E) .. box(V) .. 2 .. 3):len()",
   "(box(E) < box(E) and E or E)", "(box(E) <= box(V) and E or 1)", "(box(V) > box(E) and 2 or E)",
   "(not (box(V) >= box(E)) and 3 or 4)", "(box(E) == box(V) and E or 5)", "(box(E) ~= box(V) and 6 or E)",
   "(E % 2 == 0 and V or E)", "(V > 500 and nil or E)", "({ E, E, several(E, E) })[4]", "({ a = E, b = E }).a",
@@ -60,7 +61,8 @@ local STATEMENTS = {
   "do local n = E local function add(x) n = n + x end add(E) n = n + 1 B add(1) V = (function() return n end)() end",
   "do local all = {} for i = 1, 3 do all[i] = function() i = i + 1 return i end all[1]() V = E end V = all[1]() end",
   "do local draw = wrap(function() while true do V = V + 1 yield(V) end end) V = draw() B V = draw() end",
-  "do local co = create(function(x) for i = 1, 9 do x = yield(x + i) end end) resume(co, E) B V = select(2, resume(co, E)) end",
+  "do local co = create(function(x) for i = 1, 9 do x = yield(x + i) end end) "
+    .. "resume(co, E) B V = select(2, resume(co, E)) end",
   "for i = 1, 40 do V = (V + yield(i)) % 997 end", "for i = 1, 200 do V = (V * 3 + i) % 997 end",
   "pcall(function() B error 'stop' end)",
 }
@@ -91,7 +93,8 @@ function random_coroutine.source(seed)
     end)
     return text, declared
   end
-  return PRELUDE .. expand("return function(a, ...) local b, c = 2, 3 B B return a, b, c, ... end", 3, { "a", "b", "c" })
+  local body = "return function(a, ...) local b, c = 2, 3 B B return a, b, c, ... end"
+  return PRELUDE .. expand(body, 3, { "a", "b", "c" })
 end
 
 ---@param seed integer

@@ -48,7 +48,8 @@ return function(measure)
   if not require("holdall.core").tuned then return { { work = "coroutines", skipped = "they need the tuned path" } } end
   local rows = {}
   for _, size in ipairs { { 1, "a coroutine" }, { 1000, "1,000 coroutines" } } do
-    local seconds = measure.alternate { coroutines = round_trip(scripted, size[1]), closures = round_trip(closure, size[1]) }
+    local field = { coroutines = round_trip(scripted, size[1]), closures = round_trip(closure, size[1]) }
+    local seconds = measure.alternate(field)
     rows[#rows + 1] = {
       work = "round trip " .. size[2],
       figure = seconds.coroutines / seconds.closures,

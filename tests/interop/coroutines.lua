@@ -16,7 +16,9 @@ if role == "send" then
     local co, results = random_coroutine.make(seed), {}
     while coroutine.status(co) ~= "dead" and #results < MOST_STEPS do
       local step = #results + 1
-      if step % INTERVAL == 1 then saves[#saves + 1] = { bytes = holdall.encode(co), step = step, results = results } end
+      if step % INTERVAL == 1 then
+        saves[#saves + 1] = { bytes = holdall.encode(co), step = step, results = results }
+      end
       results[step] = random_coroutine.step(co, step)
     end
   end

@@ -106,7 +106,8 @@ test("all_blockers_are_listed_at_once", function()
     return { io.tmpfile(), function() return proxy end, require("ffi").cast("void *", 64) }]]
   local blockers = holdall.audit(value).blockers
   equal(#blockers, 3)
-  same({ blockers[1].path, blockers[2].path, blockers[3].path }, { "value[1]", "value[2] -> upvalue proxy", "value[3]" })
+  same({ blockers[1].path, blockers[2].path, blockers[3].path },
+    { "value[1]", "value[2] -> upvalue proxy", "value[3]" })
   harness.contains(blockers[2].reason, "userdata")
   equal(blockers[2].source, "job.lua:2")
 end)

@@ -11,7 +11,8 @@ local PLAIN, CAPTURED, COUNTER, TABLE, KEYS = 0, 1, 2, 3, 4
 local NIL, number = wire.NIL, wire.integer
 
 -- Slots: pause 0, kept 1, the counters 2 to 4, i 5. The call is instruction 6, and its callee lies in slot 6.
-local BODY = "return function(pause, kept) for i = 1, 2 do kept = function() return kept end pause() end return kept end"
+local BODY = "return function(pause, kept) for i = 1, 2 do kept = function() return kept end pause() end "
+  .. "return kept end"
 local FUNCTION = wire.form("function", { wire.prototype(loadstring(BODY)()), NIL })
 
 local function frame(changes)
@@ -94,6 +95,7 @@ end)
 
 test("frames_beyond_luas_stack_are_too_large", function()
   local count = 40000
-  local graph = wire.array_header(count + 2) .. wire.mark "coroutine" .. NIL .. wire.form("protected_call", {}):rep(count)
+  local graph = wire.array_header(count + 2) .. wire.mark "coroutine" .. NIL
+    .. wire.form("protected_call", {}):rep(count)
   harness.raises(function() decode(graph) end, "holdall: too_large: ", "stack")
 end)

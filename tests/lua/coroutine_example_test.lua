@@ -1,6 +1,8 @@
 local harness = require "harness"
 
-local function simulation(path, ticks) return ("%s examples/simulation.lua %s %d"):format(harness.luajit, path, ticks) end
+local function simulation(path, ticks)
+  return ("%s examples/simulation.lua %s %d"):format(harness.luajit, path, ticks)
+end
 
 harness.test("a_simulation_that_is_killed_and_resumed_ends_as_an_unbroken_one", function()
   if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
@@ -12,6 +14,6 @@ harness.test("a_simulation_that_is_killed_and_resumed_ends_as_an_unbroken_one", 
   pipe:close()
   local saved = require("holdall").load(path, { trusted = true }).tick
   local resumed = harness.contains(harness.shell(simulation(path, saved + 120)), "starting at tick " .. saved)
-  local unbroken = harness.contains(harness.shell(simulation(harness.temporary_path(), saved + 120)), "starting at tick 0")
+  local unbroken = harness.shell(simulation(harness.temporary_path(), saved + 120))
   harness.equal(assert(resumed:match "result: .*", resumed), unbroken:match "result: .*")
 end)

@@ -27,7 +27,7 @@ local function check(seed)
     heir = copy(heir, 1)
     collectgarbage("step", n % 3 * 20)
     for later = n, n % 50 == 0 and #expected or math.min(n + STEPS_COMPARED, #expected) do
-      harness.equal(step(twin, later), expected[later], ("seed %d, copied before step %d, at %d"):format(seed, n, later))
+      harness.equal(step(twin, later), expected[later], ("seed %d, copied at %d, step %d"):format(seed, n, later))
     end
     harness.equal(step(original, n), expected[n], ("seed %d, the original at step %d"):format(seed, n))
     harness.equal(step(heir, n), expected[n], ("seed %d, the copy of copies at step %d"):format(seed, n))

@@ -75,7 +75,8 @@ test("errors_reach_the_pcall_and_the_handler_that_were_waiting", function()
 end)
 
 test("metamethods_of_userdata_cdata_and_environments_go_on", function()
-  local proxy, Cell = newproxy(true), ffi.metatype("struct { int n; }", { __index = yield, __add = yield, __eq = yield })
+  local proxy = newproxy(true)
+  local Cell = ffi.metatype("struct { int n; }", { __index = yield, __add = yield, __eq = yield })
   getmetatable(proxy).__len = function() return yield() + 4 end
   local cell, sandbox = Cell(), setmetatable({}, { __index = function() return yield() end, __newindex = yield })
   goes_on("6", suspended(function(object) return #object + 1 end, 1, proxy))
@@ -211,8 +212,8 @@ test("a_wrapped_one_travels_in_jobs_results_globals_and_files", function()
   local loaded = holdall.load(path, { trusted = true })
   for i = 3, 9 do equal(loaded(), i * i) end
   raises(loaded, "spent")
-  transit.check("draw = coroutine.wrap(function() coroutine.yield(1) return 2 end) draw() return function() return draw() end",
-    "equal(receive()(), 2)")
+  transit.check("draw = coroutine.wrap(function() coroutine.yield(1) return 2 end) draw() "
+    .. "return function() return draw() end", "equal(receive()(), 2)")
 end)
 
 test("its_own_globals_travel", function()
@@ -238,7 +239,8 @@ test("a_frame_keeps_its_code_while_its_calls_find_the_updated_module", function(
   for _, options in ipairs { "nil", "{ code = 'receiver' }" } do
     transit.check(transit.modules { quest = source:format(1, "", "old") } .. [[local quest = require "quest"
       local co = coroutine.create(quest.run) coroutine.resume(co) return { quest.run, co, quest.run }, ]] .. options,
-      transit.modules { quest = source:format(2, "print(1, 2, 3)", "new") } .. [[local value, run = receive(), require("quest").run
+      transit.modules { quest = source:format(2, "print(1, 2, 3)", "new") } .. [[
+      local value, run = receive(), require("quest").run
       harness.same({ coroutine.resume(value[2]) }, { true, "old", 2, run }) equal(value[1], run) equal(value[3], run)]])
   end
 end)
@@ -276,7 +278,8 @@ test("what_cannot_be_rebuilt_is_refused_with_its_path", function()
   end, 1, { a = 1, b = 2 })
   raises(function() holdall.encode { job = by_hand } end, "unsendable", "by calling `next` at value.job", "`pairs`")
   local logging = suspended(function(log) yield() log:close() end, 1, io.tmpfile())
-  raises(function() holdall.encode { job = logging } end, "a file handle at value.job -> local log (coroutine_test.lua:")
+  raises(function() holdall.encode { job = logging } end,
+    "a file handle at value.job -> local log (coroutine_test.lua:")
   local items, hidden = { a = 1 }, function(t) return next, t end
   local lost = suspended(function() for _ in hidden(items) do yield() end end)
   items.a = nil

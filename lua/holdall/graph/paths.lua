@@ -86,7 +86,8 @@ function Paths:step(node)
   if step == "upvalue" then return steps.arrow(step, self:variable_name(parent, key)), parent end
   if step == "global" or step == "local" then return steps.arrow(step, key), parent end
   if step == "vararg" then return steps.arrow(step, "#" .. key), parent end
-  if step == "frame" or step == "coroutine" then return steps.arrow(step, step == "frame" and key or nil), parent, true end
+  if step == "frame" then return steps.arrow(step, key), parent, true end
+  if step == "coroutine" then return steps.arrow(step), parent, true end
   local form = step == "state" and self.graph:form(parent)
   return steps.arrow(step), parent, form == "torch object" or form == "known table"
 end
