@@ -97,7 +97,7 @@ end
 function scenes.coroutine()
   local function down(n, ...)
     local function deeper() return n == 0 and coroutine.yield() or down(n - 1) end
-    for _, item in pairs { 1, 2 } do n = select(2, pcall(deeper)) + item + select("#", ...) return n end
+    return select(2, pcall(deeper)) + 1 + select("#", ...)
   end
   local draw = coroutine.wrap(function() for _, depth in pairs { 20, 0 } do coroutine.yield(down(depth, nil)) end end)
   draw()

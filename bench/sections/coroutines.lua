@@ -30,6 +30,7 @@ local function closure(id)
   return function()
     waited = waited % 3 + 1
     if waited == 1 then bag[name], coins, round = round, coins + 1, math.min(round + 1, 100) end
+    return bag
   end
 end
 
