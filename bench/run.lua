@@ -8,7 +8,8 @@ package.path = folder .. "/?.lua;" .. package.path
 local wording = require "holdall.wording"
 
 local SECTIONS = {
-  "plain", "overheads", "graphs", "coroutines", "sizes", "tensors", "scaling", "audit", "snapshot", "pool", "torch",
+  "plain", "overheads", "graphs", "coroutines", "sizes", "tensors", "records", "scaling", "audit", "snapshot", "pool",
+  "torch",
 }
 
 ---@class bench.Row

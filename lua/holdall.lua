@@ -43,6 +43,7 @@ local holdall = {
   save = from("holdall.files", "save"),
   load = from("holdall.files", "load"),
   appender = from("holdall.files", "appender"),
+  records = from("holdall.files", "records"),
 }
 
 return setmetatable(holdall, {

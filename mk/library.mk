@@ -28,7 +28,7 @@ $(BUILD)/src/core/tensor/conversion.o: private TUNING += -ftree-vectorize -funro
 CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
   -Iinclude -iquote src $(call as_system,$(call package,--cflags $(MSGPACK) libxxhash)) $(WARNINGS) $(CPPFLAGS)
 LUA_FLAGS = $(CORE_FLAGS) $(call as_system,$(LUAJIT_CFLAGS))
-LIBS = $(or $(call package,--libs libxxhash),-lxxhash) -lm
+LIBS = $(or $(call package,--libs libxxhash),-lxxhash) $(or $(call package,--libs minizip zlib),-lminizip -lz) -lm
 
 CORE_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c src/core/*/*.c))
 LUA_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/lua/*.c src/lua/*/*.c))

@@ -16,7 +16,7 @@ local holdall = {}
 ---| "incompatible" # another version, VM, layout or platform is needed
 ---| "expired" # the message is gone
 ---| "io" # the system refused
----| "closed" # the pool or the appender was closed
+---| "closed" # the pool, the appender or the records were closed
 ---| "cancelled" # the job never started
 ---| "timeout" # the job has not ended yet
 
@@ -169,5 +169,12 @@ function holdall.load(path, options) end
 ---@param row_shape integer[]
 ---@return holdall.Appender
 function holdall.appender(path, dtype, row_shape) end
+
+---Opens a file of values, to append to or to read at any position.
+---@param path string
+---@param mode? "r"|"w"|"a"
+---@param options? holdall.RecordsOptions
+---@return holdall.Records
+function holdall.records(path, mode, options) end
 
 return holdall

@@ -107,10 +107,14 @@ function audit.audit_file(path)
   local files = lazy "holdall.files"
   local file = files.inspect(path, "audit_file")
   local options, message, live = { compact = false }, file.message, {}
-  if not message then message, live = core.survey(files.load(path, { mmap = true }), options) end
+  local repairs = {}
+  if not message then
+    message, live = core.survey(files.load_for_audit(path, repairs), options)
+  end
   options.is_stored = file.message ~= nil
   local report = report_on(message, live, options, advice.ways_for_file)
   report.file_bytes, reports.tree(report).title = file.size, path
+  for _, warning in ipairs(repairs) do table.insert(report.warnings, warning) end
   return report
 end
 

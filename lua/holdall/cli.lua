@@ -51,12 +51,14 @@ end
 ---@return string
 local function with_hint(message)
   if message:find "%.lua is in no format" then return message .. " (for a script, pass --run)" end
+  if message:find "allow more with max_bytes$" then return message .. " (for show and convert, --trusted)" end
   return message:find "^holdall: untrusted:" and message .. " (on the command line, --trusted)" or message
 end
 
 ---@param path string
+---@param max_bytes? number
 ---@return holdall.FileFacts
-local function verify(path) return files.verify(path, console.progress("Verifying " .. path)) end
+local function verify(path, max_bytes) return files.verify(path, console.progress("Verifying " .. path), max_bytes) end
 
 ---@type table<string, fun(options: table)>
 local commands = {}
@@ -82,7 +84,20 @@ function commands.diff(options)
   console.print(require("holdall.audit.diff").render(holdall.diff(before, after), options.top))
 end
 
+---Only the records that are shown are read.
+---@param options table
+local function show_records(options)
+  local records = holdall.records(options.file, "r", { trusted = options.trusted, tensors = "holdall" })
+  local count = records:count()
+  for number = 1, math.min(count, options.items) do
+    console.print(number .. ": " .. require("holdall.cli.listing").of_value(records:get(number), options))
+  end
+  console.print((count > options.items and "... " or "") .. wording.count(count, "record") .. " in all")
+  records:close()
+end
+
 function commands.show(options)
+  if files.holds_records(options.file) then return show_records(options) end
   local listing = require "holdall.cli.listing"
   local ok, value, metadata = pcall(load, options.file, options.trusted)
   if ok then
@@ -100,14 +115,17 @@ function commands.verify(options)
   local found = verify(options.file)
   console.print(("%s: ok (%s, %s; %s)"):format(wording.printable(options.file), found.format, wording.size(found.size),
     found.checksummed and "every checksum matches" or "well formed, but this format has no checksum"))
+  if not found.count then return end
+  console.print(wording.count(found.count, "record") .. (found.torn == 0 and ""
+    or (', and a torn end of %s that was never flushed; mode "a" drops it'):format(wording.size(found.torn))))
 end
 
 function commands.convert(options)
   -- Mapping reads no storage, and damage must not pass into a file that looks whole.
-  if files.inspect(options.input).format == "container" then verify(options.input) end
+  if files.inspect(options.input).checksummed then verify(options.input, options.trusted and math.huge or nil) end
   local value, metadata = load(options.input, options.trusted)
   local progress = console.progress("Writing " .. options.output)
-  console.print(require("holdall.cli.conversion").write(options.output, value, metadata, progress))
+  console.print(require("holdall.cli.conversion").write(options.output, value, metadata, progress, options))
 end
 
 ---A fault of holdall's own keeps its traceback, for the bug report.

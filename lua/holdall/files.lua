@@ -1,4 +1,4 @@
--- holdall.save, holdall.load and holdall.appender, and what the audit and the command line ask of a file.
+-- holdall.save, load, appender and records, and what the audit and the command line ask of a file.
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
@@ -15,7 +15,7 @@ local SAVE_OPTIONS = {
 
 local LOAD_OPTIONS = {
   trusted = "boolean", max_bytes = "count", max_depth = "count", tensors = { "holdall", "torch" },
-  mmap = "boolean", progress = "function",
+  mmap = "boolean", access = { "sequential", "random" }, progress = "function",
 }
 
 ---@type holdall.Format
@@ -32,6 +32,11 @@ local CONTAINER = { ---@diagnostic disable-line: missing-fields
 
 ---Foreign formats load on first use.
 local function formats() return lazy "holdall.formats" end
+
+---@param file holdall.Input
+---@param options table those of holdall.load
+---@return holdall.RecordReader
+local function records_in(file, options) return lazy("holdall.files.record_reader").new(file, options) end
 
 ---@param path any
 ---@param name string the public function
@@ -58,7 +63,7 @@ end
 ---@param read fun(file: holdall.Input, options: table): ...
 ---@return any ...
 local function with_input(path, options, read)
-  local file = input.open(path, options.progress)
+  local file = input.open(path, options.progress, options.access == "random")
   return finish(file, options.progress, pcall(read, file, options))
 end
 
@@ -104,6 +109,10 @@ require "holdall.interpreted"(files.save)
 function files.read(file, options)
   local format = file.file:format()
   if not format then return formats().identify(file).read(file, options) end
+  if format == "records" then
+    local reader = records_in(file, options)
+    return reader:list(reader.count)
+  end
   local message, budget = file.file:message(format == "container", options.max_bytes or math.huge, options.mmap)
   local decoding = {
     trusted = options.trusted == true, -- a message would be trusted by default
@@ -124,23 +133,54 @@ function files.load(path, options)
 end
 
 ---@param path string
+---@param warnings holdall.AuditWarning[] takes what the reader made up for
+---@return any
+function files.load_for_audit(path, warnings)
+  return (with_input(path, { mmap = true, warnings = warnings }, files.read))
+end
+
+---@param path any
+---@param name string the public function
+local function check_own_path(path, name)
+  check_path(path, name)
+  local foreign = formats().for_extension(path)
+  if foreign then errors.argument(1, name, "it writes holdall's own format, and this names a %s file", foreign.name) end
+end
+
+---@param path string
 ---@param dtype string
 ---@param row_shape integer[]
+---@param surplus nil
 ---@return holdall.Appender
-function files.appender(path, dtype, row_shape)
-  check_path(path, "appender")
-  local foreign = formats().for_extension(path)
-  if foreign then
-    errors.argument(1, "appender", "it writes holdall's own format, and this names a %s file", foreign.name)
+function files.appender(path, dtype, row_shape, surplus)
+  check_own_path(path, "appender")
+  if surplus ~= nil then
+    errors.argument(4, "appender", "it takes no mode or options, and always replaces the file; see holdall.records")
   end
   return core.appender(path, dtype, row_shape, input.name_of(path))
 end
 
+---@param path string
+---@param mode? "r"|"w"|"a"
+---@param options? table
+---@return holdall.Records
+function files.records(path, mode, options)
+  if mode == nil then mode = "r" end
+  if mode ~= "r" and mode ~= "w" and mode ~= "a" then errors.argument(2, "records", '"r", "w" or "a" expected') end
+  if mode == "r" then check_path(path, "records") else check_own_path(path, "records") end
+  local records, rules = lazy "holdall.files.records", {}
+  for _, name in ipairs(records.SAVE_OPTIONS) do rules[name] = SAVE_OPTIONS[name] end
+  for _, name in ipairs(records.LOAD_OPTIONS) do rules[name] = LOAD_OPTIONS[name] end
+  return records.open(path, mode, errors.check_options(options, rules, 3, "records"))
+end
+
 ---@class holdall.FileFacts
----@field format string "container", "string", or the name of a foreign format
+---@field format string "container", "string", "records", or the name of a foreign format
 ---@field size integer
 ---@field message? any of holdall's own formats; for weighing only, as its elements may be wrong
----@field checksummed? boolean
+---@field checksummed? boolean from `inspect`, only if a load with `mmap` leaves checksums unchecked
+---@field count? integer of records
+---@field torn? integer the bytes behind the last record that was flushed
 
 ---Says what a file is. Runs no code from it.
 ---@param path string
@@ -150,23 +190,41 @@ function files.inspect(path, name)
   check_path(path, name or "inspect")
   return with_input(path, {}, function(file)
     local format = file.file:format()
-    if not format then return { format = formats().identify(file).name, size = file.size } end
-    return { format = format, size = file.size, message = file.file:outline(format == "container") }
+    if not format then
+      local foreign = formats().identify(file)
+      return { format = foreign.name, size = file.size, checksummed = foreign.has_checksums }
+    end
+    if format == "records" then return { format = format, size = file.size } end
+    local is_container = format == "container"
+    return { format = format, size = file.size, message = file.file:outline(is_container), checksummed = is_container }
   end)
+end
+
+---@param path string
+---@return boolean
+function files.holds_records(path)
+  return with_input(path, {}, function(file) return file.file:format() == "records" end)
 end
 
 ---Checks all that the format allows, and raises at the first fault. Runs no code from the file.
 ---@param path string
 ---@param progress? holdall.Progress
+---@param max_bytes? number
 ---@return holdall.FileFacts
-function files.verify(path, progress)
+function files.verify(path, progress, max_bytes)
   check_path(path, "verify")
-  return with_input(path, { mmap = true, progress = progress }, function(file, options)
+  local options = { mmap = true, progress = progress, verifies = true, max_bytes = max_bytes }
+  return with_input(path, options, function(file)
     local format = file.file:format()
     if not format then
       local foreign = formats().identify(file)
       foreign.read(file, options)
-      return { format = foreign.name, size = file.size, checksummed = false }
+      return { format = foreign.name, size = file.size, checksummed = foreign.has_checksums == true }
+    end
+    if format == "records" then
+      local reader = records_in(file, options)
+      reader:verify()
+      return { format = format, size = file.size, checksummed = true, count = reader.count, torn = reader.torn }
     end
     if format == "container" then file.file:verify_container() end
     consume(file, file.file:outline(format == "container"), core.verify_graph)

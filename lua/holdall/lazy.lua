@@ -8,7 +8,7 @@ local getinfo = loaded.debug.getinfo
 
 local LIBRARIES = "_G coroutine debug io jit math os package string table"
 local FUNCTIONS = [[assert collectgarbage error getfenv getmetatable ipairs next pairs pcall rawequal rawget rawset
-  select setfenv setmetatable tonumber tostring type unpack xpcall]]
+  newproxy select setfenv setmetatable tonumber tostring type unpack xpcall]]
 
 ---@param value any
 ---@return boolean

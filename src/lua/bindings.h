@@ -9,8 +9,9 @@ enum {
 };
 
 extern const luaL_Reg appender_functions[], bytecode_functions[], census_functions[], file_input_functions[],
-    file_output_functions[], file_packing_functions[], graph_functions[], msgpack_functions[], snapshot_functions[],
-    system_functions[], tensor_functions[], torch_functions[], torch_carrier_functions[];
+    file_output_functions[], file_packing_functions[], records_functions[], zip_functions[], graph_functions[],
+    msgpack_functions[], snapshot_functions[], system_functions[], tensor_functions[], torch_functions[],
+    torch_carrier_functions[];
 
 /* Each adds to the table at the top of the stack what needs more than such a list. */
 void tensor_binding_open(lua_State *L);

@@ -86,3 +86,31 @@ test("the_longest_name_can_be_saved", function()
   holdall.save(path, "long")
   equal(holdall.load(path), "long")
 end)
+
+test("a_save_keeps_the_acl_and_never_widens_access", function()
+  local folder, path = folder_with_old_file()
+  shell("chmod 640 %s", quote(path))
+  if select(2, harness.shell("setfacl -d -m u:12345:rw " .. quote(folder))) ~= 0 then
+    harness.skip "setfacl is not installed, or this file system has no ACLs"
+  end
+  for _, change in ipairs { "true", "setfacl -m g::-,u:54321:rw" } do
+    local before = shell("%s %s && getfacl -pn %s", change, quote(path), quote(path))
+    holdall.save(path, "new")
+    equal(shell("getfacl -pn %s", quote(path)), before)
+  end
+end)
+
+test("a_load_waits_for_a_lease", function()
+  local _, path = folder_with_old_file()
+  local output = require("python").run("fcntl", [[
+import os, signal, subprocess
+file = os.open(sys.argv[1], os.O_RDWR)
+signal.signal(signal.SIGIO, lambda *_: fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK))
+try: fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+except OSError: sys.exit(print("no leases"))
+subprocess.run(sys.argv[2], shell=True, timeout=60)
+]], path, ("LD_PRELOAD=%s %s -e %s"):format(quote(os.getenv "LD_PRELOAD" or ""), harness.luajit,
+    quote(("print((require('holdall').load(%q)))"):format(path))))
+  if output == "no leases\n" then harness.skip "this file system has no leases" end
+  equal(output, "old\n")
+end)

@@ -293,6 +293,27 @@ test("a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not", function()
     { "holdall: io: cannot write the output: No space left on device\n", 1 })
 end)
 
+test("convert_exports_only_the_weights_that_are_asked_for", function()
+  local layer = { weight = holdall.totensor { 0.5 }, steps = holdall.totensor({ 70001 }, "int64") }
+  local path = saved { model = { fc = layer }, optimizer = { moment = holdall.totensor { 1 } } }
+  local output = path .. ".npz"
+  contains(run(0, "convert", path, output, "--only", "model", "--dtype", "float16"), "1 tensor: optimizer.moment")
+  local back = holdall.load(output)
+  same({ back["model.fc.weight"]:dtype(), back["model.fc.weight"]:get(1), back["model.fc.steps"]:get(1) },
+    { "float16", 0.5, 70001 })
+  contains(run(0, "convert", path, output, "--only", "*.w*t", "--only", "*moment"), "1 tensor: model.fc.steps")
+  contains(complaint(1, "convert", path, output, "--only", "mod"), "matches no tensor")
+  contains(complaint(2, "convert", path, output, "--dtype", "int8"), "no floating-point type")
+end)
+
+test("the_commands_work_on_records", function()
+  local path = harness.temporary_file(harness.read_file "tests/golden/v1.records" .. "torn")
+  equal(run(0, "show", path, "--items", "2"), '1: "record 1"\n2: "record 2"\n... 70 records in all\n')
+  contains(run(0, "verify", path), "70 records, and a torn end of 4 B")
+  contains(run(0, "audit", path), "70 items")
+  contains(run(0, "convert", path, path .. ".npz"), "7 tensors")
+end)
+
 test("progress_shows_on_a_terminal_and_is_cleared", function()
   if select(2, harness.shell "command -v script") ~= 0 then harness.skip "no `script` is on PATH to be a terminal" end
   local path = saved(holdall.tensor("uint8", { 4e7 }))

@@ -68,6 +68,7 @@ local AT_RUN_TIME = {
   { "holdall.Pool", methods_of(pool) },
   { "holdall.Future", methods_of(pool:submit(type, 1)) },
   { "holdall.Appender", methods_of(holdall.appender(harness.temporary_path(), "int8", { 1 })) },
+  { "holdall.Records", methods_of(holdall.records(harness.temporary_path(), "w")) },
   { "holdall.Report", methods_of(report), report, holdall.audit_file(path) },
   { "holdall.Census", holdall.census() },
   { "holdall.Diff", holdall.diff(snapshot, snapshot) },

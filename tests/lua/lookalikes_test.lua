@@ -11,10 +11,8 @@ test("a_file_that_is_something_else_is_named", function()
     ["version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n"] = "Git LFS pointer",
     [tar "sys_info"] = "tar archive saved by an early PyTorch",
     [tar "notes"] = "a tar archive",
-    ["PK\3\4\0\0archive/data.pkl"] = "zip archive saved by PyTorch",
-    ["PK\3\4\20\0arr_0.npy"] = ".npz",
-    ["PK\5\6" .. ("\0"):rep(18)] = "a zip archive",
-    ["\128\2\138\10l\252\156F\249 j\168P\25."] = "pickle saved by PyTorch",
+    ["PK\3\4\0\0archive/data.pkl"] = "a zip archive that is cut short",
+    [require("zip_fixture").archive { { "notes.txt", "text" } }] = "a zip archive, but neither",
     ["\128\4\149\5\0\0\0\0\0\0\0"] = "Python pickle",
     ["\31\139\8\0\0\0\0\0\0\3"] = "gzip",
     ["\31\139\8\0\0\0\0\0\0\3{"] = "gzip",
@@ -47,6 +45,8 @@ test("the_public_sample_files_give_their_expected_figures", function()
   -- A state that is left open at exit looks like a leak to a sanitizer.
   local closing = "local exit = os.exit; os.exit = function(code) exit(code, true) end\n"
   local script = closing .. harness.read_file(folder .. "/check.lua")
-  local output, code = harness.run_lua(script, folder .. "/expected.tsv", folder)
-  harness.equal(code, 0, output)
+  for _, list in ipairs { "/expected.tsv", "/expected_python.tsv" } do
+    local output, code = harness.run_lua(script, folder .. list, folder)
+    harness.equal(code, 0, output)
+  end
 end)

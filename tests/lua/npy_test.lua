@@ -76,7 +76,7 @@ end)
 
 test("a_type_that_we_lack_is_refused_by_name", function()
   for descr, name in pairs {
-    ["[('a', '<i4')]"] = "structured", ["'<U8'"] = "'<U8' (Unicode text)", ["'|O'"] = "pickled",
+    ["[('a', '<i4')]"] = "structured", ["'|V8'"] = "'|V8' (raw records)", ["'|O'"] = "pickled",
     ["'<M8[ns]'"] = "datetime64", ["'<f16'"] = "long double",
   } do
     raises(function() load(npy(header(descr, "(1,)"), "")) end, "holdall: incompatible: ", name)

@@ -82,8 +82,8 @@ test("a_header_that_lies_is_refused", function()
   } do
     raises(function() load(entries, "1234") end, "holdall: corrupt: ", text, "byte ")
   end
-  raises(function() load({ entry("scale", "F8_E8M0", "4", 0, 4) }, "1234") end,
-    "holdall: incompatible: ", "F8_E8M0", "scale")
+  raises(function() load({ entry("scale", "Q8_0", "4", 0, 4) }, "1234") end,
+    "holdall: incompatible: ", "Q8_0", "scale")
 end)
 
 test("a_file_cut_anywhere_says_so", function()

@@ -201,14 +201,19 @@ test_each_encoding("a_file_that_holds_more_is_not_passed_off_as_whole", function
   raises(function() load(model(f) .. f.number(1)) end, "holdall: corrupt: ", "byte " .. #model(f), "several objects")
 end)
 
+test_each_encoding("a_view_whose_storage_was_shrunk_is_empty_and_the_audit_says_so", function(f)
+  local path = harness.temporary_file(f.tensor(1, "Float", { 3 }, { 1 }, 1, f.storage(2, "Float", { 1, 2 })))
+  local warnings = holdall.audit_file(path).warnings
+  harness.same({ holdall.load(path):shape(), #warnings, warnings[1].kind }, { { 0 }, 1, "shrunk_storage" })
+end)
+
 test_each_encoding("lies_are_refused", function(f)
   local floats = f.storage(2, "Float", { 1, 2 })
   for bytes, text in pairs {
-    [f.tensor(1, "Float", { 3 }, { 1 }, 1, floats)] = "not valid",
+    [f.tensor(1, "Float", { 2 ^ 30, 2 }, { 2 ^ 30, 1 }, 1, floats)] = "not valid",
     [f.tensor(1, "Float", { 1 }, { 1 }, 0, floats)] = "not valid",
     [f.tensor(1, "Float", { -1 }, { 1 }, 1, floats)] = "not valid",
     [f.tensor(1, "Float", { 2 }, { -1 }, 1, floats)] = "not valid",
-    [f.tensor(1, "Float", { 1 }, { 1 }, 1, f.null)] = "not valid",
     [f.tensor(1, "Double", { 1 }, { 1 }, 1, floats)] = "storage of its type",
     [f.tensor(1, "Float", { 1 }, { 1 }, 1, f.number(1))] = "storage of its type",
     [f.object(1, "torch.FloatStorage", f.long(2e9))] = "cut short",

@@ -283,3 +283,16 @@ harness.test("torch_tensors_are_missing_where_torch_is", function()
     print(pcall(holdall.decode, holdall.encode(holdall.tensor("int8", { 1 })), { tensors = "torch" }))]],
     "holdall: missing: Torch7 cannot be loaded (not here)")
 end)
+
+test("a_mapped_file_is_not_copied_and_takes_writes_privately", function()
+  local path = harness.temporary_path()
+  holdall.save(path, holdall.tensor("float32", { 100000 }):fill(1))
+  local options = { mmap = true, tensors = "torch", max_bytes = 10000 }
+  local tensor, other = holdall.load(path, options), holdall.load(path, options)
+  bridge.wrap(tensor):set(1, 5)
+  same({ bridge.wrap(tensor):get(1), bridge.wrap(other):get(1), holdall.load(path):get(1) }, { 5, 1, 1 })
+  -- A page that was never written is still the file's own.
+  local file = assert(io.open(path, "r+b"))
+  assert(file:seek("set", 64 + 4 * 50000) and file:write "\0\0\0\0" and file:close())
+  equal(bridge.wrap(tensor):get(50001), 0)
+end)

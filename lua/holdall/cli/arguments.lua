@@ -1,18 +1,16 @@
 -- The command's arguments and help.
 
 local argparse = require "argparse"
-local ffi = require "ffi"
 
 local console = require "holdall.cli.console"
+local core = require "holdall.core"
 local holdall = require "holdall"
-
-ffi.cdef 'char *holdall_real_path(const char *path, char *resolved) asm("realpath");'
+local tensors = require "holdall.formats.tensors"
 
 local arguments = {}
 
 local USAGE_ERROR = 2
-local PATH_MAX = 4096
-local OTHERS_EXTENSIONS = " .csv .gguf .h5 .json .mat .msgpack .npz .onnx .pkl .pt .pth .safetensor "
+local OTHERS_EXTENSIONS = " .csv .gguf .h5 .json .mat .onnx .pkl .pt .pth .safetensor "
 local POWERS = { [""] = 0, k = 1, m = 2, g = 3, t = 4 }
 local BASES = { [""] = 1024, i = 1024, ib = 1024, b = 1000, byte = 1000, bytes = 1000 }
 
@@ -40,12 +38,12 @@ local function count(text)
   return nil, ("'%s' is no count; write a whole number from 1"):format(text)
 end
 
----One name for all the ways to spell a file's path.
----@param path string
----@return string
-local function real_path(path)
-  local resolved = ffi.new("char[?]", PATH_MAX)
-  return ffi.C.holdall_real_path(path, resolved) ~= nil and ffi.string(resolved) or path
+---@param text string
+---@return string? dtype
+---@return string? complaint
+local function float_type(text)
+  if tensors.is_float(text) then return text end
+  return nil, ("'%s' is no floating-point type; write one such as float32, float16 or bfloat16"):format(text)
 end
 
 ---@param command table an argparse parser, or one of its commands
@@ -92,7 +90,7 @@ local function add_audit(parser)
   command:option("--max-bytes", "Fail if it is larger than this, such as 10M."):argname "<size>":convert(arguments.size)
   command:action(function(options)
     if (options.file == nil) == (options.run == nil) then refuse(command, "give either a file or --run <script>") end
-    if options.html and real_path(options.html) == real_path(options.file or options.run) then
+    if options.html and core.real_path(options.html) == core.real_path(options.file or options.run) then
       refuse(command, "--html would overwrite what is audited")
     end
   end)
@@ -128,12 +126,16 @@ local function add_convert(parser)
   local command = add_command(parser, "convert", "Write a file again in another format.",
     "In safetensors, each tensor is named by its path. What the new format cannot hold is listed.")
   command:argument("input", "The file to read.")
-  command:argument("output", "The file to write: .safetensors, .npy, .t7, or else holdall's own format.")
+  command:argument("output", "The file to write: .safetensors, .npz, .npy, .t7, .msgpack, or else holdall's own.")
+  command:option("--only", "Write only the tensors whose names match, such as 'model.*.weight'. May be repeated.")
+    :argname "<pattern>":count "*"
+  command:option("--dtype", "Convert the floating-point tensors to this type, such as float16."):argname "<type>"
+    :convert(float_type)
   add_trusted(command)
   command:action(function(options)
     local extension = options.output:lower():match "%.%w+$"
     if extension and OTHERS_EXTENSIONS:find(" " .. extension .. " ", 1, true) then
-      refuse(command, ("holdall writes no %s files; use .safetensors, .npy, .t7 or .holdall"):format(extension))
+      refuse(command, ("holdall writes no %s files; use .safetensors, .npz, .npy, .t7 or .holdall"):format(extension))
     end
   end)
 end
@@ -142,7 +144,7 @@ end
 ---@param words string[]
 ---@return table options with the subcommand's name as `command`
 function arguments.parse(words)
-  local parser = argparse("holdall", "Looks into holdall, Torch7 (.t7), NumPy (.npy) and safetensors files.")
+  local parser = argparse("holdall", "Looks into holdall, Torch7, NumPy, PyTorch, safetensors and MessagePack files.")
     :command_target "command"
     :help_max_width(80)
     :epilog "`holdall <command> --help` describes a command.\nExit status: 0 if all is well, 1 for a failure or an \z

@@ -5,6 +5,7 @@ local formats = require "holdall.formats"
 local holdall = require "holdall"
 local npy = require "holdall.formats.npy"
 local safetensors = require "holdall.formats.safetensors"
+local selection = require "holdall.cli.selection"
 local tables = require "holdall.cli.tables"
 local tensors = require "holdall.formats.tensors"
 local unloadable = require "holdall.formats.unloadable"
@@ -14,6 +15,8 @@ local wording = require "holdall.wording"
 local conversion = {}
 
 local EXAMPLES = 3
+
+---@alias holdall.ConversionChoice { only: string[], dtype: string? }
 
 ---@generic T
 ---@param items T[]
@@ -56,17 +59,17 @@ end
 ---@return string
 local function amount(found)
   local bytes = 0
-  for _, tensor in pairs(found.tensors) do bytes = bytes + tensors.bytes(tensor) end
+  for _, tensor in pairs(found.tensors) do bytes = bytes + tensors.bytes(safetensors.raw_bytes(tensor) or tensor) end
   return wording.count(#found.names, "tensor") .. ", " .. wording.size(bytes)
 end
 
 ---What a format that holds only tensors is given.
----@param format holdall.Format
+---@param format holdall.Format? nil for holdall's own
 ---@param found holdall.Weights
 ---@return any
 local function tensors_for(format, found)
   if #found.names == 0 then console.fail("the input holds no tensor, and that format holds nothing else") end
-  if format == safetensors then return found.tensors end
+  if format ~= npy then return found.tensors end
   if #found.names > 1 then
     console.fail(("the input holds %s (%s), and a .npy file holds one; write .safetensors instead"):format(
       wording.count(#found.names, "tensor"), examples(found.names)))
@@ -75,17 +78,24 @@ local function tensors_for(format, found)
 end
 
 ---@param path string
----@param format holdall.Format
+---@param format holdall.Format? nil for holdall's own
 ---@param value any
 ---@param options table
+---@param choice holdall.ConversionChoice
 ---@return string[] lines
 ---@return string[] missing
-local function write_tensors(path, format, value, options)
+local function write_tensors(path, format, value, options, choice)
   local found = weights.find(value)
+  local missing, dropped = left_out(found), choice.only[1] and selection.keep_only(found, choice.only) or {}
+  if dropped[1] then
+    table.insert(missing, 1, ("  %s: %s"):format(wording.count(#dropped, "tensor"), examples(dropped)))
+  end
+  if choice.dtype then selection.convert(found, choice.dtype) end
   holdall.save(path, tensors_for(format, found), options)
   local lines = naming_notes(found)
-  table.insert(lines, 1, ("Wrote %s (%s format, %s)"):format(wording.printable(path), format.name, amount(found)))
-  return lines, left_out(found)
+  local name = format and format.name or "holdall"
+  table.insert(lines, 1, ("Wrote %s (%s format, %s)"):format(wording.printable(path), name, amount(found)))
+  return lines, missing
 end
 
 ---@param path string
@@ -113,12 +123,17 @@ end
 ---@param value any
 ---@param metadata table<string, string>? of a safetensors file
 ---@param progress holdall.Progress
+---@param choice holdall.ConversionChoice
 ---@return string summary
-function conversion.write(path, value, metadata, progress)
+function conversion.write(path, value, metadata, progress, choice)
   local format = formats.for_extension(path)
   local options = { progress = progress, metadata = format == safetensors and metadata or nil }
-  local write = (format == safetensors or format == npy) and write_tensors or write_whole
-  local lines, missing = write(path, format, value, options)
+  local lines, missing
+  if (format and format.holds_only_tensors) or choice.only[1] or choice.dtype then
+    lines, missing = write_tensors(path, format, value, options, choice)
+  else
+    lines, missing = write_whole(path, format, value, options)
+  end
   if metadata and next(metadata) and not options.metadata then missing[#missing + 1] = "  the input's metadata" end
   if #missing > 0 then lines[#lines + 1] = "Left out:\n" .. table.concat(missing, "\n") end
   return table.concat(lines, "\n")

@@ -2,6 +2,7 @@
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
+local safetensors = require "holdall.formats.safetensors"
 local tables = require "holdall.cli.tables"
 local tensors = require "holdall.formats.tensors"
 local unloadable = require "holdall.formats.unloadable"
@@ -19,7 +20,7 @@ local MOST_NAME_BYTES = 100000000 -- what a safetensors header may take
 ---@field is_inner? boolean in a function or a metatable, where only tensors are of interest
 
 ---@class holdall.Weights
----@field tensors table<string, holdall.Tensor> by name
+---@field tensors table<string, any> by name; one of a type that holdall lacks is a table
 ---@field names string[]
 ---@field renamed string[] names that got a suffix, as two paths read the same
 ---@field repeated string[] further names of a tensor that has one
@@ -88,7 +89,7 @@ local function explore(root, found)
       if is_inner and type(item) ~= "table" and type(item) ~= "function" and type(item) ~= "userdata" then return end
       queue[#queue + 1] = { parent = place, step = step, value = item, is_inner = is_inner or place.is_inner }
     end
-    if tensors.accept(value) then
+    if tensors.accept(value) or safetensors.raw_bytes(value) then
       places[#places + 1] = place
     elseif kind ~= "table" and kind ~= "function" then
       note_other(found, kind == "cdata" and "FFI value" or kind == "userdata" and "object" or kind, place)
@@ -125,7 +126,7 @@ local function give_names(found, places)
     until name == path or not is_natural[name]
     if name ~= path then table.insert(found.renamed, name) end
     if named[place.value] then table.insert(found.repeated, name) end
-    found.names[index], found.tensors[name], named[place.value] = name, tensors.accept(place.value), true
+    found.names[index], found.tensors[name], named[place.value] = name, tensors.accept(place.value) or place.value, true
   end
 end
 

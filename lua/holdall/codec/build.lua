@@ -52,6 +52,7 @@ function build.leaf(session, tag, ...)
   if tag == tags["local"] then return finding.cell(closures.new_cell, ...) end
   if tag == tags["registered part"] then return registered_part(...) end
   if tag == tags.registered then return registered(...).value end
+  if tag == tags.records then return lazy("holdall.files.records").arrive(...) end
   if tag == tags["torch class"] then return torch_for(session).class(session, ...) end
   local cdata = lazy "holdall.codec.cdata"
   if tag == tags["FFI struct"] then return cdata.struct(registered(...), session.trusted, select(2, ...)) end

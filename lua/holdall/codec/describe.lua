@@ -107,6 +107,8 @@ end
 ---@return integer tag
 ---@return any ...
 local function describe_native(session, object)
+  local records = loaded["holdall.files.records"]
+  if records and records.is_records(object) then return records.describe(object) end
   local labels, what, advice
   if type(object) == "cdata" then labels, what, advice = lazy("holdall.codec.cdata").describe(object) end
   labels = labels or labels_of(session, object, "value")

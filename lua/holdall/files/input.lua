@@ -16,6 +16,8 @@ function input.name_of(path) return wording.printable(path, 400) end
 ---@field path string
 ---@field size integer
 ---@field file any the C half
+---@field in_memory? boolean true if nothing can be mapped from it
+---@field origin? integer where it starts in the file, if it is a part of one
 ---@field private window string the bytes that were read last
 ---@field private window_offset integer
 local Input = {}
@@ -55,8 +57,11 @@ end
 
 ---@param path string
 ---@param progress? holdall.Progress
+---@param is_random? boolean true turns read-ahead off
 ---@return holdall.Input
-function input.open(path, progress) return new(path, core.open_input(progress, input.name_of(path), path)) end
+function input.open(path, progress, is_random)
+  return new(path, core.open_input(progress, input.name_of(path), path, is_random))
+end
 
 ---Bytes that stand in for a file, which cannot be mapped.
 ---@param bytes string
@@ -64,7 +69,9 @@ function input.open(path, progress) return new(path, core.open_input(progress, i
 ---@return holdall.Input
 function input.from_string(bytes, name)
   name = name or "the input"
-  return new(name, core.string_input(nil, input.name_of(name), bytes), #bytes)
+  local file = new(name, core.string_input(nil, input.name_of(name), bytes), #bytes)
+  file.in_memory = true
+  return file
 end
 
 return input

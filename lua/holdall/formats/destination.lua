@@ -12,6 +12,13 @@ local destination = {}
 ---@param advice string
 function destination.refuse(what, where, advice) errors.raise("unsendable", "%s at %s; %s", what, where, advice) end
 
+---@param value any anything but a plain table
+---@return string what it is, for a format that holds tensors by their names
+function destination.instead_of_names(value)
+  return tensors.accept(value) and "a tensor without a name"
+    or type(value) == "table" and "a table with a metatable" or "a " .. type(value)
+end
+
 ---@param integer integer which may be negative
 ---@param width integer
 ---@return string

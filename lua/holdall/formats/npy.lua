@@ -1,11 +1,12 @@
 -- NumPy's .npy: a header that is a Python dictionary, then the elements of one array.
 
 local destination = require "holdall.formats.destination"
+local npy_text = require "holdall.formats.npy_text"
 local source = require "holdall.formats.source"
 local tensors = require "holdall.formats.tensors"
 local wording = require "holdall.wording"
 
-local npy = { name = "NumPy", save_options = { max_bytes = true, progress = true } }
+local npy = { name = "NumPy", holds_only_tensors = true, save_options = { max_bytes = true, progress = true } }
 
 local MAGIC = "\147NUMPY"
 local MAX_HEADER = 2 ^ 20
@@ -19,11 +20,17 @@ local CODES = {
 local DTYPES = {
   ["?"] = "bool", b = "int8", h = "int16", i = "int32", q = "int64", B = "uint8", H = "uint16", I = "uint32",
   Q = "uint64", e = "float16", f = "float32", d = "float64", F = "complex64", D = "complex128",
+  l = "int64", L = "uint64", p = "int64", P = "uint64", n = "int64", N = "uint64", -- as on 64-bit Linux
+  bool_ = "bool", byte = "int8", short = "int16", intc = "int32", int = "int64", int_ = "int64", intp = "int64",
+  long = "int64", longlong = "int64", ubyte = "uint8", ushort = "uint16", uintc = "uint32", uint = "uint64",
+  uintp = "uint64", ulong = "uint64", ulonglong = "uint64", half = "float16", single = "float32", float = "float64",
+  double = "float64", csingle = "complex64", cdouble = "complex128", complex = "complex128",
 }
+npy.DTYPES = DTYPES
 for dtype, code in pairs(CODES) do DTYPES[code], DTYPES[dtype] = dtype, dtype end
 
 local KINDS_WE_LACK = {
-  U = "Unicode text", S = "byte strings", a = "byte strings", O = "pickled Python objects", V = "raw records",
+  O = "pickled Python objects", V = "raw records",
   M = "datetime64", m = "timedelta64", f = "long double", c = "complex long double",
 }
 
@@ -73,6 +80,8 @@ function FIELDS.descr(header)
   end
   local descr = header:string "a type"
   local order, code = descr:match "^([<>|=]?)(.*)$"
+  local text_kind, length = code:match "^([USa])(%d%d?%d?%d?%d?%d?%d?%d?%d?)$"
+  if length then return { is_unicode = text_kind == "U", length = tonumber(length), is_big_endian = order == ">" } end
   if not DTYPES[code] then
     local kind = KINDS_WE_LACK[code:match "^(%a)%d*%f[%W]"]
     header:fail("incompatible", "the array has the type '%s'%s, which holdall lacks; convert it with astype",
@@ -148,34 +157,35 @@ local function read_big_endian(file, offset, dtype, count)
   end)
 end
 
----@param shape integer[]
----@return integer[]
-local function column_major_strides(shape)
-  local strides = { 1 }
-  for i = 2, #shape do strides[i] = strides[i - 1] * shape[i - 1] end
-  return strides
-end
-
----@param input holdall.Input
----@param options? table
----@return any tensor
-function npy.read(input, options)
-  local file = source.new(input, npy.name, options)
+---@param file holdall.Source
+---@return any array a tensor, or the strings of a text array
+function npy.read_source(file)
   local fields, offset = read_header(file)
+  if fields.descr.length then return npy_text.read(file, offset, fields) end
   local dtype, shape = fields.descr.dtype, fields.shape
   local count = tensors.count(shape)
   file:require_bytes(offset, count * tensors.SIZE[dtype], "the array")
   file:require_end(offset + count * tensors.SIZE[dtype], "several arrays may have been saved to it in a row")
   local is_swapped = fields.descr.is_big_endian and tensors.SIZE[dtype] > 1
   local storage = is_swapped and read_big_endian(file, offset, dtype, count) or file:storage(offset, dtype, count)
-  local strides = fields.fortran_order and count > 0 and #shape > 1 and column_major_strides(shape) or nil
+  local strides = fields.fortran_order and count > 0 and #shape > 1 and tensors.column_major_strides(shape) or nil
   return file:deliver(file:view(offset, storage, 0, shape, strides))
 end
 
+---@param input holdall.Input
+---@param options? table
+---@return any
+function npy.read(input, options) return npy.read_source(source.new(input, npy.name, options)) end
+
+---Refuses a type that NumPy lacks.
 ---@param tensor holdall.Tensor
----@return string
-local function header_of(tensor)
+---@param where string its path
+---@return string header whose length is a multiple of 64
+function npy.header_of(tensor, where)
   local dtype, shape = tensor:dtype(), tensor:shape()
+  if not CODES[dtype] then
+    destination.refuse("a tensor of " .. dtype, where, "NumPy lacks that type; use .safetensors")
+  end
   local text = ("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s%s), }"):format(
     tensors.SIZE[dtype] == 1 and "|" or "<", CODES[dtype], tensors.join(shape, ", "), #shape == 1 and "," or "")
   text = text .. (" "):rep(-(#MAGIC + 4 + #text + 1) % 64) .. "\n"
@@ -190,10 +200,7 @@ function npy.write(path, value, options)
   if not tensor then
     return destination.refuse("a " .. type(value), "value", "a .npy file holds one tensor, .safetensors several")
   end
-  if not CODES[tensor:dtype()] then
-    destination.refuse("a tensor of " .. tensor:dtype(), "value", "NumPy lacks that type; use .safetensors")
-  end
-  destination.write(path, { header_of(tensor), tensor }, options)
+  destination.write(path, { npy.header_of(tensor, "value"), tensor }, options)
 end
 
 return npy

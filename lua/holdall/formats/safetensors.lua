@@ -3,12 +3,16 @@
 local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local errors = require "holdall.errors"
+local json = require "holdall.formats.json"
 local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
 local tensors = require "holdall.formats.tensors"
 local wording = require "holdall.wording"
 
-local safetensors = { name = "safetensors", save_options = { max_bytes = true, progress = true, metadata = true } }
+local safetensors = {
+  name = "safetensors", holds_only_tensors = true,
+  save_options = { max_bytes = true, progress = true, metadata = true },
+}
 
 local HEADER_OFFSET = 8
 local MAX_HEADER = 100000000 -- the format's own limit
@@ -22,35 +26,18 @@ local CODES = {
 local DTYPES = {}
 for dtype, code in pairs(CODES) do DTYPES[code] = dtype end
 
-local private_json
+-- The types that holdall lacks, with the bits of an element. Such a tensor is a table of its dtype, shape and bytes.
+local RAW_BITS = { F4 = 4, F6_E2M3 = 6, F6_E3M2 = 6, F8_E8M0 = 8, F8_E4M3FNUZ = 8, F8_E5M2FNUZ = 8 }
 
----An instance of our own, since cjson's settings are shared by all who use the module's.
----@return table
-local function json()
-  if private_json then return private_json end
-  local found, cjson = pcall(require, "cjson")
-  if not found then errors.raise("missing", "safetensors files need the Lua module cjson; install lua-cjson") end
-  local instance = cjson.new()
-  instance.decode_invalid_numbers(false)
-  instance.decode_max_depth(32)
-  private_json = instance
-  return instance
-end
+---@param code string
+---@return number? bytes of an element
+local function width_of(code) return RAW_BITS[code] and RAW_BITS[code] / 8 or tensors.SIZE[DTYPES[code]] end
 
 ---@param start string the first bytes of a file
 ---@return boolean
 function safetensors.recognises(start)
   -- A .t7 file can start so too: if it is one number, or a table of 123 pairs whose index is 0.
   return start:find "^....%z%z%z%z%s*{" ~= nil and not start:find "^\1%z%z%z" and not start:find "^........{%z"
-end
-
----@param value any
----@return integer
-local function count_keys(value)
-  local count = 0
-  if type(value) ~= "table" then return count end
-  for key, item in pairs(value) do count = count + (type(key) == "string" and 1 or 0) + count_keys(item) end
-  return count
 end
 
 ---@param file holdall.Source
@@ -66,17 +53,7 @@ local function read_header(file)
   if length > MAX_HEADER then bad_header(file, "the header is longer than the format allows") end
   file:charge(HEADER_OFFSET, 4 * length)
   local text = file:read(HEADER_OFFSET, length, "the header")
-  -- cjson would take a zero byte for the end.
-  if text:find("\0", 1, true) or not core.is_utf8(text) then bad_header(file, "the header is not UTF-8 text") end
-  local skeleton = text:gsub("\\.", ""):gsub('"[^"]*"', "")
-  file:charge(HEADER_OFFSET, source.COST.table * select(2, skeleton:gsub("[%[{,]", "")))
-  local ok, header = pcall(json().decode, text)
-  if header == "not enough memory" then error(header, 0) end
-  if not ok then bad_header(file, "the header is not JSON (%s)", wording.printable(header, 200)) end
-  if type(header) ~= "table" or header[1] ~= nil then bad_header(file, "the header is not a JSON object") end
-  -- Of two equal keys cjson keeps the last. Every key has one colon.
-  if count_keys(header) ~= select(2, skeleton:gsub(":", "")) then bad_header(file, "the header has a key twice") end
-  return header, HEADER_OFFSET + length
+  return json.object(file, HEADER_OFFSET, text, "the header"), HEADER_OFFSET + length
 end
 
 ---@param list any
@@ -109,13 +86,12 @@ local function check_entry(file, name, entry)
     and is_list_of_sizes(entry.data_offsets) and #entry.data_offsets == 2) then
     bad_header(file, "'%s' lacks a valid dtype, shape or data_offsets", name)
   end
-  if not DTYPES[entry.dtype] then
+  if not width_of(entry.dtype) then
     file:fail("incompatible", HEADER_OFFSET, "'%s' has the type %s, which holdall lacks", name,
       wording.printable(entry.dtype, 40))
   end
-  file:check_rank(HEADER_OFFSET, #entry.shape)
   local first, last = unpack(entry.data_offsets)
-  if tensors.count(entry.shape) * tensors.SIZE[DTYPES[entry.dtype]] ~= last - first then
+  if tensors.count(entry.shape) * width_of(entry.dtype) ~= last - first then
     bad_header(file, "the shape of '%s' does not match its data_offsets", name)
   end
 end
@@ -138,54 +114,84 @@ local function check_tiling(file, entries, offset)
   file:require_end(offset + reached, "no tensor claims them")
 end
 
----@param input holdall.Input
----@param options? table
+---@param file holdall.Source
+---@param offset integer of the data
+---@param entry table
+---@return any
+local function read_tensor(file, offset, entry)
+  local first, dtype = offset + entry.data_offsets[1], DTYPES[entry.dtype]
+  file:check_rank(HEADER_OFFSET, #entry.shape)
+  if not dtype then
+    local bytes = file:storage(first, "uint8", entry.data_offsets[2] - entry.data_offsets[1])
+    return { dtype = entry.dtype, shape = entry.shape, bytes = file:deliver(bytes) }
+  end
+  return file:deliver(file:view(first, file:storage(first, dtype, tensors.count(entry.shape)), 0, entry.shape))
+end
+
+---@param file holdall.Source
 ---@return table<string, any> tensors, table<string, string>? metadata
-function safetensors.read(input, options)
-  local file = source.new(input, safetensors.name, options)
+function safetensors.read_source(file)
   local entries, offset = read_header(file)
   local metadata = entries[METADATA]
   entries[METADATA] = nil
-  if metadata == json().null then metadata = nil end
+  if metadata == json.cjson().null then metadata = nil end
   if metadata ~= nil and not is_text_map(metadata) then bad_header(file, "the metadata is not a map of strings") end
   for name, entry in pairs(entries) do check_entry(file, name, entry) end
   check_tiling(file, entries, offset)
   for name, entry in pairs(entries) do
-    local first = offset + entry.data_offsets[1]
-    local storage = file:storage(first, DTYPES[entry.dtype], tensors.count(entry.shape))
-    entries[name] = file:deliver(file:view(first, storage, 0, entry.shape))
+    file.subject = name
+    entries[name] = read_tensor(file, offset, entry)
   end
   return entries, metadata
+end
+
+---@param input holdall.Input
+---@param options? table
+---@return table<string, any> tensors, table<string, string>? metadata
+function safetensors.read(input, options)
+  return safetensors.read_source(source.new(input, safetensors.name, options))
+end
+
+---@param value any
+---@return holdall.Tensor? bytes if the value stands for a tensor of a type that holdall lacks
+function safetensors.raw_bytes(value)
+  if type(value) ~= "table" or debug.getmetatable(value) or not RAW_BITS[value.dtype] then return nil end
+  for key in next, value do
+    if key ~= "dtype" and key ~= "shape" and key ~= "bytes" then return nil end
+  end
+  local bytes = is_list_of_sizes(value.shape) and tensors.accept(value.bytes)
+  return bytes and tensors.bytes(bytes) == tensors.count(value.shape) * width_of(value.dtype) and bytes or nil
 end
 
 local WHAT_IT_HOLDS = "a .safetensors file holds one plain table from names to tensors"
 
 ---@param name any
 ---@param item any
----@return holdall.Tensor
+---@return holdall.Tensor elements, string code, integer[] shape
 local function accept_entry(name, item)
   local function refuse(what, advice) destination.refuse(what, path.word { name }, advice) end
   if type(name) ~= "string" then refuse("a key that is a " .. type(name), WHAT_IT_HOLDS) end
   if name == METADATA then refuse("a reserved name", "pass metadata as the option `metadata`") end
   if not core.is_utf8(name) then refuse("a name that is not UTF-8", "rename it") end
+  local raw = safetensors.raw_bytes(item)
+  if raw then return raw, item.dtype, item.shape end
   local tensor = tensors.accept(item) or refuse("a " .. type(item), WHAT_IT_HOLDS) --[[@as holdall.Tensor]]
   if not CODES[tensor:dtype()] then refuse("a tensor of " .. tensor:dtype(), "the format lacks that type; use .npy") end
-  return tensor
+  return tensor, CODES[tensor:dtype()], tensor:shape()
 end
 
 ---The widest types come first, so that every tensor is aligned.
 ---@param value any
----@return { name: string, tensor: holdall.Tensor, width: integer }[]
+---@return { name: string, tensor: holdall.Tensor, code: string, shape: integer[], width: integer }[]
 local function list_entries(value)
   if type(value) ~= "table" or debug.getmetatable(value) then
-    local what = tensors.accept(value) and "a tensor without a name"
-      or type(value) == "table" and "a table with a metatable" or "a " .. type(value)
-    destination.refuse(what, "value", WHAT_IT_HOLDS)
+    destination.refuse(destination.instead_of_names(value), "value", WHAT_IT_HOLDS)
   end
   local entries = {}
   for name, item in next, value do
-    local tensor = accept_entry(name, item)
-    entries[#entries + 1] = { name = name, tensor = tensor, width = tensors.SIZE[tensor:dtype()] }
+    local tensor, code, shape = accept_entry(name, item)
+    entries[#entries + 1] =
+      { name = name, tensor = tensor, code = code, shape = shape, width = width_of(code) }
   end
   table.sort(entries, function(a, b) return a.width > b.width or (a.width == b.width and a.name < b.name) end)
   return entries
@@ -198,7 +204,7 @@ local function metadata_field(metadata)
     errors.argument(3, "save", "option 'metadata' must map strings to strings, all of them UTF-8")
   end
   local fields = {}
-  for key, text in next, metadata do fields[#fields + 1] = json().encode(key) .. ":" .. json().encode(text) end
+  for key, text in next, metadata do fields[#fields + 1] = json.cjson().encode(key) .. ":" .. json.cjson().encode(text) end
   table.sort(fields)
   return ('"%s":{%s}'):format(METADATA, table.concat(fields, ","))
 end
@@ -213,7 +219,7 @@ function safetensors.write(file_path, value, options)
     local tensor = entry.tensor
     local last = offset + tensors.bytes(tensor)
     fields[#fields + 1] = ('%s:{"dtype":"%s","shape":[%s],"data_offsets":[%.0f,%.0f]}'):format(
-      json().encode(entry.name), CODES[tensor:dtype()], tensors.join(tensor:shape(), ","), offset, last)
+      json.cjson().encode(entry.name), entry.code, tensors.join(entry.shape, ","), offset, last)
     pieces[#pieces + 1], offset = tensor, last
   end
   local header = "{" .. table.concat(fields, ",") .. "}"

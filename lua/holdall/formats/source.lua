@@ -13,6 +13,9 @@ local wording = require "holdall.wording"
 ---@field limit number
 ---@field spent number
 ---@field session table for the conversions to Torch7's tensors
+---@field subject? string the name of the tensor being read, for errors
+---@field whole? holdall.Source which pays for this one
+---@field is_packed? boolean whether a sound file may need more than the usual limit
 local Source = {}
 Source.__index = Source
 
@@ -21,17 +24,30 @@ local source = {}
 ---What the reader of a format pays for the things that it makes, in bytes. Tables grow by doubling.
 source.COST = { table = 80, entry = 48, string = 40, tensor = 256, dimension = 16 }
 
+---What a file may make its reader allocate, for each of its bytes.
+source.MEMORY_PER_BYTE = 128
+
 ---@param input holdall.Input
 ---@param format string as in "a NumPy file"
 ---@param options? table
 ---@return holdall.Source
 function source.new(input, format, options)
   options = options or {}
-  local limit = math.min(options.max_bytes or math.huge, 128 * input.size + 2 ^ 20)
+  local limit = math.min(options.max_bytes or math.huge, source.MEMORY_PER_BYTE * input.size + 2 ^ 20)
   return setmetatable({
     input = input, size = input.size, format = format, options = options, limit = limit, spent = 0,
     session = tensors.new_session(),
   }, Source)
+end
+
+---A member of this file, or another file that it names. Both count towards one limit.
+---@param input holdall.Input
+---@param format string
+---@return holdall.Source
+function Source:part(input, format)
+  local part = source.new(input, format, self.options)
+  part.whole, part.session = self, self.session
+  return part
 end
 
 ---@param code holdall.ErrorCode
@@ -39,8 +55,21 @@ end
 ---@param format string
 ---@param ... any
 function Source:fail(code, offset, format, ...)
-  errors.raise(code, "%s (%s file), byte %.0f: %s", wording.printable(self.input.path), self.format, offset,
+  local subject = self.subject and ("in '%s', "):format(wording.printable(self.subject, 200)) or ""
+  errors.raise(code, "%s (%s file), byte %.0f: %s%s", wording.printable(self.input.path), self.format, offset, subject,
     format:format(...))
+end
+
+local MOST_WARNINGS = 100
+
+---Tells an audit of something that the reader made up for.
+---@param kind holdall.WarningKind
+---@param offset integer
+---@param message string
+function Source:warn(kind, offset, message)
+  local warnings = self.options.warnings
+  if not warnings or #warnings == MOST_WARNINGS then return end
+  warnings[#warnings + 1] = { kind = kind, path = ("byte %.0f"):format(offset), message = message }
 end
 
 ---Raises unless the file has `length` bytes at `offset`.
@@ -88,11 +117,13 @@ end
 ---@param offset integer
 ---@param bytes number
 function Source:charge(offset, bytes)
-  self.spent = self.spent + bytes
-  if self.spent <= self.limit then return end
-  local advice = self.limit == self.options.max_bytes and "raise max_bytes, or map its tensors with mmap = true"
+  local payer = self.whole or self
+  payer.spent = payer.spent + bytes
+  if payer.spent <= payer.limit then return end
+  local advice = payer.limit == self.options.max_bytes and "raise max_bytes, or map its tensors with mmap = true"
+    or payer.is_packed and "if it is packed that tightly, allow more with max_bytes"
     or "no sound file of its size does"
-  self:fail("too_large", offset, "reading it takes more than %s of memory; %s", wording.size(self.limit), advice)
+  self:fail("too_large", offset, "reading it takes more than %s of memory; %s", wording.size(payer.limit), advice)
 end
 
 ---A zeroed storage.
@@ -109,11 +140,13 @@ end
 ---@param offset integer
 ---@param dtype string
 ---@param count number
+---@param alignment? integer if views of a wider type will lie on it
 ---@return holdall.Tensor
-function Source:storage(offset, dtype, count)
-  local length, alignment = count * tensors.SIZE[dtype], tensors.word_size(dtype)
+function Source:storage(offset, dtype, count, alignment)
+  local length = count * tensors.SIZE[dtype]
   self:require_bytes(offset, length, "a tensor")
-  local is_mapped = self.options.mmap and offset % alignment == 0
+  local is_mapped = self.options.mmap and not self.input.in_memory
+    and (offset + (self.input.origin or 0)) % (alignment or tensors.word_size(dtype)) == 0
   self:charge(offset, source.COST.tensor + (is_mapped and 0 or length))
   return tensors.whole(self.input:storage(offset, length, is_mapped), dtype)
 end
@@ -163,7 +196,13 @@ end
 ---@param is_storage? boolean
 ---@return any
 function Source:to_torch(tensor, is_storage)
-  return require("holdall.torch.codec").tensor(self.session, tensor, is_storage or false)
+  local ok, made = pcall(require("holdall.torch.codec").tensor, self.session, tensor, is_storage or false)
+  if ok then return made end
+  if type(made) == "string" and self.subject then
+    local place = ("in '%s', "):format(wording.printable(self.subject, 200))
+    made = made:gsub("^holdall: [%l_]+: ", function(code) return code .. place end)
+  end
+  error(made, 0)
 end
 
 ---The tensor, in the library that the options ask for.

@@ -28,6 +28,8 @@ local function read_binary(input, options)
   local may_be_narrow = wide.met_long and type(result) == "string"
     and (result:find "^holdall: corrupt" or result:find "^holdall: incompatible")
   if not may_be_narrow then error(result, 0) end
+  local warnings = options and options.warnings or {}
+  for i = #warnings, 1, -1 do warnings[i] = nil end
   local narrow = binary.new(source.new(input, t7.name, options), 4)
   local narrow_ok, narrow_result = pcall(reader.read, narrow)
   if narrow_ok then return narrow_result end

@@ -16,6 +16,10 @@ tensors.SIZE = {
 ---@return integer
 function tensors.word_size(dtype) return tensors.SIZE[dtype] / (dtype:find "^complex" and 2 or 1) end
 
+---@param dtype string
+---@return boolean
+function tensors.is_float(dtype) return tensors.SIZE[dtype] ~= nil and dtype:find "^b?float" ~= nil end
+
 ---@param shape integer[]
 ---@return number count rounded, or infinite, if no file could hold that many
 function tensors.count(shape)
@@ -25,6 +29,14 @@ function tensors.count(shape)
     count = count * size
   end
   return count
+end
+
+---@param shape integer[]
+---@return integer[]
+function tensors.column_major_strides(shape)
+  local strides = { 1 }
+  for i = 2, #shape do strides[i] = strides[i - 1] * shape[i - 1] end
+  return strides
 end
 
 ---@param tensor holdall.Tensor

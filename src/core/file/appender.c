@@ -106,7 +106,7 @@ holdall_status appender_close(appender *rows, holdall_error *error)
     if (status == HOLDALL_OK) status = container_write_index(rows->output, &index, header, error);
     /* The header must not reach the disk before what it vouches for. */
     if (status == HOLDALL_OK) status = file_output_sync(rows->output, error);
-    if (status == HOLDALL_OK) status = file_output_rewrite_start(rows->output, header, sizeof header, error);
+    if (status == HOLDALL_OK) status = file_output_rewrite(rows->output, 0, header, sizeof header, error);
     if (status == HOLDALL_OK) status = file_output_sync(rows->output, error);
     directory_free(&contents);
     return status;

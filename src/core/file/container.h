@@ -69,7 +69,7 @@ typedef struct container_index {
     const uint64_t *checksums; /* one for each storage */
 } container_index;
 
-/* Appends the index, and gives the header that closes the file, for file_output_rewrite_start. */
+/* Appends the index, and gives the header that closes the file, for file_output_rewrite. */
 holdall_status container_write_index(file_output *output, const container_index *index,
                                      uint8_t header[CONTAINER_HEADER_SIZE], holdall_error *error);
 

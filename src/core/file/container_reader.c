@@ -1,14 +1,9 @@
 #include "core/file/container.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "core/big_endian.h"
 #include "core/message/wire.h"
-
-enum {
-    SCAN_SIZE = 256 << 10
-};
 
 /* What the header says. */
 typedef struct frame {
@@ -214,27 +209,20 @@ holdall_status container_read(file_input *input, bool mapped, uint64_t *budget, 
     return status;
 }
 
-static holdall_status scan_storage(reader *state, size_t index, uint8_t *scratch, holdall_error *error)
+static holdall_status scan_storage(reader *state, size_t index, holdall_error *error)
 {
     uint64_t size = directory_storage_size(&state->contents, index), offset = pass_storage(state, size);
-    holdall_status status = HOLDALL_OK;
-    for (uint64_t done = 0; done < size && status == HOLDALL_OK; done += SCAN_SIZE) {
-        size_t part_size = size - done < SCAN_SIZE ? size - done : SCAN_SIZE;
-        status = file_input_read(state->input, offset + done, part_size, scratch, state->sum, error);
-    }
+    holdall_status status = file_input_scan(state->input, offset, size, state->sum, error);
     return status == HOLDALL_OK ? check_storage(state, index, offset, size, error) : status;
 }
 
 holdall_status container_verify(file_input *input, holdall_error *error)
 {
-    uint8_t *scratch = malloc(SCAN_SIZE);
-    if (!scratch) return error_no_memory(error);
     reader state;
     uint64_t budget = UINT64_MAX;
     holdall_status status = open_reader(input, &budget, &state, error);
     for (size_t i = 0; i < directory_storage_count(&state.contents) && status == HOLDALL_OK; i++)
-        status = scan_storage(&state, i, scratch, error);
+        status = scan_storage(&state, i, error);
     close_reader(&state);
-    free(scratch);
     return status;
 }

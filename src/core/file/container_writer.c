@@ -99,7 +99,7 @@ static holdall_status write_planned(file_output *output, const message_parts *pa
     holdall_status status = container_begin(output, error);
     if (status == HOLDALL_OK) status = write_storages(output, plan, checksums, error);
     if (status == HOLDALL_OK) status = container_write_index(output, &index, header, error);
-    if (status == HOLDALL_OK) status = file_output_rewrite_start(output, header, sizeof header, error);
+    if (status == HOLDALL_OK) status = file_output_rewrite(output, 0, header, sizeof header, error);
     free(checksums);
     return status;
 }

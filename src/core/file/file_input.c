@@ -1,6 +1,7 @@
 #include "core/file/file_input.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/tensor/storage.h"
@@ -17,7 +18,7 @@ static holdall_status fail(const file_input *input, const char *reason, holdall_
 holdall_status file_input_open(const char *path, const char *name, file_input *input, holdall_error *error)
 {
     *input = (file_input){.path = path, .name = name};
-    const char *failure = file_open(path, &input->descriptor, &input->size);
+    const char *failure = file_open(path, false, &input->descriptor, &input->size);
     input->work.total = input->size;
     return failure ? fail(input, failure, error) : HOLDALL_OK;
 }
@@ -25,6 +26,12 @@ holdall_status file_input_open(const char *path, const char *name, file_input *i
 file_input file_input_of_bytes(const void *bytes, size_t size, const char *name)
 {
     return (file_input){.name = name, .size = size, .work.total = size, .descriptor = -1, .bytes = bytes};
+}
+
+void file_input_expect_random_access(file_input *input)
+{
+    input->is_random = true;
+    file_expect_random_access(input->descriptor);
 }
 
 void file_input_close(file_input *input)
@@ -73,6 +80,18 @@ holdall_status file_input_read(file_input *input, uint64_t offset, size_t size, 
     return status;
 }
 
+holdall_status file_input_scan(file_input *input, uint64_t offset, uint64_t size, checksum *sum, holdall_error *error)
+{
+    uint8_t *scratch = malloc(size < PART_SIZE ? size + 1 : PART_SIZE); /* never 0 bytes */
+    holdall_status status = scratch ? file_input_require(input, offset, size, error) : error_no_memory(error);
+    for (uint64_t done = 0; done < size && status == HOLDALL_OK; done += PART_SIZE) {
+        size_t part_size = size - done < PART_SIZE ? size - done : PART_SIZE;
+        status = file_input_read(input, offset + done, part_size, scratch, sum, error);
+    }
+    free(scratch);
+    return status;
+}
+
 holdall_status file_input_load(file_input *input, uint64_t offset, uint64_t size, checksum *sum,
                                holdall_storage **storage, holdall_error *error)
 {
@@ -91,7 +110,9 @@ holdall_status file_input_map(file_input *input, uint64_t offset, uint64_t size,
                               holdall_error *error)
 {
     holdall_status status = file_input_require(input, offset, size, error);
-    if (status == HOLDALL_OK && !input->mapping)
+    if (status == HOLDALL_OK && !input->mapping) {
         status = storage_map_file(input->descriptor, input->path, &input->mapping, error);
+        if (status == HOLDALL_OK && input->is_random) storage_expect_random_access(input->mapping);
+    }
     return status == HOLDALL_OK ? storage_new_slice(input->mapping, offset, size, true, storage, error) : status;
 }

@@ -11,6 +11,7 @@ typedef struct file_input {
     int descriptor;       /* -1 for memory, and once closed */
     const uint8_t *bytes; /* borrowed; null for a file */
     holdall_storage *mapping;
+    bool is_random;
 } file_input;
 
 /* Opens a regular file. The caller closes `*input`, also after a failure. */
@@ -18,6 +19,9 @@ holdall_status file_input_open(const char *path, const char *name, file_input *i
 
 /* Needs no closing. */
 file_input file_input_of_bytes(const void *bytes, size_t size, const char *name);
+
+/* Turns read-ahead off, also for what is mapped from now on. */
+void file_input_expect_random_access(file_input *input);
 
 /* May be called twice. Storages outlive their input. */
 void file_input_close(file_input *input);
@@ -28,6 +32,9 @@ holdall_status file_input_require(const file_input *input, uint64_t offset, uint
 /* Copies bytes to `out`, and adds them to `sum` unless that is null. */
 holdall_status file_input_read(file_input *input, uint64_t offset, size_t size, void *out, checksum *sum,
                                holdall_error *error);
+
+/* The same, but keeps no byte. */
+holdall_status file_input_scan(file_input *input, uint64_t offset, uint64_t size, checksum *sum, holdall_error *error);
 
 /* The same, into a new storage, which the caller releases. */
 holdall_status file_input_load(file_input *input, uint64_t offset, uint64_t size, checksum *sum,

@@ -24,19 +24,40 @@ static holdall_status report(const file_output *output, const char *failure, hol
     return failure ? error_set(error, HOLDALL_IO, "cannot write %s: %s", output->name, failure) : HOLDALL_OK;
 }
 
-holdall_status file_output_new(const char *path, const char *name, file_output **output, holdall_error *error)
+static holdall_status start(const char *path, const char *name, bool is_new, file_output **output, holdall_error *error)
 {
     file_output *made = malloc(sizeof *made + strlen(name) + 1);
     if (!made) return error_no_memory(error);
     made->flushed = made->buffered = 0;
     made->work = (progress){0};
     memcpy(made->name, name, strlen(name) + 1);
-    holdall_status status = report(made, atomic_file_create(&made->file, path), error);
+    const char *failure =
+        is_new ? atomic_file_create(&made->file, path) : atomic_file_reopen(&made->file, path, &made->flushed);
+    holdall_status status = report(made, failure, error);
     if (status == HOLDALL_OK)
         *output = made;
     else
         file_output_free(made);
     return status;
+}
+
+holdall_status file_output_new(const char *path, const char *name, file_output **output, holdall_error *error)
+{
+    return start(path, name, true, output, error);
+}
+
+holdall_status file_output_reopen(const char *path, const char *name, file_output **output, file_input *present,
+                                  holdall_error *error)
+{
+    holdall_status status = start(path, name, false, output, error);
+    if (status == HOLDALL_OK)
+        *present = (file_input){.name = name, .size = (*output)->flushed, .descriptor = (*output)->file.descriptor};
+    return status;
+}
+
+holdall_status file_output_lock(file_output *output, holdall_error *error)
+{
+    return report(output, atomic_file_lock(&output->file), error);
 }
 
 void file_output_free(file_output *output)
@@ -116,10 +137,20 @@ holdall_status file_output_write_planned(file_output *output, const copy_plan *p
     return drain(output, read_planned, &stream, sum, error);
 }
 
-holdall_status file_output_rewrite_start(file_output *output, const void *bytes, size_t size, holdall_error *error)
+holdall_status file_output_rewrite(file_output *output, uint64_t offset, const void *bytes, size_t size,
+                                   holdall_error *error)
 {
     holdall_status status = flush(output, error);
-    return status == HOLDALL_OK ? report(output, atomic_file_write(&output->file, 0, bytes, size), error) : status;
+    return status == HOLDALL_OK ? report(output, atomic_file_write(&output->file, offset, bytes, size), error) : status;
+}
+
+holdall_status file_output_move_end(file_output *output, uint64_t end, holdall_error *error)
+{
+    holdall_status status = flush(output, error);
+    if (status == HOLDALL_OK && end < output->flushed)
+        status = report(output, atomic_file_truncate(&output->file, end), error);
+    if (status == HOLDALL_OK) output->flushed = end;
+    return status;
 }
 
 holdall_status file_output_sync(file_output *output, holdall_error *error)

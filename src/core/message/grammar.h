@@ -134,6 +134,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
     [WIRE_REGISTERED_PART] = {"registered part", TYPE_NAME, LABELS(2, 2), .is_data = true},
     [WIRE_FFI_STRUCTS] = {"FFI structs", TYPE_CDATA, LABELS(3, WIRE_MAX_LABELS),
                           .danger = "an FFI array, which has no bounds checks,", .check_labels = labels_check_structs},
+    [WIRE_RECORDS] = {"records", TYPE_NAME, LABELS(4, 4), .danger = "the path of a file of records"},
 
     [WIRE_RESTORED] = {"restored", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},
     [WIRE_FILLED] = {"filled", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_ITEM), .is_data = true},

@@ -58,6 +58,7 @@ typedef enum wire_tag {
     WIRE_LOCAL = 42,
     WIRE_REGISTERED_PART = 43,
     WIRE_FFI_STRUCTS = 44,
+    WIRE_RECORDS = 47,
 
     /* Built by hooks, from a class and a state. */
     WIRE_RESTORED = 48,

@@ -4,10 +4,15 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+
+#include "core/os/file.h"
 
 enum {
     MAX_LINKS = 40,
@@ -71,6 +76,13 @@ static bool create_unnamed(atomic_file *file, mode_t mode)
     return true;
 }
 
+static bool link_as(const atomic_file *file, const char *name)
+{
+    char path[SHORT_PATH];
+    path_of_descriptor(file->descriptor, path);
+    return linkat(AT_FDCWD, path, file->folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
 /* Links the unnamed file under the temporary name, or creates the file there if there is none yet. */
 static bool take_name(atomic_file *file, mode_t mode)
 {
@@ -78,9 +90,7 @@ static bool take_name(atomic_file *file, mode_t mode)
         file->descriptor = openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
         return file->descriptor >= 0;
     }
-    char path[SHORT_PATH];
-    path_of_descriptor(file->descriptor, path);
-    return linkat(AT_FDCWD, path, file->folder, file->temporary, AT_SYMLINK_FOLLOW) == 0;
+    return link_as(file, file->temporary);
 }
 
 static bool take_free_name(atomic_file *file, mode_t mode)
@@ -96,20 +106,65 @@ static bool take_free_name(atomic_file *file, mode_t mode)
     return false;
 }
 
+/* Gives the new file the old one's ACL, or none: it may have got its folder's default. False if that failed. */
+static bool inherit_acl(int descriptor, const char *path, bool has_same_group)
+{
+    static const char name[] = "system.posix_acl_access";
+    char *acl = malloc(XATTR_SIZE_MAX);
+    if (!acl) return false;
+    ssize_t size = getxattr(path, name, acl, XATTR_SIZE_MAX);
+    bool is_done = size >= 0          ? has_same_group && fsetxattr(descriptor, name, acl, (size_t)size, 0) == 0
+                   : errno == ENODATA ? fremovexattr(descriptor, name) == 0 || errno == ENODATA
+                                      : errno == ENOTSUP;
+    free(acl);
+    return is_done;
+}
+
 /* Only root may keep the owner, and some file systems have no modes: neither is worth losing the data for. */
-static void inherit_permissions(int descriptor, const struct stat *old)
+static void inherit_permissions(int descriptor, const char *path, const struct stat *old)
 {
     mode_t mode = old->st_mode & ACCESSPERMS;
-    if (fchown(descriptor, old->st_uid, old->st_gid) != 0 && fchown(descriptor, (uid_t)-1, old->st_gid) != 0)
+    bool has_same_group =
+        fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
+    if (!has_same_group)
         mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3; /* our own group must not gain what the old one had */
+    /* With an ACL, the group's bits are its mask, and the others' may not hold for everyone. */
+    if (!inherit_acl(descriptor, path, has_same_group)) mode &= S_IRWXU;
     (void)fchmod(descriptor, mode);
 }
 
-const char *atomic_file_create(atomic_file *file, const char *path)
+static void start(atomic_file *file)
 {
     struct rlimit limit;
     *file = (atomic_file){.folder = -1, .descriptor = -1};
     file->size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+const char *atomic_file_lock(const atomic_file *file)
+{
+    bool is_taken = flock(file->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return is_taken ? "another writer has it open; close that one first" : NULL;
+}
+
+const char *atomic_file_reopen(atomic_file *file, const char *path, uint64_t *size)
+{
+    start(file);
+    const char *failure = file_open(path, true, &file->descriptor, size);
+    if (!failure) failure = atomic_file_lock(file);
+    if (failure) return failure;
+    off_t end = lseek(file->descriptor, 0, SEEK_END); /* the last writer may have gone on until the lock was ours */
+    *size = (uint64_t)end;
+    return end < 0 ? strerror(errno) : NULL;
+}
+
+const char *atomic_file_truncate(const atomic_file *file, uint64_t size)
+{
+    return ftruncate(file->descriptor, (off_t)size) == 0 ? NULL : strerror(errno);
+}
+
+const char *atomic_file_create(atomic_file *file, const char *path)
+{
+    start(file);
     struct stat old;
     bool replaces = stat(path, &old) == 0;
     if (replaces && S_ISDIR(old.st_mode)) return "it is a directory, and only a regular file can be replaced";
@@ -118,7 +173,7 @@ const char *atomic_file_create(atomic_file *file, const char *path)
     mode_t mode = replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE;
     if (!allowed || !find_target(file, path) || !(create_unnamed(file, mode) || take_free_name(file, mode)))
         return strerror(errno);
-    if (replaces) inherit_permissions(file->descriptor, &old);
+    if (replaces) inherit_permissions(file->descriptor, path, &old);
     return NULL;
 }
 
@@ -163,10 +218,17 @@ static void sync_folder(const atomic_file *file)
     close(folder);
 }
 
+/* A link cannot replace a file, so only then does an unnamed one need a temporary name. */
+static bool take_target(atomic_file *file)
+{
+    if (!file->temporary[0] && link_as(file, file->target)) return true;
+    bool named = file->temporary[0] || take_free_name(file, 0);
+    return named && renameat(file->folder, file->temporary, file->folder, file->target) == 0;
+}
+
 const char *atomic_file_publish(atomic_file *file)
 {
-    bool named = file->temporary[0] || take_free_name(file, 0);
-    if (!named || renameat(file->folder, file->temporary, file->folder, file->target) != 0) return strerror(errno);
+    if (!take_target(file)) return strerror(errno);
     file->temporary[0] = '\0';
     sync_folder(file);
     return NULL;

@@ -1,5 +1,5 @@
 /* A file that takes the place of the one at its path all at once, or not at all. Until then it has no name where the
- * file system allows that, so that not even a killed process leaves anything behind.
+ * file system allows that, but for the moment before it replaces another.
  * Each function that can fail returns null, or the reason. */
 #pragma once
 
@@ -19,6 +19,13 @@ typedef struct atomic_file {
 const char *atomic_file_create(atomic_file *file, const char *path);
 void atomic_file_close(const atomic_file *file);
 
+/* Keeps other writers that lock out, until it is closed. */
+const char *atomic_file_lock(const atomic_file *file);
+
+/* Opens and locks a file that was published, to read it and to write it further. The caller closes it in any case. */
+const char *atomic_file_reopen(atomic_file *file, const char *path, uint64_t *size);
+
+const char *atomic_file_truncate(const atomic_file *file, uint64_t size);
 const char *atomic_file_write(const atomic_file *file, uint64_t offset, const uint8_t *bytes, size_t size);
 const char *atomic_file_sync(const atomic_file *file);
 

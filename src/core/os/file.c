@@ -3,18 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/error.h"
 
-const char *file_open(const char *path, int *descriptor, uint64_t *size)
+/* Without O_NONBLOCK, opening a pipe would wait for a writer. With it, a file that is leased fails to open. */
+static int open_unless_pipe(const char *path, int access)
 {
-    do /* without O_NONBLOCK, opening a pipe would wait for a writer */
-        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    while (*descriptor < 0 && errno == EINTR);
+    int flags = access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    for (;;) {
+        int descriptor = open(path, flags);
+        if (descriptor < 0 && errno == EWOULDBLOCK && (flags & O_NONBLOCK))
+            flags &= ~O_NONBLOCK;
+        else if (descriptor >= 0 || errno != EINTR)
+            return descriptor;
+    }
+}
+
+const char *file_open(const char *path, bool is_writable, int *descriptor, uint64_t *size)
+{
+    *descriptor = open_unless_pipe(path, is_writable ? O_RDWR : O_RDONLY);
     struct stat facts;
     if (*descriptor < 0 || fstat(*descriptor, &facts) != 0) return strerror(errno);
     if (S_ISDIR(facts.st_mode)) return "it is a directory";
@@ -32,6 +45,29 @@ const char *file_read(int descriptor, uint64_t offset, uint8_t *out, size_t size
         if (count > 0) *done += (size_t)count;
     }
     return NULL;
+}
+
+void file_measure(int descriptor, uint64_t *size)
+{
+    struct stat facts;
+    if (descriptor >= 0 && fstat(descriptor, &facts) == 0) *size = (uint64_t)facts.st_size;
+}
+
+void file_expect_random_access(int descriptor)
+{
+    (void)posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
+}
+
+bool file_is_absent_or_empty(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts.st_size == 0 : errno == ENOENT;
+}
+
+bool file_real_path(const char *path, char real[FILE_PATH_SIZE])
+{
+    _Static_assert(FILE_PATH_SIZE >= PATH_MAX, "realpath writes that much");
+    return realpath(path, real) != NULL;
 }
 
 void file_close(int descriptor)

@@ -10,11 +10,26 @@ typedef struct file_identity {
     uint64_t device, inode, size;
 } file_identity;
 
-/* Opens a file for reading, and never waits. The caller closes `*descriptor`, also after a failure. */
-const char *file_open(const char *path, int *descriptor, uint64_t *size);
+enum {
+    FILE_PATH_SIZE = 4096
+};
+
+/* Opens a file that exists, and waits only for a lease on it. The caller closes `*descriptor`, also after a failure. */
+const char *file_open(const char *path, bool is_writable, int *descriptor, uint64_t *size);
 
 /* Gives the number of bytes that were read, which is less than `size` only at the file's end. */
 const char *file_read(int descriptor, uint64_t offset, uint8_t *out, size_t size, size_t *done);
+
+/* Leaves `*size` as it is if it cannot be told. */
+void file_measure(int descriptor, uint64_t *size);
+
+/* Turns read-ahead off. */
+void file_expect_random_access(int descriptor);
+
+bool file_is_absent_or_empty(const char *path);
+
+/* The absolute path without links, or false. */
+bool file_real_path(const char *path, char real[FILE_PATH_SIZE]);
 
 /* Accepts -1. */
 void file_close(int descriptor);

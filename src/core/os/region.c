@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,7 +19,8 @@
 enum {
     LARGEST_PACKED = 1 << 20,
     SMALLEST_ARENA = 1 << 20,
-    BLOCKS_PER_ARENA = 64 /* at least, of the size that opened it */
+    BLOCKS_PER_ARENA = 64, /* at least, of the size that opened it */
+    MOST_PRIVATE = 30000   /* Linux allows a process 65,530 mappings, and malloc needs some */
 };
 
 struct region {
@@ -32,6 +34,7 @@ struct region {
     int descriptor; /* -1 for such a file, until a peer needs it */
     size_t references;
     region *next, **link;
+    bool is_random; /* set before anyone else has the region */
 };
 
 FORK_SAFE_MUTEX(lock)
@@ -71,7 +74,7 @@ static region *map(int descriptor, bool is_memfd)
         errno = ENOMEM;
         return NULL;
     }
-    *made = (region){data, size, is_memfd, file.st_dev, file.st_ino, NULL, -1, 1, regions, &regions};
+    *made = (region){data, size, is_memfd, file.st_dev, file.st_ino, NULL, -1, 1, regions, &regions, false};
     if (regions) regions->link = &made->next;
     regions = made;
     return made;
@@ -191,6 +194,64 @@ holdall_status region_describe(region *mapping, file_identity *file, holdall_err
     file->descriptor = mapping->descriptor;
     mutex_unlock(&lock);
     return status;
+}
+
+void region_expect_random_access(region *mapping)
+{
+    mapping->is_random = true;
+    (void)madvise(mapping->data, mapped_size(mapping->size), MADV_RANDOM);
+}
+
+/* Returns a descriptor of the region's own file for the caller to close, or -1. */
+static int open_again(region *mapping)
+{
+    mutex_lock(&lock);
+    int descriptor = mapping->descriptor < 0 ? -1 : fcntl(mapping->descriptor, F_DUPFD_CLOEXEC, 0);
+    mutex_unlock(&lock);
+    uint64_t size;
+    if (descriptor < 0 && mapping->path) (void)file_open(mapping->path, false, &descriptor, &size);
+    struct stat file; /* which may have grown */
+    if (descriptor >= 0 && fstat(descriptor, &file) == 0 && file.st_dev == mapping->device &&
+        file.st_ino == mapping->inode)
+        return descriptor;
+    file_close(descriptor);
+    return -1;
+}
+
+typedef struct private_pages {
+    void *start;
+    size_t size;
+} private_pages;
+
+static atomic_int private_count;
+
+void *region_map_private(region *mapping, size_t offset, size_t size, uint8_t **data)
+{
+    size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
+    private_pages *pages = atomic_load(&private_count) < MOST_PRIVATE ? malloc(sizeof *pages) : NULL;
+    if (!pages) return NULL;
+    int descriptor = open_again(mapping);
+    pages->size = lead + size;
+    pages->start = descriptor < 0 ? MAP_FAILED
+                                  : mmap(NULL, pages->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                                         descriptor, (off_t)(offset - lead));
+    file_close(descriptor);
+    if (pages->start == MAP_FAILED) {
+        free(pages);
+        return NULL;
+    }
+    if (mapping->is_random) (void)madvise(pages->start, pages->size, MADV_RANDOM);
+    atomic_fetch_add(&private_count, 1);
+    *data = (uint8_t *)pages->start + lead;
+    return pages;
+}
+
+void region_unmap_private(void *context)
+{
+    private_pages *pages = context;
+    (void)munmap(pages->start, pages->size);
+    atomic_fetch_sub(&private_count, 1);
+    free(pages);
 }
 
 uint8_t *region_data(const region *mapping)

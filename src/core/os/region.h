@@ -21,6 +21,14 @@ holdall_status region_map_identified(const file_identity *file, region **made, h
 /* Lends a descriptor of the region's file. HOLDALL_UNSENDABLE if that was removed or replaced. */
 holdall_status region_describe(region *mapping, file_identity *file, holdall_error *error);
 
+/* Turns read-ahead off, for a region that no other thread has yet. */
+void region_expect_random_access(region *mapping);
+
+/* Maps a part of the region's file again, copy-on-write, and returns what region_unmap_private takes. Returns null if
+ * the file was removed or replaced, or the process has too many mappings. */
+void *region_map_private(region *mapping, size_t offset, size_t size, uint8_t **data);
+void region_unmap_private(void *context);
+
 uint8_t *region_data(const region *mapping);
 size_t region_size(const region *mapping);
 

@@ -43,6 +43,13 @@ holdall_status storage_new_slice(holdall_storage *parent, size_t offset, size_t 
  * the file in errors, and is how storage_find_backing opens it again. */
 holdall_status storage_map_file(int descriptor, const char *path, holdall_storage **storage, holdall_error *error);
 
+/* Turns read-ahead off for what storage_map_file has just made. */
+void storage_expect_random_access(holdall_storage *mapping);
+
+/* A writable, foreign storage with the bytes of a mapped one, of which only the pages that are written take memory.
+ * Returns null if it is of another kind, or cannot be mapped again. */
+holdall_storage *storage_copy_on_write(const holdall_storage *storage);
+
 /* The context of a foreign storage that was wrapped with `release`; null for any other storage, and for a slice. */
 void *storage_foreign_context(const holdall_storage *storage, holdall_release release);
 

@@ -45,6 +45,29 @@ holdall_status storage_map_file(int descriptor, const char *path, holdall_storag
     return new_in_region(mapping, &place, storage, error);
 }
 
+void storage_expect_random_access(holdall_storage *mapping)
+{
+    region_expect_random_access(mapping->context);
+}
+
+static region *region_of(const holdall_storage *storage)
+{
+    return (storage->parent ? storage->parent : storage)->context;
+}
+
+holdall_storage *storage_copy_on_write(const holdall_storage *storage)
+{
+    if (storage->kind != STORAGE_MAPPED) return NULL;
+    region *mapping = region_of(storage);
+    uint8_t *data;
+    void *pages = region_map_private(mapping, (size_t)(storage->data - region_data(mapping)), storage->size, &data);
+    if (!pages) return NULL;
+    holdall_storage *made;
+    if (holdall_storage_wrap(data, storage->size, region_unmap_private, pages, &made, NULL) == HOLDALL_OK) return made;
+    region_unmap_private(pages);
+    return NULL;
+}
+
 static bool has_region(storage_kind kind)
 {
     return kind == STORAGE_SHARED || kind == STORAGE_MAPPED;
@@ -64,7 +87,7 @@ holdall_status storage_find_backing(const holdall_storage *storage, storage_back
     if (!has_region(storage->kind))
         return error_set(error, HOLDALL_UNSENDABLE, "no other process can map a %s storage",
                          storage_kind_name(storage->kind));
-    region *mapping = (storage->parent ? storage->parent : storage)->context;
+    region *mapping = region_of(storage);
     file_identity file;
     holdall_status status = region_describe(mapping, &file, error);
     uint64_t offset = (uint64_t)(storage->data - region_data(mapping));

@@ -7,9 +7,9 @@
 int luaopen_holdall_core(lua_State *L)
 {
     static const luaL_Reg *const parts[] = {
-        appender_functions,     bytecode_functions, census_functions,       file_input_functions, file_output_functions,
-        file_packing_functions, graph_functions,    msgpack_functions,      snapshot_functions,   system_functions,
-        tensor_functions,       torch_functions,    torch_carrier_functions};
+        appender_functions,     bytecode_functions, census_functions, file_input_functions, file_output_functions,
+        file_packing_functions, records_functions,  zip_functions,    graph_functions,      msgpack_functions,
+        snapshot_functions,     system_functions,   tensor_functions, torch_functions,      torch_carrier_functions};
     lua_newtable(L);
     lua_pushliteral(L, HOLDALL_VERSION);
     lua_setfield(L, -2, "version");

@@ -1,7 +1,7 @@
 /* What the bindings of files share. Their callers in Lua check the user's arguments. */
 #pragma once
 
-#include "core/file/progress.h"
+#include "core/file/file_input.h"
 #include "core/message/copy_plan.h"
 #include "lua/bindings.h"
 
@@ -21,6 +21,9 @@ void file_object_check_status(lua_State *L, holdall_status status, const holdall
         holdall_error error;                                                                                           \
         file_object_check_status(L, function(__VA_ARGS__, &error), &error);                                            \
     } while (0)
+
+/* Lends the open input at index 1, or raises. */
+file_input *file_input_check(lua_State *L);
 
 /* A whole number of bytes, or an argument error. */
 uint64_t file_check_size(lua_State *L, int index);

@@ -1,5 +1,8 @@
+#include <string.h>
+
 #include "core/file/container.h"
 #include "core/file/envelope_file.h"
+#include "core/file/records.h"
 #include "core/graph/graph.h"
 #include "core/message/envelope.h"
 #include "core/tensor/tensor.h"
@@ -16,12 +19,12 @@ typedef struct input_object {
     bool is_open;
 } input_object;
 
-static input_object *check_input(lua_State *L)
+file_input *file_input_check(lua_State *L)
 {
     input_object *input = luaL_checkudata(L, 1, INPUT);
     if (!input->is_open) raise_status(L, HOLDALL_CLOSED, "the file was closed");
     file_object_listen(L, &input->file.work);
-    return input;
+    return &input->file;
 }
 
 static int close_input(lua_State *L)
@@ -35,7 +38,7 @@ static int close_input(lua_State *L)
 /* input:read(offset, size) -> string */
 static int read_string(lua_State *L)
 {
-    file_input *file = &check_input(L)->file;
+    file_input *file = file_input_check(L);
     uint64_t offset = file_check_size(L, 2), size = file_check_size(L, 3);
     FILE_CALL(L, file_input_require, file, offset, size);
     if (size > WIRE_MAX_STRING)
@@ -67,28 +70,33 @@ static holdall_status make_bytes(lua_State *L, const void *recipe, holdall_tenso
 /* input:storage(offset, size, mapped) -> a uint8 tensor */
 static int read_storage(lua_State *L)
 {
-    extent part = {&check_input(L)->file, file_check_size(L, 2), file_check_size(L, 3), lua_toboolean(L, 4)};
+    extent part = {file_input_check(L), file_check_size(L, 2), file_check_size(L, 3), lua_toboolean(L, 4)};
     FILE_CALL(L, file_input_require, part.file, part.offset, part.size);
     tensor_object_make(L, part.mapped ? 0 : part.size, make_bytes, &part);
     return 1;
 }
 
-/* input:format() -> "container", "string", or nothing if the file is not holdall's */
+/* input:format() -> "container", "string", "records", or nothing if the file is not holdall's */
 static int tell_format(lua_State *L)
 {
-    file_input *file = &check_input(L)->file;
+    file_input *file = file_input_check(L);
     uint8_t start[sizeof CONTAINER_MAGIC - 1];
     size_t size = file->size < sizeof start ? file->size : sizeof start;
     FILE_CALL(L, file_input_read, file, 0, size, start, NULL);
-    bool is_container = container_is_start(start, size);
-    if (!is_container && !envelope_is_start(start, size)) return 0;
-    lua_pushstring(L, is_container ? "container" : "string");
+    if (container_is_start(start, size))
+        lua_pushliteral(L, "container");
+    else if (envelope_is_start(start, size))
+        lua_pushliteral(L, "string");
+    else if (size == sizeof start && memcmp(start, RECORDS_MAGIC, size) == 0)
+        lua_pushliteral(L, "records");
+    else
+        return 0;
     return 1;
 }
 
 static holdall_status try_message(lua_State *L, uint64_t *budget, holdall_message **message, holdall_error *error)
 {
-    file_input *file = &check_input(L)->file;
+    file_input *file = file_input_check(L);
     *budget = file_check_size(L, 3);
     if (lua_toboolean(L, 2)) return container_read(file, lua_toboolean(L, 4), budget, message, error);
     return envelope_read_file(file, budget, message, error);
@@ -98,7 +106,7 @@ static holdall_status try_message(lua_State *L, uint64_t *budget, holdall_messag
 static int read_message(lua_State *L)
 {
     lua_settop(L, 4);
-    if (!lua_toboolean(L, 4)) pressure_add(L, check_input(L)->file.size);
+    if (!lua_toboolean(L, 4)) pressure_add(L, file_input_check(L)->size);
     holdall_message **message = message_object_push(L);
     uint64_t budget;
     holdall_error error;
@@ -114,7 +122,7 @@ static int read_outline(lua_State *L)
 {
     bool is_container = lua_toboolean(L, 2);
     holdall_message **message = message_object_push(L);
-    file_input *file = &check_input(L)->file;
+    file_input *file = file_input_check(L);
     uint64_t budget = UINT64_MAX;
     holdall_error error;
     holdall_status status = is_container ? container_read(file, true, &budget, message, &error)
@@ -126,7 +134,7 @@ static int read_outline(lua_State *L)
 /* input:verify_container() */
 static int verify_container(lua_State *L)
 {
-    FILE_CALL(L, container_verify, &check_input(L)->file);
+    FILE_CALL(L, container_verify, file_input_check(L));
     return 0;
 }
 
@@ -145,10 +153,11 @@ static const luaL_Reg methods[] = {
 };
 static const userdata_type TYPE = {INPUT, close_input, {methods}};
 
-/* open_input(progress, name, path) -> input, size */
+/* open_input(progress, name, path, is_random) -> input, size */
 static int open_input(lua_State *L)
 {
     const char *name = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 3);
+    bool is_random = lua_toboolean(L, 4);
     input_object *input = file_object_push(L, sizeof *input, &TYPE);
     holdall_error error;
     if (file_input_open(path, name, &input->file, &error) != HOLDALL_OK) {
@@ -156,6 +165,7 @@ static int open_input(lua_State *L)
         raise_error(L, &error);
     }
     input->is_open = true;
+    if (is_random) file_input_expect_random_access(&input->file);
     lua_pushnumber(L, (lua_Number)input->file.size);
     return 2;
 }

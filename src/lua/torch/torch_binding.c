@@ -128,7 +128,16 @@ static void push_borrower(lua_State *L, const holdall_tensor *source, bool is_st
 static holdall_status copy_storage(lua_State *L, const void *recipe, holdall_tensor **made, holdall_error *error)
 {
     (void)L;
+    enum {
+        WORTH_MAPPING = 4096
+    }; /* a page that is written takes as much */
     int64_t size = (int64_t)holdall_storage_size(recipe);
+    holdall_storage *pages = size > WORTH_MAPPING ? storage_copy_on_write(recipe) : NULL;
+    if (pages) {
+        holdall_status covered = tensor_new_covering(pages, HOLDALL_UINT8, made, error);
+        holdall_storage_release(pages);
+        return covered;
+    }
     holdall_status status = tensor_new_on(storage_new_uninitialised, HOLDALL_UINT8, 1, &size, made, error);
     if (status == HOLDALL_OK && size) memcpy(holdall_tensor_data(*made), holdall_storage_data(recipe), (size_t)size);
     return status;
@@ -150,7 +159,7 @@ static holdall_storage *writable_copy(lua_State *L, const holdall_storage *stora
 }
 
 /* torch_borrow(tensor, is_storage, copies) turns what a message holds into Torch7's tensor or storage. Torch7 would
- * write to read-only bytes, so it gets a copy of those. */
+ * write to read-only bytes, so it gets a copy of those, or of a file a copy-on-write mapping. */
 static int borrow(lua_State *L)
 {
     luaL_checktype(L, 3, LUA_TTABLE);

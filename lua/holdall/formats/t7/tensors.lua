@@ -1,5 +1,6 @@
 -- Reads the tensors and storages of a .t7 file.
 
+local tensors = require "holdall.formats.tensors"
 local vocabulary = require "holdall.t7_vocabulary"
 
 local TAG = vocabulary.TAG
@@ -45,6 +46,21 @@ local function read_storage_of_tensor(reader, dtype)
   return storage
 end
 
+---Torch7 lets a storage shrink under its views, and saves them so.
+---@param storage holdall.Tensor
+---@param first integer
+---@param shape integer[]
+---@param strides integer[]
+---@return boolean
+local function outgrows(storage, first, shape, strides)
+  local last = first
+  for i, size in ipairs(shape) do
+    if size < 1 or strides[i] < 0 then return false end
+    last = last + (size - 1) * strides[i]
+  end
+  return first >= 0 and last >= storage:count() and last < 2 ^ 40 -- beyond that, it never was a view
+end
+
 ---@param reader holdall.T7Reader
 ---@param slot integer|string
 ---@param dtype string
@@ -56,6 +72,11 @@ function t7_tensors.read_tensor(reader, slot, dtype)
   local storage = read_storage_of_tensor(reader, dtype)
   -- A Torch7 tensor without dimensions has no element, and may keep the offset of what it once was.
   if rank == 0 then shape, strides, first = { 0 }, { 1 }, 0 end
+  if outgrows(storage, first, shape, strides) then
+    local message = "a tensor of %s reaches past its storage, which was shrunk to %d, so it loads as an empty one"
+    reader.file:warn("shrunk_storage", reader.offset, message:format(tensors.join(shape, "x"), storage:count()))
+    shape, strides, first = { 0 }, { 1 }, 0
+  end
   return reader:remember(slot, reader.file:deliver(reader.file:view(reader.offset, storage, first, shape, strides)))
 end
 
