@@ -204,7 +204,9 @@ local function metadata_field(metadata)
     errors.argument(3, "save", "option 'metadata' must map strings to strings, all of them UTF-8")
   end
   local fields = {}
-  for key, text in next, metadata do fields[#fields + 1] = json.cjson().encode(key) .. ":" .. json.cjson().encode(text) end
+  for key, text in next, metadata do
+    fields[#fields + 1] = json.cjson().encode(key) .. ":" .. json.cjson().encode(text)
+  end
   table.sort(fields)
   return ('"%s":{%s}'):format(METADATA, table.concat(fields, ","))
 end

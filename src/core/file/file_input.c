@@ -83,7 +83,8 @@ holdall_status file_input_read(file_input *input, uint64_t offset, size_t size, 
 holdall_status file_input_scan(file_input *input, uint64_t offset, uint64_t size, checksum *sum, holdall_error *error)
 {
     uint8_t *scratch = malloc(size < PART_SIZE ? size + 1 : PART_SIZE); /* never 0 bytes */
-    holdall_status status = scratch ? file_input_require(input, offset, size, error) : error_no_memory(error);
+    if (!scratch) return error_no_memory(error);
+    holdall_status status = file_input_require(input, offset, size, error);
     for (uint64_t done = 0; done < size && status == HOLDALL_OK; done += PART_SIZE) {
         size_t part_size = size - done < PART_SIZE ? size - done : PART_SIZE;
         status = file_input_read(input, offset + done, part_size, scratch, sum, error);

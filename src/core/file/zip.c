@@ -82,8 +82,50 @@ static holdall_status refuse(const cursor *at)
                      at->input.name);
 }
 
+/* A little-endian number. Bytes past the end are 0. */
+static uint64_t number_at(cursor *at, uint64_t offset, int width)
+{
+    uint8_t bytes[8] = {0};
+    uint64_t number = 0;
+    at->position = offset;
+    (void)read_cursor(at, NULL, bytes, (uLong)width);
+    while (width-- > 0)
+        number = number << 8 | bytes[width];
+    return number;
+}
+
+/* Finds the member's bytes from its entry in the directory. On 64-bit machines minizip 1.1 overlooks Zip64's field,
+ * which has the numbers that did not fit, so that is read here. */
+static bool locate(cursor *at, uint64_t entry, const unz_file_info64 *facts, zip_member *member)
+{
+    enum {
+        SIZE_AT = 24,
+        PACKED_SIZE_AT = 20,
+        OFFSET_AT = 42,
+        ENTRY_SIZE = 46,
+        LOCAL_SIZE = 30,
+        ZIP64_FIELD = 1
+    };
+    uint64_t field = entry + ENTRY_SIZE + facts->size_filename, end = field + facts->size_file_extra;
+    while (field < end && number_at(at, field, 2) != ZIP64_FIELD)
+        field += 4 + number_at(at, field + 2, 2);
+    uint64_t numbers[] = {SIZE_AT, PACKED_SIZE_AT, OFFSET_AT}, next = field + 4;
+    for (int i = 0; i < 3; i++) {
+        numbers[i] = number_at(at, entry + numbers[i], 4);
+        if (numbers[i] != UINT32_MAX || next + 8 > end) continue;
+        numbers[i] = number_at(at, next, 8);
+        next += 8;
+    }
+    uint64_t local = numbers[2];
+    if (number_at(at, entry, 4) != 0x02014b50 || number_at(at, local, 4) != 0x04034b50) return false;
+    member->size = numbers[0];
+    member->packed_size = numbers[1];
+    member->offset = local + LOCAL_SIZE + number_at(at, local + 26, 2) + number_at(at, local + 28, 2);
+    return true;
+}
+
 /* Takes the member's bytes off `*unclaimed`, so that members that overlap cannot multiply the work. */
-static holdall_status list_member(unzFile archive, const cursor *at, uint64_t *unclaimed, zip_listing *listing)
+static holdall_status list_member(unzFile archive, cursor *at, uint64_t *unclaimed, zip_listing *listing)
 {
     unz_file_info64 facts;
     if (!buffer_reserve(&listing->names, LONGEST_NAME)) return error_no_memory(at->error);
@@ -95,15 +137,9 @@ static holdall_status list_member(unzFile archive, const cursor *at, uint64_t *u
             at->error, HOLDALL_INCOMPATIBLE,
             "%s is a zip archive that is encrypted, or packed by a method other than deflate; zip it again",
             at->input.name);
-    if (unzOpenCurrentFile2(archive, NULL, NULL, 1) != UNZ_OK) return refuse(at);
-    zip_member member = {listing->names.size,
-                         facts.size_filename,
-                         unzGetCurrentFileZStreamPos64(archive),
-                         facts.compressed_size,
-                         facts.uncompressed_size,
-                         (uint32_t)facts.crc,
-                         is_deflated};
-    (void)unzCloseCurrentFile(archive);
+    zip_member member = {listing->names.size,     facts.size_filename, 0,          facts.compressed_size,
+                         facts.uncompressed_size, (uint32_t)facts.crc, is_deflated};
+    if (!locate(at, unzGetOffset64(archive), &facts, &member)) return refuse(at);
     if (file_input_require(&at->input, member.offset, member.packed_size, NULL) != HOLDALL_OK ||
         member.packed_size > *unclaimed || (!is_deflated && member.size != member.packed_size))
         return refuse(at);
