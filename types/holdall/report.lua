@@ -51,7 +51,8 @@
 ---@field bytes integer with what they hold, but for what has a name of its own
 
 ---@alias holdall.WarningKind
----| "captured_table"|"small_view"|"hidden_globals"|"stand_in"|"shrunk_storage"
+---| "captured_table"|"small_view"|"hidden_globals"|"stand_in"
+---| "shrunk_storage"
 ---| "module_state"|"module_local"|"whole_module"|"shared_write"
 ---| "outside" # only in a snapshot
 

@@ -151,14 +151,14 @@ local arrived = setmetatable({}, { __mode = "v" })
 ---@param encoded_options string
 ---@return holdall.Records
 function records.arrive(path, digits, digest, encoded_options)
-  local count, loading = digits:find "^%d+$" and tonumber(digits), core.decode(encoded_options)
-  if not count or path:find "%z" or type(loading) ~= "table" then
+  local count, loading = math.floor(tonumber(digits:match "^%d+$") or -1), core.decode(encoded_options)
+  if count < 0 or path:find "%z" or type(loading) ~= "table" then
     errors.raise("corrupt", "the description of a file of records is not valid")
   end
   local key = table.concat({ path, digits, digest, encoded_options }, "\0")
   local reader = arrived[key]
   if not reader then
-    reader = record_reader.open(path, loading, count --[[@as integer]], digest)
+    reader = record_reader.open(path, loading, count, digest)
     arrived[key] = reader
   end
   return new { path = path, count = count, loading = loading, reader = reader, is_borrowed = true }

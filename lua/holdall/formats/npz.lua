@@ -75,8 +75,8 @@ end
 ---@param ... integer
 ---@return string
 local function pack(widths, ...)
-  local fields = { ... }
-  for i, number in ipairs(fields) do fields[i] = destination.little_endian(number, tonumber(widths:sub(i, i)) or 0) end
+  local fields = {}
+  for i, number in ipairs { ... } do fields[i] = destination.little_endian(number, tonumber(widths:sub(i, i), 10)) end
   return table.concat(fields)
 end
 

@@ -10,7 +10,7 @@ local pickle = {}
 local COST = source.COST
 
 ---What stands for None on the stack. In a table it becomes nil.
-local NONE = newproxy()
+local NONE = newproxy(false)
 
 ---What the caller knows of the pickled program.
 ---@class holdall.PickleHooks
