@@ -46,7 +46,9 @@ local HOMES = {
   function(class) return class .. "M.Class, M.new = Class, new ", "local new = M.new " end,
   function(class) return class .. "function M.new(n) return new(n) end ", "local new = M.new " end,
   function(class) return "", class end,
-  function(class) return "", "do " .. class .. "Class@, new@ = Class, new end local function new(n) return new@(n) end " end,
+  function(class)
+    return "", "do " .. class .. "Class@, new@ = Class, new end local function new(n) return new@(n) end "
+  end,
 }
 
 -- What the script may do, and the state that this leaves behind in the module.
@@ -96,6 +98,7 @@ return function(random, number)
     lines[#lines + 1], uses[i] = ("local v%d = %s"):format(i, use[1]), "tostring(" .. use[2]:gsub("%$", "v" .. i) .. ")"
     if use[3] then causes[use[3]] = true end
   end
-  lines[#lines + 1] = ("return function() return table.concat({ %s }, ' '), new(7) end, new"):format(table.concat(uses, ", "))
+  lines[#lines + 1] = ("return function() return table.concat({ %s }, ' '), new(7) end, new")
+    :format(table.concat(uses, ", "))
   return finish(MODULE .. in_module .. "return M"), finish(table.concat(lines, "\n")), causes
 end

@@ -322,5 +322,6 @@ test_tds("the_audit_warns_of_a_write_to_a_shared_container", function()
 end)
 
 test_tds("the_ffi_type_of_a_container_is_no_container", function()
-  raises(function() holdall.share(require("ffi").typeof(require("tds").Hash())) end, "holdall: unsendable:", "FFI type")
+  local ctype = require("ffi").typeof(require("tds").Hash())
+  raises(function() holdall.share(ctype) end, "holdall: unsendable:", "FFI type")
 end)
