@@ -34,7 +34,8 @@ typedef enum holdall_status {
     HOLDALL_IO,
     HOLDALL_CLOSED,
     HOLDALL_CANCELLED,
-    HOLDALL_TIMEOUT
+    HOLDALL_TIMEOUT,
+    HOLDALL_CRASHED
 } holdall_status;
 
 /* Filled by a call that fails, and untouched by one that succeeds. Every `error` parameter may be null. */

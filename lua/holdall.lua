@@ -17,6 +17,14 @@ local function from(module, name)
   return function(...) return lazy(module)[name](...) end
 end
 
+local stop_check
+
+---@return boolean
+local function is_stopped()
+  if not stop_check then stop_check = lazy "holdall.pool.stop_check" end
+  return stop_check() ~= 0
+end
+
 local holdall = {
   version = core.version,
 
@@ -39,6 +47,9 @@ local holdall = {
   leaks = from("holdall.live", "leaks"),
 
   pool = from("holdall.pool", "new"),
+  channel = core.channel,
+  wait_any = core.wait_any,
+  is_stopped = is_stopped,
 
   save = from("holdall.files", "save"),
   load = from("holdall.files", "load"),

@@ -6,6 +6,8 @@ local holdall = require "holdall"
 ffi.cdef [[
   struct watched { int descriptor; short events, happened; };
   int poll(struct watched *, unsigned long, int);
+  int getpid(void);
+  int kill(int, int);
 ]]
 
 local jobs = {}
@@ -14,6 +16,10 @@ local PATIENCE_SECONDS = 60
 local POLLIN = 1
 
 function jobs.sleep(seconds) ffi.C.poll(nil, 0, seconds * 1000) end
+
+function jobs.process_id() return ffi.C.getpid() end
+
+function jobs.kill(process, signal) return ffi.C.kill(process, signal) == 0 end
 
 function jobs.is_readable(descriptor, seconds)
   return ffi.C.poll(ffi.new("struct watched", descriptor, POLLIN), 1, seconds * 1000) == 1

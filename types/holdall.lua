@@ -16,9 +16,10 @@ local holdall = {}
 ---| "incompatible" # another version, VM, layout or platform is needed
 ---| "expired" # the message is gone
 ---| "io" # the system refused
----| "closed" # the pool, the appender or the records were closed
----| "cancelled" # the job never started
----| "timeout" # the job has not ended yet
+---| "closed" # the pool, the channel, the appender or the records were closed
+---| "cancelled" # the job never started, or was stopped
+---| "timeout" # the time to wait is up
+---| "crashed" # the process of the job's worker ended
 
 ---What `encode`, a pool and a file have in common.
 ---@class holdall.SendOptions
@@ -145,10 +146,25 @@ function holdall.why(object) end
 ---@return holdall.Leaks
 function holdall.leaks(fn) end
 
----Starts threads with a Lua state each, and returns when they are ready.
+---Starts threads or processes with a Lua state each, and returns when they are ready.
 ---@param options? holdall.PoolOptions
 ---@return holdall.Pool
 function holdall.pool(options) end
+
+---A queue of values for any number of threads and worker processes.
+---@param options? holdall.ChannelOptions
+---@return holdall.Channel
+function holdall.channel(options) end
+
+---The index of the first future that has ended, or channel that has a value or is closed.
+---@param list (holdall.Future|holdall.Channel)[]
+---@param seconds? number after which it raises `timeout`
+---@return integer
+function holdall.wait_any(list, seconds) end
+
+---In a job: whether it should end. For compiled loops, which nothing can interrupt on a thread.
+---@return boolean
+function holdall.is_stopped() end
 
 ---Writes a value atomically. The extension picks the format: .npy, .safetensors, .t7, or else holdall's own.
 ---@param path string

@@ -1,13 +1,12 @@
--- Threads with a Lua state each, and the jobs that they run. docs/threads.md is the reference.
+-- Threads or processes with a Lua state each, and the jobs that they run. docs/threads.md is the reference.
 
 local Ledger = require "holdall.pool.ledger"
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local imap = require "holdall.pool.imap"
 local map = require "holdall.pool.map"
-local modules = require "holdall.pool.modules"
-local names = require "holdall.item_names"
-local outcome = require "holdall.pool.outcome"
+local protocol = require "holdall.pool.protocol"
+local start = require "holdall.pool.start"
 local stream = require "holdall.pool.stream"
 local wording = require "holdall.wording"
 
@@ -28,7 +27,6 @@ local Pool = {}
 ---@field [1] holdall.Pack
 ---@field pool holdall.Pool
 ---@field workers integer
----@field closed? boolean
 
 local MAX_WORKERS = 1024
 local DEFAULT_MAX_BYTES = 64 * 2 ^ 20
@@ -46,11 +44,13 @@ local POOL_RULES = {
   compact = "boolean",
   strip = "boolean",
   replace = "function",
+  seed = "number",
+  processes = "boolean",
 }
 local IMAP_RULES = { ordered = "boolean", prefetch = "number" }
+local CLOSE_RULES = { stop = "boolean" }
 
-local SETUP_NAMES = { "init" }
-local JOB_NAMES = names.numbered({ "count", "job" }, "argument")
+local CALL, ANY_WORKER = protocol.CALL, 0
 
 ---@param options table
 ---@param key string
@@ -88,7 +88,7 @@ end
 local function check_job(self, fn, name)
   local state = state_of(self, name)
   if not is_callable(fn) then errors.check_type(fn, "function", 1, name) end
-  if state.closed then errors.raise("closed", "the pool was closed; make a new one") end
+  if native.is_closed(self) then errors.raise("closed", "the pool was closed; make a new one") end
   return state
 end
 
@@ -98,7 +98,74 @@ end
 ---@return holdall.Future
 function Pool:submit(fn, ...)
   if getmetatable(self) ~= METATABLE or type(fn) ~= "function" then check_job(self, fn, "submit") end
-  return ticket.new_future(self, JOB_NAMES, select("#", ...), fn, ...)
+  return ticket.new_future(self, ANY_WORKER, CALL, select("#", ...), fn, ...)
+end
+
+---One worker of a pool.
+---@class holdall.WorkerState
+---@field pool holdall.Pool
+---@field number integer
+local Worker = {}
+
+local WORKER_METATABLE = { __index = Worker, __tostring = function(self) return "worker " .. self.number end }
+
+---As `pool:submit`, for this worker.
+---@param fn function
+---@param ... any
+---@return holdall.Future
+function Worker:submit(fn, ...)
+  if getmetatable(self) ~= WORKER_METATABLE then
+    errors.argument(1, "submit", "worker expected; call it as worker:submit()")
+  end
+  check_job(self.pool, fn, "submit")
+  return ticket.new_future(self.pool, self.number, CALL, select("#", ...), fn, ...)
+end
+
+---@param number integer
+---@return holdall.WorkerState
+function Pool:worker(number)
+  local workers = state_of(self, "worker").workers
+  if not (type(number) == "number" and number >= 1 and number <= workers and number % 1 == 0) then
+    errors.argument(1, "worker", "a whole number from 1 to %d expected", workers)
+  end
+  return setmetatable({ pool = self, number = number }, WORKER_METATABLE)
+end
+
+---Runs `fn(...)` once on every worker, and returns the list of first results. An error waits for the others too.
+---@param fn function
+---@param ... any
+---@return any[]
+function Pool:broadcast(fn, ...)
+  local futures, results = {}, {}
+  for number = 1, check_job(self, fn, "broadcast").workers do
+    futures[number] = ticket.new_future(self, number, CALL, select("#", ...), fn, ...)
+  end
+  for _, future in ipairs(futures) do ticket.wait(future) end
+  for number, future in ipairs(futures) do results[number] = future:wait() end
+  return results
+end
+
+---A table that has keys and no first item is a dictionary, which would pass for an empty list. `n` is table.pack's.
+---@param list table
+---@param name string
+local function check_list(list, name)
+  if list[1] ~= nil or #list > 0 then return end
+  local key = next(list)
+  if key == "n" then key = next(list, key) end
+  if key == nil then return end
+  errors.argument(2, name, "list expected, got a table with the key '%s' and no item 1", tostring(key))
+end
+
+---Draws from an iterator as a `for` loop does.
+---@param iterator function
+---@param state any
+---@param control any
+---@return fun(): any
+local function iterate(iterator, state, control)
+  return function()
+    control = iterator(state, control)
+    return control
+  end
 end
 
 ---Returns the list of `fn(item)` for each item, or raises the first error that any of them raises.
@@ -108,6 +175,7 @@ end
 function Pool:map(fn, list)
   local state = check_job(self, fn, "map")
   errors.check_type(list, "table", 2, "map")
+  check_list(list, "map")
   return map(stream.new(self, state[1], fn), state.workers, list)
 end
 
@@ -115,13 +183,17 @@ end
 ---@param fn function
 ---@param source any[]|fun(): any a list, or a function that gives the next item and nil at the end
 ---@param options? holdall.ImapOptions
+---@param ... any if there are any, or `options` is a userdata, the source and these are what a `for` loop takes
 ---@return fun(): integer?, any
-function Pool:imap(fn, source, options)
+function Pool:imap(fn, source, options, ...)
   local state = check_job(self, fn, "imap")
   local draw
-  if is_callable(source) then
+  if is_callable(source) and (type(options) == "userdata" or select("#", ...) > 0) then
+    draw, options = iterate(source, options, ...), nil
+  elseif is_callable(source) then
     draw = function() return source() end
   elseif type(source) == "table" then
+    check_list(source, "imap")
     draw = function(index) return source[index] end
   else
     errors.argument(2, "imap", "list or function expected, got %s", type(source))
@@ -146,9 +218,11 @@ function Pool:poll()
 end
 
 ---Cancels the jobs that have not started, waits for the others, and ends the workers.
-function Pool:close()
-  state_of(self, "close").closed = true
-  native.close(self)
+---@param options? holdall.CloseOptions
+function Pool:close(options)
+  state_of(self, "close")
+  -- Any other argument is ignored, as `close` may serve as a callback.
+  native.close(self, type(options) == "table" and errors.check_options(options, CLOSE_RULES, 1, "close").stop)
 end
 
 METATABLE.__index = Pool
@@ -157,7 +231,15 @@ METATABLE.__index = Pool
 ---@return string
 function METATABLE.__tostring(self)
   local state = state_of(self, "tostring")
-  return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), state.closed and ", closed" or "")
+  return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), native.is_closed(self) and ", closed" or "")
+end
+
+---The options that jobs and results have in common.
+---@param options holdall.PoolOptions
+---@return table
+local function encoding_of(options)
+  return { globals = options.globals, code = options.code, omit = options.omit, compact = options.compact,
+    strip = options.strip }
 end
 
 ---@param options holdall.PoolOptions
@@ -165,39 +247,10 @@ end
 ---@param max_bytes? number
 ---@return holdall.Pack
 local function packer(options, ledger, max_bytes)
-  local encoding = { globals = options.globals, code = options.code, compact = options.compact, strip = options.strip }
-  encoding.replace, encoding.omit, encoding.max_bytes = options.replace, options.omit, max_bytes
-  return core.packer(encoding,
-    { copies_storages = options.storages == "copy", is_pooled = true, owns_buffers = true, ledger = ledger })
-end
-
----Torch7's default type of tensors, if it is loaded.
----@return string?
-local function default_tensor_type()
-  local torch = package.loaded.torch
-  return type(torch) == "table" and rawget(torch, "getdefaulttensortype") and torch.getdefaulttensortype() or nil
-end
-
----Starts the workers, and waits until each has run `init`.
----@param self holdall.Pool
----@param workers integer
----@param options holdall.PoolOptions
----@param ledger holdall.Ledger gains the globals that `init` set
-local function start_workers(self, workers, options, ledger)
-  local setup, pack = ticket.new(self), packer(options, ledger)
-  local for_results = core.encode { globals = options.globals, code = options.code, omit = options.omit,
-    compact = options.compact, strip = options.strip }
-  modules.serve(self)
-  for _ = 1, workers do
-    local request = pack(SETUP_NAMES, options.init, options.storages, for_results, default_tensor_type())
-    native.start_worker(self, setup, request, modules.path(), package.cpath)
-  end
-  for _ = 1, workers do
-    local list = ticket.receive(setup)
-    if not list[1] then error(outcome.error(list, "init"), 0) end
-    for name in pairs(list[2]) do ledger.left_behind[name] = true end
-  end
-  native.poll(self) -- these were not the user's jobs
+  local encoding = encoding_of(options)
+  encoding.replace, encoding.max_bytes = options.replace, max_bytes
+  return core.packer(encoding, { copies_storages = options.storages == "copy", takes_snapshots = options.processes,
+    is_pooled = true, owns_buffers = true, ledger = ledger })
 end
 
 ---@param options? holdall.PoolOptions
@@ -205,15 +258,16 @@ end
 function pool.new(options)
   options = errors.check_options(options, POOL_RULES, 1, "pool")
   local workers = whole_option(options, "workers", MAX_WORKERS, 1, "pool") or math.min(core.processors(), MAX_WORKERS)
-  local self = native.new(workers, options.storages == "copy", whole_option(options, "backlog", math.huge, 1, "pool"))
-  local ledger = Ledger.new()
-  local ok, fault = pcall(start_workers, self, workers, options, ledger)
+  local backlog = whole_option(options, "backlog", math.huge, 1, "pool")
+  local self, ledger = native.new(workers, options.storages == "copy", options.compact ~= false, backlog), Ledger.new()
+  local state = { packer(options, ledger), pool = self, workers = workers }
+  debug.setfenv(self, state)
+  local ok, fault = pcall(start, self, workers, options, encoding_of(options), ledger)
   if not ok then
     native.close(self)
     error(fault, 0)
   end
-  local pack = packer(options, ledger, options.max_bytes or DEFAULT_MAX_BYTES)
-  debug.setfenv(self, { pack, pool = self, workers = workers })
+  state[1] = packer(options, ledger, options.max_bytes or DEFAULT_MAX_BYTES)
   return self
 end
 

@@ -20,6 +20,7 @@ const char *error_code(holdall_status status)
         [HOLDALL_CLOSED] = "closed",
         [HOLDALL_CANCELLED] = "cancelled",
         [HOLDALL_TIMEOUT] = "timeout",
+        [HOLDALL_CRASHED] = "crashed",
     };
     return (size_t)status < sizeof codes / sizeof *codes ? codes[status] : "failed";
 }

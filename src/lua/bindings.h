@@ -19,6 +19,7 @@ void message_binding_open(lua_State *L);
 void codec_binding_open(lua_State *L);
 void handle_binding_open(lua_State *L);
 void pool_binding_open(lua_State *L);
+void channel_binding_open(lua_State *L);
 void census_binding_open(lua_State *L);
 void torch_binding_open(lua_State *L);
 

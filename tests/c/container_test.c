@@ -35,7 +35,7 @@ static int save_sample(void **state)
     char path[] = "/tmp/holdall-XXXXXX";
     close(mkstemp(path));
     file_output *output;
-    message_parts parts = {(const uint8_t *)GRAPH, sizeof GRAPH - 1, tensors, 2};
+    message_parts parts = {(const uint8_t *)GRAPH, sizeof GRAPH - 1, tensors, 2, NULL, 0};
     assert_int_equal(file_output_new(path, path, &output, NULL), HOLDALL_OK);
     assert_int_equal(container_write(output, &parts, true, NULL), HOLDALL_OK);
     assert_int_equal(file_output_progress(output)->total, SIZE);

@@ -50,7 +50,7 @@ static buffer string_of_tensor(int64_t count)
     assert_int_equal(holdall_tensor_new(HOLDALL_UINT8, 1, &count, &tensor, NULL), HOLDALL_OK);
     for (int64_t i = 0; i < count; i++)
         ((uint8_t *)holdall_tensor_data(tensor))[i] = (uint8_t)i;
-    message_parts parts = {BYTES("\xd4\x02\x00"), &tensor, 1};
+    message_parts parts = {BYTES("\xd4\x02\x00"), &tensor, 1, NULL, 0};
     copy_plan *plan;
     buffer string = {0};
     assert_int_equal(copy_plan_new(&parts, true, &plan, NULL), HOLDALL_OK);

@@ -156,11 +156,53 @@ static void pools_on_many_threads_leave_no_storage(void **state)
     assert_int_equal(live_storages(), 0);
 }
 
+/* The endless jobs call the C library, as ThreadSanitizer delivers a signal only there. */
+static void channels_stops_and_closes_race_and_leave_no_storage(void **state)
+{
+    (void)state;
+    run_on_threads("local holdall = require 'holdall'\n"
+                   "math.randomseed(number)\n"
+                   "local function produce(out, other)\n"
+                   "  while true do out:send { holdall.tensor('int8', { 9 }), other, out } end\n"
+                   "end\n"
+                   "local function relay(from, to)\n"
+                   "  for value in from:values() do pcall(to.send, to, value, 0.001) end\n"
+                   "end\n"
+                   "local function spin(one, other)\n"
+                   "  while true do pcall(holdall.wait_any, { one, other }) pcall(holdall.tensor, 'int8', { 9 }) end\n"
+                   "end\n"
+                   "for round = 1, 8 do\n"
+                   "  local pool = holdall.pool { workers = 3 }\n"
+                   "  for _ = 1, 12 do\n"
+                   "    local ends, futures = { holdall.channel { capacity = 2 }, holdall.channel() }, {}\n"
+                   "    ends[2]:fd()\n"
+                   "    for i = 1, 5 do\n"
+                   "      local to, first = i % 2 == 0 and pool:worker(math.random(3)) or pool, math.random(2)\n"
+                   "      futures[i] = to:submit(({ produce, relay, spin })[i % 3 + 1], ends[first], ends[3 - first])\n"
+                   "    end\n"
+                   "    for _ = 1, math.random(20) do pcall(ends[1].receive, ends[math.random(2)], 0.001) end\n"
+                   "    if math.random(2) == 1 then ends[math.random(2)]:close() end\n"
+                   "    for _, future in ipairs(futures) do future:stop() end\n"
+                   "    while futures[1] do\n"
+                   "      local future = table.remove(futures, holdall.wait_any(futures, 60))\n"
+                   "      local ok, fault = pcall(future.wait, future, 0)\n"
+                   "      assert(ok or fault:find '^holdall: cancelled' or fault:find '^holdall: closed', fault)\n"
+                   "    end\n"
+                   "    assert(pool:submit(math.abs, -round):wait(60) == round)\n"
+                   "  end\n"
+                   "  for _ = 1, 5 do pool:submit(produce, holdall.channel(), holdall.channel()) end\n"
+                   "  pool:close { stop = true }\n"
+                   "end",
+                   2);
+    assert_int_equal(live_storages(), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_share_decode_and_release_the_same_storages),
         cmocka_unit_test(pools_on_many_threads_leave_no_storage),
+        cmocka_unit_test(channels_stops_and_closes_race_and_leave_no_storage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@ end)
 harness.test("each_kind_of_crossing_is_refused", function()
   for _, row in ipairs {
     { "src/core/file/appender.c", "#include <unistd.h>", "the system's headers" },
-    { "src/core/pool/queue.c", "pthread_t self;", "the system's threads" },
+    { "src/core/pool/scheduler.c", "pthread_t self;", "the system's threads" },
     { "src/lua/decode/tables.c", "vm_table *table;", "layout.h declares" },
     { "src/core/error.c", "#include <lua.h>", "without Lua" },
     { "src/core/message/envelope.c", '#include "core/file/file_input.h"', "src/core/file" },

@@ -1,7 +1,7 @@
 -- The methods of the future that `pool:submit` gives, which is a ticket with one job.
 
 local errors = require "holdall.errors"
-local outcome = require "holdall.pool.outcome"
+local protocol = require "holdall.pool.protocol"
 local ticket = require("holdall.core").ticket
 
 local Future = {}
@@ -24,13 +24,14 @@ function Future:wait(seconds)
   end
   local list = ticket.outcome(self, seconds)
   if list == false then
-    errors.raise("timeout", "the job has not ended after %s s; wait again, or cancel it", seconds)
+    errors.raise("timeout", "the job has not ended after %s s; wait again, or stop it", seconds)
   elseif not list then
-    errors.raise("cancelled", "the job was cancelled, or its pool closed, before it started")
+    errors.raise("cancelled", "the job was cancelled or stopped, or its pool closed before it started")
   end
   ---@cast list table
   if list[1] == 1 then return list[2] end -- as `unpack` would end the caller's trace
-  if not list[1] then error(outcome.error(list, "a job"), 0) end
+  local failure = protocol.failure(list)
+  if failure then error(protocol.error(failure, "a job"), 0) end
   return unpack(list, 2, list[1] + 1)
 end
 
@@ -46,6 +47,13 @@ end
 function Future:cancel()
   check_future(self, "cancel")
   return ticket.cancel(self)
+end
+
+---As `cancel`, and also ends a job that runs.
+---@return boolean
+function Future:stop()
+  check_future(self, "stop")
+  return ticket.cancel(self, true)
 end
 
 ticket.metatable.__index = Future

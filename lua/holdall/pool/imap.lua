@@ -1,10 +1,13 @@
 -- `pool:imap`. Each item is a job of its own, encoded as soon as it is drawn, so a source may reuse its table.
 
 local core = require "holdall.core"
+local protocol = require "holdall.pool.protocol"
 local stream = require "holdall.pool.stream"
 
 -- How long an error waits for the items before it. Quick ones are then yielded in order, and a slow one hides nothing.
 local ERROR_PATIENCE_SECONDS = 0.25
+
+local RESULT = protocol.APPLY_HEADER + 1
 
 ---@class holdall.Flow
 ---@field jobs holdall.Stream
@@ -50,7 +53,7 @@ end
 local function is_failure_due(flow)
   local failure = flow.failure
   if not failure then return false end
-  if flow.jobs.running == 0 or (flow.ordered and failure.index == flow.yielded + 1) then return true end
+  if flow.jobs:pending() == 0 or (flow.ordered and failure.index == flow.yielded + 1) then return true end
   return not flow.jobs:wait(math.max(failure.deadline - core.now(), 0))
 end
 
@@ -60,20 +63,21 @@ end
 local function await_result(flow)
   while not flow.held[flow.yielded + 1] do
     if is_failure_due(flow) then error(flow.failure.raised, 0) end
-    if flow.jobs.running == 0 then return nil end
+    if flow.jobs:pending() == 0 then return nil end
     local index, _, outcome = flow.jobs:receive()
-    if not outcome[1] then
-      note_failure(flow, index, stream.error(index, 1, outcome))
+    local failure = protocol.failure(outcome)
+    if failure then
+      note_failure(flow, index, stream.error(index, 1, failure))
     elseif flow.ordered then
       flow.held[index] = outcome
     else
-      return index, outcome[3]
+      return index, outcome[RESULT]
     end
   end
   local index = flow.yielded + 1
   local outcome = flow.held[index]
   flow.held[index] = nil
-  return index, outcome[3]
+  return index, outcome[RESULT]
 end
 
 ---@param jobs holdall.Stream which the iterator closes at its end

@@ -2,6 +2,7 @@
 -- ones go alone, which keeps the workers evenly busy.
 
 local new_table = require "table.new"
+local protocol = require "holdall.pool.protocol"
 local stream = require "holdall.pool.stream"
 
 local JOBS_PER_WORKER = 2
@@ -41,9 +42,10 @@ end
 ---@param results any[]
 local function receive_batch(state, results)
   local first, count, outcome = state.jobs:receive()
+  local failure = protocol.failure(outcome)
+  if failure then error(stream.error(first, count, failure), 0) end
   local done, seconds = outcome[1], outcome[2]
-  if not done then error(stream.error(first, count, outcome), 0) end
-  for i = 1, done do results[first + i - 1] = outcome[i + 2] end
+  for i = 1, done do results[first + i - 1] = outcome[protocol.APPLY_HEADER + i] end
   if done < count then state.unsent[#state.unsent + 1] = { first + done, first + count - 1 } end
   state.quick_size = BATCH_SECONDS * done / seconds
 end
@@ -64,8 +66,8 @@ local function run(jobs, workers, list)
     light_size = 1,
     largest_size = math.min(math.ceil(count / window), BATCH_ITEMS),
   }
-  while state.unsent[1] or jobs.running > 0 do
-    if state.unsent[1] and jobs.running < window then send_batch(state) else receive_batch(state, results) end
+  while state.unsent[1] or jobs:pending() > 0 do
+    if state.unsent[1] and jobs:pending() < window then send_batch(state) else receive_batch(state, results) end
   end
   return results
 end

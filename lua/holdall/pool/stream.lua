@@ -3,7 +3,7 @@
 
 local errors = require "holdall.errors"
 local names = require "holdall.item_names"
-local outcome = require "holdall.pool.outcome"
+local protocol = require "holdall.pool.protocol"
 local ticket = require("holdall.core").ticket
 
 local stream = {}
@@ -11,21 +11,18 @@ local stream = {}
 ---@class holdall.Stream
 ---@field pool holdall.Pool keeps the workers alive
 ---@field private pack_list holdall.Pack
----@field running integer jobs that were sent and not yet received
 ---@field private ticket any
----@field private counts table<integer, integer> the size of each of those, by its first index
+---@field private counts table<integer, integer> the size of each pending job, by its first index
 local Stream = {}
 Stream.__index = Stream
-
-local ROUTINE_NAMES = { "job" }
 
 ---@param pool holdall.Pool
 ---@param pack holdall.Pack
 ---@param fn function
 ---@return holdall.Stream
 function stream.new(pool, pack, fn)
-  local own = ticket.new(pool, (pack(ROUTINE_NAMES, fn)))
-  return setmetatable({ pool = pool, pack_list = pack, ticket = own, running = 0, counts = {} }, Stream)
+  local own = ticket.new(pool, (pack(protocol.ROUTINE, fn)))
+  return setmetatable({ pool = pool, pack_list = pack, ticket = own, counts = {} }, Stream)
 end
 
 ---Encodes a run of items. An error names the item only if it is alone.
@@ -43,8 +40,12 @@ end
 ---@param count integer
 function Stream:send(request, first, count)
   ticket.submit(self.ticket, request, first)
-  self.counts[first], self.running = count, self.running + 1
+  self.counts[first] = count
 end
+
+---How many jobs were sent and not yet received.
+---@return integer
+function Stream:pending() return ticket.pending(self.ticket) end
 
 ---Whether a job ends within the time.
 ---@param seconds number
@@ -61,18 +62,17 @@ function Stream:receive()
   local list, first = ticket.receive(self.ticket)
   if not list then errors.raise("closed", "the pool was closed before all items were done") end
   local count = self.counts[first]
-  self.counts[first], self.running = nil, self.running - 1
+  self.counts[first] = nil
   return first, count, list
 end
 
 ---The value to raise for a job that failed.
 ---@param first integer
 ---@param count integer
----@param failure table
+---@param failure holdall.Failure
 ---@return any
 function stream.error(first, count, failure)
-  local index = failure[5]
-  return outcome.error(failure, index and names.items(index, 1) or names.items(first, count))
+  return protocol.error(failure, failure.item and names.items(failure.item, 1) or names.items(first, count))
 end
 
 ---Cancels the jobs that have not started, and lets the workers drop the function.

@@ -1,22 +1,15 @@
--- What a pool's worker does with a job. pool_worker.c calls these functions with the decoded request, and each
--- returns the message of an outcome. Both are lists:
---
---           request                    outcome
---   start   init, options...           1, the set of the globals that init defined
---   call    count, fn, arguments...    count, results...
---   apply   count, items...            how many were done, the seconds that took, results...
---   any failure                        false, the error, the worker's number, a traceback, the index of the item
---
--- A request may have one more item, for worker_globals.lua.
+-- What a pool's worker does with a job. job_loop.c calls these functions with the decoded request, and each returns the
+-- message of an outcome; protocol.lua describes both.
 
 setfenv(1, getfenv(require "holdall.lazy"))
 
 require "holdall"
 local core = require "holdall.core"
 local modules = require "holdall.pool.modules"
-local names = require "holdall.item_names"
 local new_table = require "table.new"
 local pairs_fault = require "holdall.pool.pairs_fault"
+local protocol = require "holdall.pool.protocol"
+local seeds = require "holdall.pool.seeds"
 local worker_globals = require "holdall.pool.worker_globals"
 
 -- A trace through this code would hold the job that it called, and with it the job's storages.
@@ -25,11 +18,11 @@ jit.off(true, true)
 -- Jobs may change the globals.
 local next, pcall, rawequal, select, tostring, type = next, pcall, rawequal, select, tostring, type
 local traceback, unpack, xpcall, globals = debug.traceback, unpack, xpcall, _G
-local now = core.now
+local find, now = string.find, core.now
 
 local worker = {}
 
----What the owner has posted. pool_worker.c sets it.
+---What the owner has posted. job_loop.c sets it.
 ---@type fun(): table?
 worker.notice = nil
 
@@ -39,10 +32,9 @@ modules.follow(function() return worker.notice() end)
 -- A batch that takes longer than this hands the rest of its items back, for all workers to share.
 local BATCH_SECONDS = 0.004
 
-local FAILURE_NAMES = { "outcome", "error" }
-local RESULT_NAMES = names.numbered({ "count" }, "result")
 local pack = core.packer(nil, {})
 local worker_number = 0
+local seed ---@type number?
 local last_traceback ---@type string?
 
 ---@param raised any
@@ -54,38 +46,55 @@ local function note_traceback(raised)
 end
 
 ---@param raised any
----@param index? integer
+---@param item? integer
 ---@return holdall.Message
-function worker.fail(raised, index)
-  local frames = last_traceback
+function worker.fail(raised, item)
+  -- LuaJIT does not collect when memory runs out, so the job's garbage would fail every job after it.
+  if type(raised) == "string" and find(raised, "not enough memory", 1, true) then pcall(collectgarbage) end
+  local failure = { raised = raised, worker = worker_number, traceback = last_traceback, item = item }
   last_traceback = nil
-  local ok, message = pcall(pack, FAILURE_NAMES, false, raised, worker_number, frames, index)
+  local ok, message = pcall(protocol.pack_failure, pack, failure)
   if ok then return message end
   local _, shown = pcall(tostring, raised)
-  local text = tostring(message) .. "\nthe job raised " .. (type(shown) == "string" and shown or type(raised))
-  return (pack(nil, false, text, worker_number, frames, index))
+  failure.raised = tostring(message) .. "\nthe job raised " .. (type(shown) == "string" and shown or type(raised))
+  return protocol.pack_failure(pack, failure)
+end
+
+---After a stop. `require` marks a module while it loads, and would refuse one that was interrupted for good.
+function worker.recover()
+  local probe, loaded, mark = "(probe)", package.loaded, nil
+  package.preload[probe] = function() mark = loaded[probe] end
+  require(probe)
+  package.preload[probe], loaded[probe] = nil, nil
+  for name, module in next, loaded do
+    if rawequal(module, mark) then loaded[name] = nil end
+  end
 end
 
 ---@param request table
----@param number integer
+---@param series number
 ---@return holdall.Message
-function worker.start(request, number)
-  local init, storages, options, tensor_type = unpack(request, 1, 4)
-  worker_number = number
-  pack = core.packer(core.decode(options), { copies_storages = storages == "copy", is_pooled = true })
+---@return boolean? is_ready
+function worker.start(request, series)
+  local init, settings = request[1], core.decode(request[2]) --[[@as holdall.WorkerSettings]]
+  worker_number, seed = settings.number, settings.seed
+  pack = core.packer(settings.encoding, { copies_storages = settings.copies_storages, is_pooled = true })
+  if seed then seeds.follow_torch() end
+  seeds.start(seed, series)
+  local tensor_type = settings.tensor_type
   if tensor_type and tensor_type ~= "torch.DoubleTensor" then require("torch").setdefaulttensortype(tensor_type) end
-  worker_globals.install(request, request[5])
+  worker_globals.install(request, request[3])
   worker_globals.keep()
   local before, defined = {}, {}
   for name, value in next, globals do before[name] = value end
   if init then
-    local ok, raised = xpcall(init, note_traceback, number)
+    local ok, raised = xpcall(init, note_traceback, worker_number)
     if not ok then return worker.fail(raised) end
   end
   for name, value in next, globals do
     if type(name) == "string" and not rawequal(before[name], value) then defined[name] = true end
   end
-  return (pack(nil, 1, defined))
+  return pack(nil, 1, defined), true
 end
 
 ---@param ok boolean
@@ -93,14 +102,15 @@ end
 ---@return holdall.Message
 local function conclude(ok, ...)
   if not ok then return worker.fail((...)) end
-  return (pack(RESULT_NAMES, select("#", ...), ...))
+  return (pack(protocol.RESULTS, select("#", ...), ...))
 end
 
 ---@param request table
----@param _ number
+---@param series number
 ---@param has_tensors boolean
 ---@return holdall.Message
-function worker.call(request, _, has_tensors)
+function worker.call(request, series, has_tensors)
+  if seed then seeds.start(seed, series) end
   local last = request[1] + 2
   if request[last + 1] then worker_globals.install(request, request[last + 1]) end
   local message = conclude(xpcall(request[2], note_traceback, unpack(request, 3, last)))
@@ -124,13 +134,15 @@ local function refuse_results(results, done, first, fault)
 end
 
 ---@param request table
+---@param series number
 ---@param first integer
 ---@param fn function
 ---@return holdall.Message
-local function apply(request, first, fn)
+local function apply(request, series, first, fn)
   local count, results = request[1], new_table(request[1], 0)
   local done, start, seconds = 0, now(), 0
   while done < count and seconds < BATCH_SECONDS do
+    if seed then seeds.start(seed, series, first + done) end
     local ok, result = xpcall(fn, note_traceback, request[done + 2])
     if not ok then return worker.fail(result, first + done) end
     done, seconds = done + 1, now() - start
@@ -141,14 +153,15 @@ local function apply(request, first, fn)
 end
 
 ---@param request table
----@param first integer the index of the first item
+---@param series number
 ---@param has_tensors boolean
+---@param first integer the index of the first item
 ---@param routine table a list of one function
 ---@return holdall.Message
-function worker.apply(request, first, has_tensors, routine)
+function worker.apply(request, series, has_tensors, first, routine)
   worker_globals.install(request, request[request[1] + 2])
   worker_globals.install(routine, routine[2])
-  local message = apply(request, first, routine[1])
+  local message = apply(request, series, first, routine[1])
   if has_tensors then
     worker_globals.release(request)
     worker_globals.release(routine)

@@ -35,7 +35,8 @@ holdall_status survey_take(const message_parts *parts, survey_options options, s
     for (size_t i = 0; !options.weighs_storages && i < directory_storage_count(&result->contents); i++)
         BUFFER_ITEMS(uint64_t, &result->contents.storage_sizes)[i] = 0;
 
-    message_parts own = {result->graph_bytes.data, parts->graph_size, parts->tensors, parts->tensor_count};
+    message_parts own = *parts;
+    own.graph = result->graph_bytes.data;
     status = graph_read(&own, &result->contents, !options.is_stored, &result->objects, error);
     if (status != HOLDALL_OK) return status;
     if (!retention_weigh(&result->objects, &result->tree)) return error_no_memory(error);

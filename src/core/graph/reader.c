@@ -233,6 +233,7 @@ static ALWAYS_INLINE bool read_mark(builder *build, place where, const wire_toke
     if (!grammar_knows(WIRE_MARK, token)) return corrupt(build, "a mark that cannot stand here");
     wire_type type = grammar_tags[token->tag].type;
     if (!check_type(build, where, type)) return false;
+    if (token->tag == WIRE_CHANNEL && !build->is_draft) return corrupt(build, "a channel that the message lacks");
     if (type == TYPE_CELL) return read_cell(build, where, token->argument);
     return type == TYPE_GLOBAL_MARK || type == TYPE_SCALAR || read_view(build, where, token, node);
 }

@@ -30,6 +30,15 @@ typedef struct shared_message_place {
 holdall_status shared_message_write(const holdall_message *message, bool compact, uint64_t max_bytes,
                                     holdall_storage **shared, holdall_error *error);
 
+/* The same in private memory, for a caller who sends the bytes and the descriptors on. No handle opens it. */
+holdall_status shared_message_write_private(const holdall_message *message, bool compact, holdall_storage **block,
+                                            holdall_error *error);
+
+/* Makes a message in which each storage that no other process can map is a copy: HOLDALL_TOO_LARGE if those and the
+ * graph are more than `max_bytes`. The caller releases `*snapshot`. */
+holdall_status shared_message_snapshot(holdall_message *message, bool compact, uint64_t max_bytes,
+                                       holdall_message **snapshot, holdall_error *error);
+
 /* Makes a message for an audit of what shared_message_write copies: each tensor that a peer would map is an empty one
  * there. The caller releases `*copied`. */
 holdall_status shared_message_list_copies(const holdall_message *message, holdall_message **copied,
@@ -46,3 +55,7 @@ typedef holdall_status (*shared_message_mapper)(void *context, const storage_bac
  * addressed to `named`. The snapshots are read-only slices of `shared`. The caller releases `*message`. */
 holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
                                    void *context, holdall_message **message, holdall_error *error);
+
+/* The same for what shared_message_write_private made. `map` is called in the order of the places. */
+holdall_status shared_message_read_private(holdall_storage *block, bool is_writable, shared_message_mapper map,
+                                           void *context, holdall_message **message, holdall_error *error);

@@ -12,6 +12,7 @@ typedef struct unpacking {
     const uint8_t *places;
     shared_message_mapper map;
     void *context;
+    bool is_writable;
 } unpacking;
 
 static holdall_status damaged(const char *what, holdall_error *error)
@@ -33,8 +34,8 @@ static holdall_status read_header(const holdall_storage *shared, const handle *n
     size_t size = holdall_storage_size(shared);
     if (size < sizeof *header) return handle_expired(error);
     memcpy(header, holdall_storage_data(shared), sizeof *header);
-    char text[HANDLE_TEXT_SIZE];
-    handle_format(named, text);
+    char text[HANDLE_TEXT_SIZE] = {0};
+    if (named) handle_format(named, text);
     if (memcmp(text, header->addressee, sizeof text) != 0) return handle_expired(error);
     if (header->version != SHARED_MESSAGE_VERSION)
         return error_set(error, HOLDALL_INCOMPATIBLE,
@@ -52,7 +53,7 @@ static holdall_status find_storage(void *context, size_t index, uint64_t size, h
     if (place.kind == STORAGE_PRIVATE) {
         size_t room = holdall_storage_size(state->shared);
         if (place.offset > room || size > room - place.offset) return damaged("a snapshot lies outside it", error);
-        return storage_new_slice(state->shared, place.offset, size, true, storage, error);
+        return storage_new_slice(state->shared, place.offset, size, !state->is_writable, storage, error);
     }
     if ((place.kind != STORAGE_SHARED && place.kind != STORAGE_MAPPED) || place.descriptor > INT_MAX)
         return damaged("a storage has an impossible place", error);
@@ -61,14 +62,14 @@ static holdall_status find_storage(void *context, size_t index, uint64_t size, h
     return state->map(state->context, &backing, storage, error);
 }
 
-holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
-                                   void *context, holdall_message **message, holdall_error *error)
+static holdall_status unpack(unpacking state, const handle *named, holdall_message **message, holdall_error *error)
 {
+    holdall_storage *shared = state.shared;
     shared_message_header header = {0};
     holdall_status status = read_header(shared, named, &header, error);
     if (status != HOLDALL_OK) return status;
     const uint8_t *bytes = holdall_storage_data(shared);
-    unpacking state = {shared, bytes + sizeof header, map, context};
+    state.places = bytes + sizeof header;
     size_t directory_at = sizeof header + header.place_count * sizeof(shared_message_place);
 
     directory contents = {0};
@@ -80,4 +81,16 @@ holdall_status shared_message_read(holdall_storage *shared, const handle *named,
                                         header.graph_size, message, error);
     directory_free(&contents);
     return status;
+}
+
+holdall_status shared_message_read(holdall_storage *shared, const handle *named, shared_message_mapper map,
+                                   void *context, holdall_message **message, holdall_error *error)
+{
+    return unpack((unpacking){.shared = shared, .map = map, .context = context}, named, message, error);
+}
+
+holdall_status shared_message_read_private(holdall_storage *block, bool is_writable, shared_message_mapper map,
+                                           void *context, holdall_message **message, holdall_error *error)
+{
+    return unpack((unpacking){block, NULL, map, context, is_writable}, NULL, message, error);
 }

@@ -160,6 +160,48 @@ holdall_status shared_message_write(const holdall_message *message, bool compact
     return status;
 }
 
+holdall_status shared_message_write_private(const holdall_message *message, bool compact, holdall_storage **block,
+                                            holdall_error *error)
+{
+    packing state = {.parts = message_contents(message)};
+    holdall_status status = plan_shared_message(&state, compact, UINT64_MAX, error);
+    if (status == HOLDALL_OK) status = holdall_storage_new(total_size(&state), block, error);
+    if (status == HOLDALL_OK) write_shared_message(&state, holdall_storage_data(*block));
+    packing_free(&state);
+    return status;
+}
+
+static holdall_status replace_copied(const packing *state, holdall_message **snapshot, holdall_error *error)
+{
+    buffer copies = {0}, tensors = {0};
+    copy_plan *plan = state->plans[COPIED];
+    holdall_status status =
+        directory_make_tensors(copy_plan_directory(plan), copy_plan_make_storage, plan, &copies, error);
+    holdall_tensor **copy = BUFFER_ITEMS(holdall_tensor *, &copies);
+    message_parts parts = *state->parts;
+    for (size_t i = 0; i < parts.tensor_count && status == HOLDALL_OK; i++)
+        if (!buffer_append(&tensors, state->groups.data[i] == COPIED ? copy++ : &parts.tensors[i],
+                           sizeof(holdall_tensor *)))
+            status = error_no_memory(error);
+    parts.tensors = BUFFER_ITEMS(holdall_tensor *, &tensors);
+    if (status == HOLDALL_OK) status = message_new(&parts, snapshot, error);
+    for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &copies); i++)
+        holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &copies)[i]);
+    buffer_free(&copies);
+    buffer_free(&tensors);
+    return status;
+}
+
+holdall_status shared_message_snapshot(holdall_message *message, bool compact, uint64_t max_bytes,
+                                       holdall_message **snapshot, holdall_error *error)
+{
+    packing state = {.parts = message_contents(message)};
+    holdall_status status = plan_shared_message(&state, compact, max_bytes, error);
+    if (status == HOLDALL_OK) status = replace_copied(&state, snapshot, error);
+    packing_free(&state);
+    return status;
+}
+
 holdall_status shared_message_list_copies(const holdall_message *message, holdall_message **copied,
                                           holdall_error *error)
 {

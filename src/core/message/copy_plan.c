@@ -220,8 +220,8 @@ void copy_plan_write(const copy_plan *plan, size_t storage, uint8_t *out)
     copy_plan_stream_read(&stream, out, size);
 }
 
-static holdall_status copy_storage(void *plan, size_t index, uint64_t size, holdall_storage **storage,
-                                   holdall_error *error)
+holdall_status copy_plan_make_storage(void *plan, size_t index, uint64_t size, holdall_storage **storage,
+                                      holdall_error *error)
 {
     holdall_status status = storage_new_uninitialised(size, storage, error);
     if (status == HOLDALL_OK) copy_plan_write(plan, index, holdall_storage_data(*storage));
@@ -238,8 +238,8 @@ holdall_status message_copy(holdall_message *original, bool compact, holdall_mes
     copy_plan *plan = NULL;
     holdall_status status = copy_plan_new(parts, compact, &plan, error);
     if (!plan) return status;
-    status = directory_make_message(copy_plan_directory(plan), copy_storage, plan, parts->graph, parts->graph_size,
-                                    copy, error);
+    status = directory_make_message(copy_plan_directory(plan), copy_plan_make_storage, plan, parts->graph,
+                                    parts->graph_size, copy, error);
     copy_plan_free(plan);
-    return status;
+    return status != HOLDALL_OK ? status : message_add_channels(copy, parts->channels, parts->channel_count, error);
 }

@@ -38,6 +38,10 @@ size_t copy_plan_stream_read(copy_plan_stream *stream, uint8_t *out, size_t room
 /* Copies one planned storage whole. `out` has room for the size that the directory gives. */
 void copy_plan_write(const copy_plan *plan, size_t storage, uint8_t *out);
 
+/* A directory_source for the plan's directory, which copies each into a new private storage. */
+holdall_status copy_plan_make_storage(void *plan, size_t index, uint64_t size, holdall_storage **storage,
+                                      holdall_error *error);
+
 /* Makes a message of the same value that shares no storage with the original. With `compact`, only the bytes that its
  * views reach are copied. The caller releases `*copy`. */
 holdall_status message_copy(holdall_message *original, bool compact, holdall_message **copy, holdall_error *error);

@@ -242,8 +242,10 @@ holdall_status directory_make_message(const directory *contents, directory_sourc
 {
     buffer tensors = {0};
     holdall_status status = directory_make_tensors(contents, source, context, &tensors, error);
-    message_parts parts = {graph, graph_size, BUFFER_ITEMS(holdall_tensor *, &tensors),
-                           BUFFER_COUNT(holdall_tensor *, &tensors)};
+    message_parts parts = {.graph = graph,
+                           .graph_size = graph_size,
+                           .tensors = BUFFER_ITEMS(holdall_tensor *, &tensors),
+                           .tensor_count = BUFFER_COUNT(holdall_tensor *, &tensors)};
     if (status == HOLDALL_OK) status = message_new(&parts, message, error);
     for (size_t i = 0; i < parts.tensor_count; i++)
         holdall_tensor_release(parts.tensors[i]);

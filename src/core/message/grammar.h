@@ -97,6 +97,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
     [WIRE_ASSIGNED_GLOBAL] = {"assigned global", .type = TYPE_GLOBAL_MARK},
     [WIRE_RECEIVERS_GLOBAL] = {"receiver's global", .type = TYPE_GLOBAL_MARK},
     [WIRE_NULL] = {"null", TYPE_SCALAR, .is_data = true},
+    [WIRE_CHANNEL] = {"channel", TYPE_SCALAR, ARGUMENT_NUMBER, .is_data = true},
 
     [WIRE_TABLE] = {"table", TYPE_TABLE, ARGUMENT_ITEMS, ITEMS(0, UINT32_MAX, PLACE_KEY, PLACE_FIELD),
                     .is_data = true, .wrong_size = "a table of the wrong size"},

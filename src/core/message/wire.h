@@ -29,6 +29,7 @@ typedef enum wire_tag {
     WIRE_ASSIGNED_GLOBAL = 6,
     WIRE_RECEIVERS_GLOBAL = 7,
     WIRE_NULL = 8,
+    WIRE_CHANNEL = 9,
 
     /* A form is an array whose first item is one of the tags from here on. */
     WIRE_FIRST_FORM = 16,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,9 +16,12 @@
 #include "core/os/thread.h"
 
 /* Small blocks are cut one after another from an arena, to save descriptors. A range is never used twice, as a peer
- * may still have it; the arena's memory returns with its last block. */
+ * may still have it; the arena's memory returns with its last block. So a large block has a memfd of its own, until
+ * regions have taken their share of the descriptors. */
 enum {
-    LARGEST_PACKED = 1 << 20,
+    LARGEST_SMALL = 1 << 20,
+    LARGEST_PACKED = 64 << 20,
+    DESCRIPTOR_SHARE = 4, /* one in so many */
     SMALLEST_ARENA = 1 << 20,
     BLOCKS_PER_ARENA = 64, /* at least, of the size that opened it */
     MOST_PRIVATE = 30000   /* Linux allows a process 65,530 mappings, and malloc needs some */
@@ -39,9 +43,15 @@ struct region {
 
 FORK_SAFE_MUTEX(lock)
 
-static region *regions, *arena;
-static size_t arena_used;
-static unsigned arena_forks; /* after a fork, the rest of the arena is the parent's to hand out */
+typedef struct arena {
+    region *mapping;
+    size_t used;
+    unsigned forks; /* after a fork, the rest of the arena is the parent's to hand out */
+} arena;
+
+static region *regions;
+static size_t region_count;
+static arena small_blocks, large_blocks;
 
 static holdall_status cannot_map(const char *name, holdall_error *error)
 {
@@ -77,6 +87,7 @@ static region *map(int descriptor, bool is_memfd)
     *made = (region){data, size, is_memfd, file.st_dev, file.st_ino, NULL, -1, 1, regions, &regions, false};
     if (regions) regions->link = &made->next;
     regions = made;
+    region_count++;
     return made;
 }
 
@@ -101,30 +112,40 @@ static holdall_status new_shared(size_t size, region **made, holdall_error *erro
     return status != HOLDALL_OK ? status : adopt(descriptor, true, made, error);
 }
 
-static holdall_status cut_from_arena(size_t size, region **made, size_t *offset, holdall_error *error)
+static holdall_status cut_from(arena *open, size_t size, region **made, size_t *offset, holdall_error *error)
 {
     size += -size % REGION_ALIGNMENT;
-    if (arena && arena_forks == process_fork_count() && size <= arena->size - arena_used) {
-        arena->references++;
+    if (open->mapping && open->forks == process_fork_count() && size <= open->mapping->size - open->used) {
+        open->mapping->references++;
     } else {
-        size_t capacity = size * BLOCKS_PER_ARENA;
-        holdall_status status = new_shared(capacity > SMALLEST_ARENA ? capacity : SMALLEST_ARENA, &arena, error);
+        size_t capacity = size * BLOCKS_PER_ARENA > SMALLEST_ARENA ? size * BLOCKS_PER_ARENA : SMALLEST_ARENA;
+        holdall_status status = new_shared(capacity, &open->mapping, error);
         if (status != HOLDALL_OK) return status;
-        arena_used = 0;
-        arena_forks = process_fork_count();
+        open->used = 0;
+        open->forks = process_fork_count();
     }
-    *made = arena;
-    *offset = arena_used;
-    arena_used += size;
+    *made = open->mapping;
+    *offset = open->used;
+    open->used += size;
     return HOLDALL_OK;
+}
+
+/* Null for a block that gets a memfd of its own. */
+static arena *arena_for(size_t size)
+{
+    if (size <= LARGEST_SMALL) return &small_blocks;
+    struct rlimit limit;
+    bool is_scarce = getrlimit(RLIMIT_NOFILE, &limit) == 0 && region_count >= limit.rlim_cur / DESCRIPTOR_SHARE;
+    return is_scarce && size <= LARGEST_PACKED ? &large_blocks : NULL;
 }
 
 holdall_status region_allocate(size_t size, region **made, size_t *offset, holdall_error *error)
 {
     *offset = 0;
     mutex_lock(&lock);
+    arena *open = arena_for(size);
     holdall_status status =
-        size <= LARGEST_PACKED ? cut_from_arena(mapped_size(size), made, offset, error) : new_shared(size, made, error);
+        open ? cut_from(open, mapped_size(size), made, offset, error) : new_shared(size, made, error);
     mutex_unlock(&lock);
     if (status != HOLDALL_OK) return status;
     status = memfd_reserve((*made)->descriptor, *offset, size, error);
@@ -272,7 +293,9 @@ void region_release(void *mapping)
     if (last) {
         *ended->link = ended->next;
         if (ended->next) ended->next->link = ended->link;
-        if (arena == ended) arena = NULL;
+        region_count--;
+        if (small_blocks.mapping == ended) small_blocks.mapping = NULL;
+        if (large_blocks.mapping == ended) large_blocks.mapping = NULL;
     }
     mutex_unlock(&lock);
     if (!last) return;

@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     STACK_SIZE = 8 << 20
@@ -56,14 +55,4 @@ void thread_release(thread_id started, bool waits)
 void thread_yield(void)
 {
     sched_yield();
-}
-
-int thread_processor_count(void)
-{
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-#endif
-    return count > 0 ? (int)count : 1;
 }

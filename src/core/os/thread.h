@@ -51,6 +51,3 @@ const char *thread_start(thread_id *started, void *(*run)(void *context), void *
 void thread_release(thread_id started, bool waits);
 
 void thread_yield(void);
-
-/* The processors that this process may run on; at least 1. */
-int thread_processor_count(void);

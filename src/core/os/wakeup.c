@@ -23,7 +23,7 @@ holdall_status wakeup_descriptor(wakeup *self, int *descriptor, holdall_error *e
 {
     if (!self->is_open) {
         if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK) != 0)
-            return error_set(error, HOLDALL_IO, "cannot make a descriptor for the pool: %s", strerror(errno));
+            return error_set(error, HOLDALL_IO, "cannot make a descriptor to watch: %s", strerror(errno));
         self->is_open = true;
         if (self->signals > 0) put_byte(self);
     }

@@ -2,6 +2,7 @@
 #include <lauxlib.h>
 
 #include "core/checksum.h"
+#include "core/message/channel.h"
 #include "core/message/grammar.h"
 #include "lua/bindings.h"
 #include "lua/decode/decode.h"
@@ -109,6 +110,8 @@ static int digest(lua_State *L)
     uint64_t sum = checksum_of(parts->graph, parts->graph_size);
     for (size_t i = 0; i < parts->tensor_count; i++)
         sum = 31 * sum + (uintptr_t)holdall_tensor_data(parts->tensors[i]);
+    for (size_t i = 0; i < parts->channel_count; i++)
+        sum = 31 * sum + channel_identity(parts->channels[i]);
     holdall_message_release(message);
     lua_pushnumber(L, (lua_Number)(sum & WORD_PAYLOAD));
     return 1;

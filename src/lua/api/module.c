@@ -20,6 +20,7 @@ int luaopen_holdall_core(lua_State *L)
     codec_binding_open(L);
     handle_binding_open(L);
     pool_binding_open(L);
+    channel_binding_open(L);
     census_binding_open(L);
     torch_binding_open(L);
     return 1;

@@ -3,7 +3,7 @@
 
 #include "core/os/clock.h"
 #include "core/os/process.h"
-#include "core/os/thread.h"
+#include "core/os/processors.h"
 #include "lua/bindings.h"
 
 static int now(lua_State *L)
@@ -14,7 +14,7 @@ static int now(lua_State *L)
 
 static int processors(lua_State *L)
 {
-    lua_pushinteger(L, thread_processor_count());
+    lua_pushinteger(L, processors_count());
     return 1;
 }
 

@@ -63,6 +63,7 @@ static int decode(lua_State *L, void *context)
     d->reader = wire_reader_start(call->parts.graph, call->parts.graph_size, 1);
     d->origin = call->origin;
     d->collisions.input_size = d->graph_size = call->parts.graph_size;
+    d->parts = &call->parts;
     d->tensors = call->parts.tensors;
     d->tensor_count = call->parts.tensor_count;
     d->tensors_used = d->wrappers = 0;
@@ -129,7 +130,7 @@ void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode
 {
     envelope sections;
     CALL_OR_RAISE(L, envelope_open, bytes, size, &sections);
-    decoding call = {.parts = {sections.graph, sections.graph_size, NULL, 0},
+    decoding call = {.parts = {.graph = sections.graph, .graph_size = sections.graph_size},
                      .origin = bytes,
                      .input_size = size,
                      .sections = sections.tensors_size > 0 ? &sections : NULL};

@@ -98,6 +98,7 @@ typedef struct decoder {
     size_t wrappers; /* frames that add nothing to the depth */
     holdall_tensor *const *tensors;
     size_t tensor_count, tensors_used;
+    const message_parts *parts; /* for the channels */
     collision_guard collisions;
     buffer frames;
     buffer objects; /* words, by object number */
@@ -125,6 +126,7 @@ word decoder_open_hooked(decoder *d, const wire_token *form);
 word decoder_continue_hooked(decoder *d, word value);
 word decoder_read_leaf(decoder *d, const wire_token *form);
 word decoder_read_tensor(decoder *d, const wire_token *mark);
+word decoder_read_channel(decoder *d, const wire_token *mark);
 
 /* With the value at the top of the stack: raises `missing` for a global that the receiver was to have. Only at the end
  * is it known that no function assigns it.

@@ -123,13 +123,15 @@ bool flat_decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, 
     return push_graph(L, state, sections.graph, sections.graph_size);
 }
 
-static bool is_flat_list(const uint8_t *graph, size_t size)
+static bool is_flat(const uint8_t *graph, size_t size)
 {
     wire_reader reader = wire_reader_start(graph, size, 1);
     wire_token root, item;
-    if (wire_read(&reader, &root) != WIRE_ARRAY || root.count > MOST_SLOTS) return false;
-    for (uint32_t i = 0; i < root.count; i++) {
-        wire_kind kind = wire_read(&reader, &item);
+    wire_kind kind = wire_read(&reader, &root);
+    if (kind != WIRE_ARRAY && kind != WIRE_MAP) return is_scalar(kind, &root) && reader.spare == 0;
+    if (root.count > MOST_SLOTS) return false;
+    for (uint32_t left = kind == WIRE_MAP ? 2 * root.count : root.count; left > 0; left--) {
+        kind = wire_read(&reader, &item);
         if (!is_scalar(kind, &item)) return false;
     }
     return reader.spare == 0;
@@ -140,7 +142,7 @@ bool flat_decode_message(lua_State *L, codec_state *state, const holdall_message
 {
     const message_parts *parts = message_contents(message);
     size_t size = parts->graph_size;
-    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0 || !is_flat_list(parts->graph, size))
+    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0 || !is_flat(parts->graph, size))
         return false;
     uint8_t graph[MOST_BYTES];
     return push_graph(L, state, memcpy(graph, parts->graph, size), size);

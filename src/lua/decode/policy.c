@@ -4,6 +4,7 @@
 #include "core/tensor/tensor.h"
 #include "lua/bindings.h"
 #include "lua/decode/decoder.h"
+#include "lua/message/channel_object.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 
@@ -188,6 +189,15 @@ word decoder_read_tensor(decoder *d, const wire_token *mark)
     word value = heap_pop(&d->heap);
     decoder_add_object(d, value);
     return value;
+}
+
+word decoder_read_channel(decoder *d, const wire_token *mark)
+{
+    if (mark->argument >= d->parts->channel_count) decoder_corrupt(d, "a channel that the message lacks");
+    decoder_charge(d, SMALL_OBJECT_COST);
+    decoder_prepare_call(d, WORD_NIL);
+    channel_object_push(d->heap.L, d->parts->channels[mark->argument]);
+    return decoder_keep(d, heap_pop(&d->heap));
 }
 
 /* The policy makes no object yet where one hook restores it. */

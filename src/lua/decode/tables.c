@@ -245,6 +245,7 @@ static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
 static OUT_OF_LINE word read_rare_mark(decoder *d, wire_token mark)
 {
     decoder_admit(d, WIRE_MARK, &mark, PLACE_ITEM);
+    if (mark.tag == WIRE_CHANNEL) return decoder_read_channel(d, &mark);
     if (mark.tag != WIRE_NULL) return decoder_read_tensor(d, &mark);
     lua_pushlightuserdata(d->heap.L, NULL);
     return heap_pop(&d->heap);

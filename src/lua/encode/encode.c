@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/graph/graph.h"
+#include "core/message/channel.h"
 #include "core/message/envelope.h"
 #include "lua/encode/encoder.h"
 #include "lua/message/message_object.h"
@@ -28,8 +29,9 @@ typedef struct encoding {
 
 static message_parts parts_of(const encoder *e)
 {
-    return (message_parts){e->output.data + ENVELOPE_HEADER_SIZE, e->output.size - ENVELOPE_HEADER_SIZE,
-                           BUFFER_ITEMS(holdall_tensor *, &e->tensors), BUFFER_COUNT(holdall_tensor *, &e->tensors)};
+    return (message_parts){e->output.data + ENVELOPE_HEADER_SIZE,       e->output.size - ENVELOPE_HEADER_SIZE,
+                           BUFFER_ITEMS(holdall_tensor *, &e->tensors), BUFFER_COUNT(holdall_tensor *, &e->tensors),
+                           BUFFER_ITEMS(channel *, &e->channels),       BUFFER_COUNT(channel *, &e->channels)};
 }
 
 static void make_message(lua_State *L, const encoder *e, holdall_message **message)
@@ -106,7 +108,8 @@ static void push_string(lua_State *L, encoding *call, uint64_t size)
 
 #define FOR_EACH_BUFFER(e, action)                                                                                     \
     (action(&(e)->output), action(&(e)->work), action(&(e)->objects), action(&(e)->shapes), action(&(e)->shape_keys),  \
-     action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->notable), action(&(e)->frame_starts))
+     action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->channels), action(&(e)->notable),                   \
+     action(&(e)->frame_starts))
 
 #define FOR_EACH_ADDRESS_MAP(e, action)                                                                                \
     (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->string_numbers),                        \
@@ -117,6 +120,8 @@ static ALWAYS_INLINE size_t empty_encoder(encoder *e)
 {
     for (size_t i = 0; i < BUFFER_COUNT(holdall_tensor *, &e->tensors); i++)
         holdall_tensor_release(BUFFER_ITEMS(holdall_tensor *, &e->tensors)[i]);
+    for (size_t i = 0; i < BUFFER_COUNT(channel *, &e->channels); i++)
+        channel_release(BUFFER_ITEMS(channel *, &e->channels)[i]);
     size_t held = identity_map_held(&e->numbers) + identity_map_held(&e->shape_numbers) + heap_held(&e->heap);
 #define EMPTY(items) (held += (items)->capacity, (items)->size = 0)
     FOR_EACH_BUFFER(e, EMPTY);

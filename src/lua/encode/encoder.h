@@ -95,6 +95,7 @@ typedef struct encoder {
     buffer prototypes;
     buffer frame_starts; /* of the coroutines' frames on the work stack */
     buffer tensors;      /* holdall_tensor pointers, retained */
+    buffer channels;     /* likewise */
     buffer notable;      /* uint32_t: the objects that are no plain table, string or tensor of ours */
     known_class classes[KNOWN_CLASSES];
     known_ctype ctypes[KNOWN_CTYPES];

@@ -57,14 +57,27 @@ static ALWAYS_INLINE bool write_table(uint8_t **cursor, word table)
     return true;
 }
 
-bool flat_encode_to_string(lua_State *L, const codec_state *state, int index)
+static ALWAYS_INLINE bool write_root(lua_State *L, const codec_state *state, int index, uint8_t **cursor)
 {
     if (!state->tuned) return false;
-    uint8_t bytes[MOST_BYTES], *cursor = bytes + ENVELOPE_HEADER_SIZE;
     word value = *vm_stack_slot(L, index);
     if (codec_state_may_have_name(state, value)) return false;
-    if (!(word_is(value, KIND_TABLE) ? write_table(&cursor, value) : scalar_write(&tuned, &cursor, value)))
-        return false;
+    return word_is(value, KIND_TABLE) ? write_table(cursor, value) : scalar_write(&tuned, cursor, value);
+}
+
+holdall_message *flat_encode_to_message(lua_State *L, const codec_state *state, int index)
+{
+    uint8_t bytes[MOST_BYTES], *cursor = bytes;
+    if (!write_root(L, state, index, &cursor)) return NULL;
+    message_parts parts = {.graph = bytes, .graph_size = (size_t)(cursor - bytes)};
+    holdall_message *message;
+    return message_new(&parts, &message, NULL) == HOLDALL_OK ? message : NULL;
+}
+
+bool flat_encode_to_string(lua_State *L, const codec_state *state, int index)
+{
+    uint8_t bytes[MOST_BYTES], *cursor = bytes + ENVELOPE_HEADER_SIZE;
+    if (!write_root(L, state, index, &cursor)) return false;
     envelope_seal_plain(bytes, (size_t)(cursor - bytes));
     lua_pushlstring(L, (const char *)bytes, (size_t)(cursor - bytes));
     return true;

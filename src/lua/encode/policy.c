@@ -3,6 +3,7 @@
 
 #include "lua/bindings.h"
 #include "lua/encode/encoder.h"
+#include "lua/message/channel_object.h"
 #include "lua/raise.h"
 #include "lua/tensor/tensor_object.h"
 
@@ -310,6 +311,20 @@ void encoder_end_job(encoder *e)
     encoder_schedule(e, more);
 }
 
+/* Only a message that stays in memory can hold a channel. */
+static void write_channel(encoder *e, word object, channel *sent)
+{
+    if (!e->options->is_pooled && (e->options->copies_storages || e->options->processes)) {
+        encoder_write_blocker(e, object, "a channel",
+                              "send it through a pool, a channel or holdall.share, or leave it out");
+        return;
+    }
+    size_t index = BUFFER_COUNT(channel *, &e->channels);
+    channel **slot = encoder_extend(e, &e->channels, sizeof(channel *));
+    *slot = channel_retain(sent);
+    encoder_write_mark(e, WIRE_CHANNEL, (uint32_t)index);
+}
+
 static bool is_null(encoder *e, word light_userdata)
 {
     heap_push(&e->heap, light_userdata);
@@ -350,12 +365,16 @@ void encoder_write_special(encoder *e, word object, wire_place place)
     }
     holdall_tensor *tensor = NULL;
     tensor_role role = ROLE_NONE;
+    channel *sent = NULL;
     if (word_is(object, KIND_USERDATA)) {
         heap_push(&e->heap, object);
         role = tensor_object_test(e->heap.L, -1, &tensor);
+        if (role == ROLE_NONE) sent = channel_object_test(e->heap.L, -1);
         heap_drop(&e->heap, 1);
     }
-    if (role != ROLE_NONE && !tensor) {
+    if (sent && !is_registered(e, POLICY_REGISTERED, object)) {
+        write_channel(e, object, sent);
+    } else if (role != ROLE_NONE && !tensor) {
         encoder_write_blocker(e, object, "a released tensor", "release it only after it was sent, or remove it first");
     } else if (role != ROLE_NONE && !is_registered(e, POLICY_REGISTERED, object)) {
         write_tensor(e, object, role == ROLE_TENSOR ? WIRE_TENSOR : WIRE_STORAGE, tensor);

@@ -1,9 +1,17 @@
 /* The owner's side of a pool, for lua/holdall/pool.lua: pools, and the module's part that has them and tickets. */
+#include <float.h>
+
+#include "core/checksum.h"
+#include "core/os/clock.h"
+#include "core/os/process.h"
+#include "core/remote/owner_line.h"
 #include "lua/bindings.h"
 #include "lua/message/message_object.h"
+#include "lua/pool/job_loop.h"
 #include "lua/pool/pool_objects.h"
 #include "lua/pool/pool_packer.h"
-#include "lua/pool/pool_worker.h"
+#include "lua/pool/stopping.h"
+#include "lua/pool/transports.h"
 #include "lua/state/holders.h"
 
 enum {
@@ -17,40 +25,74 @@ static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
 
 /* Pools */
 
-/* pool.start_worker(pool, ticket, request, path, cpath) starts a worker, whose first job is labelled with its number.
+/* pool.start_worker(pool, path, cpath [, script]) starts the next worker: a process that runs the script, or a thread.
  */
 static int start_worker(lua_State *L)
 {
     pool *self = check_pool(L);
     luaL_argcheck(L, self->thread_count < self->capacity, 1, "the pool is complete");
-    worker_settings settings = {luaL_checkstring(L, 4), luaL_checkstring(L, 5), self->copies_storages};
-    job *setup = pool_ticket_start(L, 2, 3, self->thread_count + 1);
-    CALL_OR_RAISE(L, pool_worker_start, setup, &settings, &self->threads[self->thread_count]);
+    worker_settings settings = {luaL_checkstring(L, 2), luaL_checkstring(L, 3), luaL_optstring(L, 4, NULL),
+                                self->copies_storages, self->compact};
+    worker *record = worker_of(self->scheduler, self->thread_count + 1);
+    CALL_OR_RAISE(L, transport_start, record, &settings, &self->threads[self->thread_count]);
     self->thread_count++;
     return 0;
+}
+
+/* pool.serve_owner(path, cpath, compact) is what such a script calls. */
+static int serve_owner(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1), *cpath = luaL_checkstring(L, 2);
+    job_source *source;
+    CALL_OR_RAISE(L, owner_line_open, lua_toboolean(L, 3), &source);
+    job_loop_run(source, NULL, path, cpath, false);
+    return 0;
+}
+
+static int is_closed(lua_State *L)
+{
+    const pool *self = check_object(L, 1, POOLS);
+    lua_pushboolean(L, !self->scheduler || scheduler_check_open(self->scheduler, NULL) != HOLDALL_OK);
+    return 1;
+}
+
+/* pool.stop_check() -> the address of stopping_is_due, for the FFI */
+static int stop_check(lua_State *L)
+{
+    lua_pushnumber(L, (lua_Number)(uintptr_t)stopping_is_due);
+    return 1;
+}
+
+/* pool.random_seed(seed, series, item) -> a whole number that these fix; without them, an unpredictable one */
+static int random_seed(lua_State *L)
+{
+    double facts[] = {luaL_optnumber(L, 1, clock_now()), luaL_optnumber(L, 2, 0), luaL_optnumber(L, 3, 0)};
+    if (lua_isnoneornil(L, 1)) process_random_bytes(&facts[1], 2 * sizeof *facts);
+    lua_pushnumber(L, (lua_Number)(checksum_of((const uint8_t *)facts, sizeof facts) >> (64 - DBL_MANT_DIG)));
+    return 1;
 }
 
 /* pool.post(pool, message) does nothing for a pool that is gone. */
 static int post_notice(lua_State *L)
 {
     const pool *self = check_object(L, 1, POOLS);
-    if (is_usable(self->queue)) queue_post_notice(self->queue, message_object_check(L, 2));
+    if (is_usable(self->scheduler)) scheduler_post_notice(self->scheduler, message_object_check(L, 2));
     return 0;
 }
 
 static int descriptor(lua_State *L)
 {
     int number;
-    CALL_OR_RAISE(L, queue_descriptor, check_pool(L)->queue, &number);
+    CALL_OR_RAISE(L, scheduler_descriptor, check_pool(L)->scheduler, &number);
     lua_pushinteger(L, number);
     return 1;
 }
 
 static int poll_ended(lua_State *L)
 {
-    queue *jobs = check_pool(L)->queue;
+    scheduler *jobs = check_pool(L)->scheduler;
     weigh_outcomes(L, jobs);
-    lua_pushnumber(L, (double)queue_poll(jobs));
+    lua_pushnumber(L, (double)scheduler_poll(jobs));
     return 1;
 }
 
@@ -60,13 +102,14 @@ static void end_threads(pool *self, bool are_idle)
         thread_release(self->threads[--self->thread_count], are_idle);
 }
 
+/* pool.close(pool, stops_jobs) */
 static int close_pool(lua_State *L)
 {
     pool *self = check_object(L, 1, POOLS);
-    if (!is_usable(self->queue)) return 0;
-    queue_close(self->queue);
-    while (!queue_wait_until_idle(self->queue, SECONDS_BETWEEN_HOOKS))
-        pause_wait(L, self->queue);
+    if (!is_usable(self->scheduler)) return 0;
+    scheduler_close(self->scheduler, lua_toboolean(L, 2));
+    while (!scheduler_wait_until_idle(self->scheduler, SECONDS_BETWEEN_HOOKS))
+        pause_wait(L, self->scheduler);
     end_threads(self, true);
     return 0;
 }
@@ -75,35 +118,35 @@ static int close_pool(lua_State *L)
 static int collect_pool(lua_State *L)
 {
     pool *self = check_object(L, 1, POOLS);
-    if (!is_usable(self->queue)) return 0;
-    queue_close(self->queue);
-    end_threads(self, queue_wait_until_idle(self->queue, SECONDS_FOR_ABANDONED_JOBS));
-    queue_release(self->queue);
-    self->queue = NULL;
+    if (!is_usable(self->scheduler)) return 0;
+    scheduler_close(self->scheduler, false);
+    end_threads(self, scheduler_wait_until_idle(self->scheduler, SECONDS_FOR_ABANDONED_JOBS));
+    scheduler_release(self->scheduler);
+    self->scheduler = NULL;
     return 0;
 }
 
-static queue_limits check_limits(lua_State *L, int index, int workers)
+static backlog_limits check_limits(lua_State *L, int index, int workers)
 {
     if (lua_isnoneornil(L, index))
-        return (queue_limits){DEFAULT_BACKLOG_JOBS, (size_t)workers * LIGHT_JOBS_PER_WORKER, DEFAULT_BACKLOG_BYTES};
+        return (backlog_limits){DEFAULT_BACKLOG_JOBS, (size_t)workers * LIGHT_JOBS_PER_WORKER, DEFAULT_BACKLOG_BYTES};
     double jobs = luaL_checknumber(L, index);
-    return (queue_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
+    return (backlog_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
 }
 
-/* pool.new(workers, copies_storages [, backlog]) has no thread yet. */
+/* pool.new(workers, copies_storages, compact [, backlog]) has no thread yet. */
 static int new_pool(lua_State *L)
 {
     int workers = luaL_checkint(L, 1);
     luaL_argcheck(L, workers > 0, 1, "a pool needs a worker");
-    bool copies_storages = lua_toboolean(L, 2);
-    queue_limits limits = check_limits(L, 3, workers);
+    bool copies_storages = lua_toboolean(L, 2), compact = lua_toboolean(L, 3);
+    backlog_limits limits = check_limits(L, 4, workers);
     pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
     codec_state *codec = codec_state_get(L);
     pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(thread_id));
-    *self = (pool){.codec = codec, .copies_storages = copies_storages, .capacity = workers};
+    *self = (pool){.codec = codec, .copies_storages = copies_storages, .compact = compact, .capacity = workers};
     set_class(L, POOLS);
-    CALL_OR_RAISE(L, queue_new, &limits, &self->queue);
+    CALL_OR_RAISE(L, scheduler_new, workers, &limits, &self->scheduler);
     return 1;
 }
 
@@ -129,11 +172,18 @@ static void add_class(lua_State *L, const char *name, const luaL_Reg *functions,
 
 void pool_binding_open(lua_State *L)
 {
-    static const luaL_Reg of_pools[] = {{"new", new_pool},     {"start_worker", start_worker}, {"fd", descriptor},
-                                        {"post", post_notice}, {"poll", poll_ended},           {"close", close_pool},
+    static const luaL_Reg of_pools[] = {{"new", new_pool},
+                                        {"start_worker", start_worker},
+                                        {"fd", descriptor},
+                                        {"post", post_notice},
+                                        {"poll", poll_ended},
+                                        {"close", close_pool},
+                                        {"is_closed", is_closed},
+                                        {"serve_owner", serve_owner},
+                                        {"stop_check", stop_check},
+                                        {"random_seed", random_seed},
                                         {NULL, NULL}};
     add_class(L, "pool", of_pools, POOL_METATABLE, collect_pool);
     add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
-    lua_pushcfunction(L, pool_packer_new);
-    lua_setfield(L, -2, "packer");
+    luaL_setfuncs(L, (luaL_Reg[]){{"packer", pool_packer_new}, {"wait_any", wait_any}, {NULL, NULL}}, 0);
 }

@@ -1,11 +1,12 @@
-/* What the two classes on the owner's side of a pool share. A pool is a queue with its threads, and a
+/* What the two classes on the owner's side of a pool share. A pool is a scheduler with its threads, and a
  * future is a ticket. Lua keeps the rest of their state in their environments. */
 #pragma once
 
 #include <lauxlib.h>
 
 #include "core/os/thread.h"
-#include "core/pool/queue.h"
+#include "core/pool/ticket.h"
+#include "lua/pool/waits.h"
 #include "lua/raise.h"
 #include "lua/state/codec_state.h"
 #include "lua/tensor/pressure.h"
@@ -18,12 +19,10 @@
 #define TICKETS lua_upvalueindex(2)
 #define HOLDERS lua_upvalueindex(3)
 
-#define SECONDS_BETWEEN_HOOKS 0.1
-
 typedef struct pool {
-    queue *queue;
+    scheduler *scheduler;
     codec_state *codec;
-    bool copies_storages;
+    bool copies_storages, compact;
     int thread_count, capacity;
     thread_id threads[];
 } pool;
@@ -43,12 +42,12 @@ static inline void set_class(lua_State *L, int metatable)
     lua_setmetatable(L, -2);
 }
 
-static inline bool is_usable(const queue *jobs)
+static inline bool is_usable(const scheduler *jobs)
 {
-    return jobs && !queue_was_forked(jobs);
+    return jobs && !scheduler_was_forked(jobs);
 }
 
-static inline void check_usable(lua_State *L, const queue *jobs)
+static inline void check_usable(lua_State *L, const scheduler *jobs)
 {
     if (is_usable(jobs)) return;
     raise_status(L, HOLDALL_CLOSED, "the pool %s; make a new one",
@@ -58,29 +57,21 @@ static inline void check_usable(lua_State *L, const queue *jobs)
 static inline pool *check_pool(lua_State *L)
 {
     pool *self = check_object(L, 1, POOLS);
-    check_usable(L, self->queue);
+    check_usable(L, self->scheduler);
     return self;
 }
 
-static inline int do_nothing(lua_State *L)
-{
-    (void)L;
-    return 0;
-}
-
 /* Outcomes that nobody reads go only when their futures are collected. */
-static inline void weigh_outcomes(lua_State *L, queue *jobs)
+static inline void weigh_outcomes(lua_State *L, scheduler *jobs)
 {
-    size_t bytes = queue_take_backpressure(jobs);
+    size_t bytes = scheduler_take_backpressure(jobs);
     if (bytes > 0) pressure_add(L, bytes);
 }
 
-/* What a long wait does now and then. Ctrl-C sets a hook, which runs only at the next call. */
-static inline void pause_wait(lua_State *L, queue *jobs)
+static inline void pause_wait(lua_State *L, scheduler *jobs)
 {
     weigh_outcomes(L, jobs);
-    lua_pushcfunction(L, do_nothing);
-    lua_call(L, 0, 0);
+    wait_pause(L);
 }
 
 /* The rest is in pool_tickets.c. */
@@ -91,6 +82,5 @@ int pool_ticket_collect(lua_State *L);
 /* For a census: lends the message that a finished future holds one reference to, or returns null. Never raises. */
 holdall_message *future_object_result(lua_State *L, int index);
 
-/* Empties the message object at `request`, and returns a job for it on the ticket at `index`, which counts as started.
- */
-job *pool_ticket_start(lua_State *L, int index, int request, double label);
+/* Whether the value is a future. If so, lends its ticket, or null if it has its outcome; or raises `closed`. */
+bool future_object_test(lua_State *L, int index, ticket **held);

@@ -2,6 +2,7 @@
 
 #include <lauxlib.h>
 
+#include "core/handle/shared_message.h"
 #include "core/message/copy_plan.h"
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
@@ -18,6 +19,7 @@ enum {
 typedef struct packer {
     codec_state *state;
     encode_options options;
+    bool takes_snapshots; /* of the storages that another process cannot map */
 } packer;
 
 /* A C function has 8,000 stack slots, and the encoder takes a second one for each value. */
@@ -25,12 +27,17 @@ enum {
     MOST_VALUES = 3900
 };
 
-static holdall_message *exchange_for_copy(lua_State *L, holdall_message *original, bool compact)
+static holdall_message *exchange_for_copy(lua_State *L, holdall_message *original, const encode_options *options)
 {
     holdall_error error;
     holdall_message *copy;
-    holdall_status status = message_copy(original, compact, &copy, &error);
+    holdall_status status = options->copies_storages ? message_copy(original, options->compact, &copy, &error)
+                                                     : shared_message_snapshot(original, options->compact,
+                                                                               options->max_bytes, &copy, &error);
     holdall_message_release(original);
+    if (status == HOLDALL_TOO_LARGE)
+        raise_status(L, status, "%s; a worker process gets a copy of each storage that was not made with shared = true",
+                     error_detail(&error));
     if (status != HOLDALL_OK) raise_error(L, &error);
     return copy;
 }
@@ -51,7 +58,8 @@ static holdall_message *pack_list(lua_State *L, const packer *self, int names, i
     options.roots = index_if_set(L, names);
     options.settings = settings;
     message = encode_list_to_message(L, self->state, names + 1, count, &options);
-    return options.copies_storages ? exchange_for_copy(L, message, options.compact) : message;
+    bool copies = options.copies_storages || (self->takes_snapshots && message_contents(message)->tensor_count > 0);
+    return copies ? exchange_for_copy(L, message, &options) : message;
 }
 
 holdall_message *pool_packer_pack(lua_State *L, int function, int names, int count)
@@ -97,7 +105,7 @@ static bool has_setting(lua_State *L, const char *name)
 int pool_packer_new(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
-    packer made = {codec_state_get(L), ENCODE_DEFAULTS};
+    packer made = {codec_state_get(L), ENCODE_DEFAULTS, has_setting(L, "takes_snapshots")};
     made.options.settings = 2;
     options_read(L, 1, NULL, encode_option_read, &made.options);
     made.options.copies_storages = has_setting(L, "copies_storages");

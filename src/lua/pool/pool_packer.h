@@ -16,5 +16,5 @@ int pool_packer_new(lua_State *L);
  * caller releases the message. */
 holdall_message *pool_packer_pack(lua_State *L, int function, int names, int count);
 
-/* Pushes the list as a table, or raises. */
+/* Pushes what the message holds, a list as a table; or raises. */
 void pool_packer_push_list(lua_State *L, codec_state *state, holdall_message *message, bool is_job);

@@ -14,14 +14,14 @@ typedef struct ticket_object {
     bool has_outcome; /* a future's, in its environment */
 } ticket_object;
 
-static queue *queue_of(const ticket_object *object)
+static scheduler *scheduler_of(const ticket_object *object)
 {
-    return object->ticket ? ticket_queue(object->ticket) : NULL;
+    return object->ticket ? ticket_scheduler(object->ticket) : NULL;
 }
 
 static ticket *ticket_of(lua_State *L, const ticket_object *object)
 {
-    check_usable(L, queue_of(object));
+    check_usable(L, scheduler_of(object));
     return object->ticket;
 }
 
@@ -40,56 +40,47 @@ static void set_listed(lua_State *L, ticket_object *object, int index, bool is_l
     object->is_listed = is_listed;
 }
 
-static ticket_object *push_ticket(lua_State *L, const pool *self, holdall_message *routine)
+static ticket_object *push_ticket(lua_State *L, const pool *self, int worker_number, holdall_message *routine)
 {
     ticket_object *object = lua_newuserdata(L, sizeof *object);
     *object = (ticket_object){.codec = self->codec, .has_routine = routine != NULL};
     set_class(L, TICKETS);
     set_listed(L, object, -1, true);
-    CALL_OR_RAISE(L, ticket_new, self->queue, routine, &object->ticket);
+    CALL_OR_RAISE(L, ticket_new, self->scheduler, worker_number, routine, &object->ticket);
     return object;
 }
 
-static void wait_for_room(lua_State *L, queue *jobs)
+static void wait_for_room(lua_State *L, scheduler *jobs)
 {
-    while (!queue_wait_for_room(jobs, SECONDS_BETWEEN_HOOKS))
+    while (!scheduler_wait_for_room(jobs, SECONDS_BETWEEN_HOOKS))
         pause_wait(L, jobs);
     weigh_outcomes(L, jobs);
 }
 
 /* Empties the message object at `request`. */
-static void submit_request(lua_State *L, ticket *held, int request, double label, job **started)
+static void submit_request(lua_State *L, ticket *held, int request, double label)
 {
     holdall_error error;
-    holdall_status status = ticket_submit(held, message_object_check(L, request), label, started, &error);
+    holdall_status status = ticket_submit(held, message_object_check(L, request), label, &error);
     message_object_release(L, request);
     if (status != HOLDALL_OK) raise_error(L, &error);
 }
 
-/* ticket.new(pool [, routine]) empties the message object `routine`. */
+/* ticket.new(pool, routine) empties the message object `routine`. */
 static int new_ticket(lua_State *L)
 {
-    const pool *self = check_pool(L);
-    bool has_routine = !lua_isnoneornil(L, 2);
-    push_ticket(L, self, has_routine ? message_object_check(L, 2) : NULL);
-    if (has_routine) message_object_release(L, 2);
+    push_ticket(L, check_pool(L), 0, message_object_check(L, 2));
+    message_object_release(L, 2);
     return 1;
 }
 
-job *pool_ticket_start(lua_State *L, int index, int request, double label)
-{
-    job *started;
-    submit_request(L, check_ticket(L, index), request, label, &started);
-    return started;
-}
-
-/* ticket.submit(ticket, request [, label]) waits for room in the queue. */
+/* ticket.submit(ticket, request [, label]) waits for room in the backlog. */
 static int submit(lua_State *L)
 {
     ticket *held = check_ticket(L, 1);
     double label = luaL_optnumber(L, 3, 0);
-    wait_for_room(L, ticket_queue(held));
-    submit_request(L, held, 2, label, NULL);
+    wait_for_room(L, ticket_scheduler(held));
+    submit_request(L, held, 2, label);
     return 0;
 }
 
@@ -98,7 +89,7 @@ static bool wait_until_settled(lua_State *L, ticket *held)
 {
     double seconds = luaL_optnumber(L, 2, INFINITY), deadline = isinf(seconds) ? seconds : clock_now() + seconds;
     while (!ticket_wait(held, fmin(seconds, SECONDS_BETWEEN_HOOKS))) {
-        pause_wait(L, ticket_queue(held));
+        pause_wait(L, ticket_scheduler(held));
         seconds = deadline - clock_now();
         if (!(seconds > 0)) return false;
     }
@@ -115,21 +106,37 @@ static int wait_for_job(lua_State *L)
     return 1;
 }
 
+/* The outcome of a job that the worker did not answer: false, and the error. */
+static COLD void push_failure(lua_State *L, const holdall_error *fault)
+{
+    holdall_error error; /* a copy, as a finalizer may pop the job */
+    if (fault)
+        error = *fault;
+    else
+        error_set(&error, HOLDALL_NO_MEMORY, "not enough memory in the worker");
+    lua_createtable(L, 2, 0);
+    lua_pushboolean(L, false);
+    lua_rawseti(L, -2, 1);
+    lua_pushstring(L, error.message);
+    lua_rawseti(L, -2, 2);
+}
+
 /* Pushes the decoded outcome of the job that ends first, and returns its label. Otherwise it pushes false if the time
- * is up, or nil if no job is left. When it raises, the job stays, and will raise again. */
+ * is up, or nil if that job was cancelled, or none is left. When it raises, the job stays, and will raise again. */
 static double push_outcome(lua_State *L, const ticket_object *object)
 {
     ticket *held = ticket_of(L, object);
     bool is_settled = wait_until_settled(L, held);
     const job *ended = is_settled ? ticket_peek(held) : NULL;
-    if (!ended) {
+    if (!ended || ended->state == JOB_CANCELLED) {
         is_settled ? lua_pushnil(L) : lua_pushboolean(L, false);
         return 0;
     }
-    if (ended->fault) raise_error(L, ended->fault);
-    if (!ended->outcome) raise_status(L, HOLDALL_NO_MEMORY, "not enough memory in the worker");
     double label = ended->label;
-    pool_packer_push_list(L, object->codec, ended->outcome, false);
+    if (ended->outcome)
+        pool_packer_push_list(L, object->codec, ended->outcome, false);
+    else
+        push_failure(L, ended->fault);
     ticket_pop(held);
     return label;
 }
@@ -141,10 +148,17 @@ static int receive(lua_State *L)
     return 2;
 }
 
+static int pending(lua_State *L)
+{
+    lua_pushnumber(L, (lua_Number)ticket_pending(check_ticket(L, 1)));
+    return 1;
+}
+
+/* ticket.cancel(ticket, stops) */
 static int cancel(lua_State *L)
 {
     const ticket_object *object = check_object(L, 1, TICKETS);
-    lua_pushboolean(L, !object->has_outcome && ticket_cancel(ticket_of(L, object)));
+    lua_pushboolean(L, !object->has_outcome && ticket_cancel(ticket_of(L, object), lua_toboolean(L, 2)));
     return 1;
 }
 
@@ -152,8 +166,8 @@ static int cancel(lua_State *L)
 static void close_object(lua_State *L, ticket_object *object)
 {
     set_listed(L, object, 1, false);
-    if (!is_usable(queue_of(object))) return;
-    if (object->has_routine) ticket_cancel(object->ticket);
+    if (!is_usable(scheduler_of(object))) return;
+    if (object->has_routine) ticket_cancel(object->ticket, false);
     ticket_close(object->ticket);
 }
 
@@ -166,7 +180,7 @@ static int close_ticket(lua_State *L)
 static void release_object(lua_State *L, ticket_object *object)
 {
     close_object(L, object);
-    if (is_usable(queue_of(object))) ticket_release(object->ticket);
+    if (is_usable(scheduler_of(object))) ticket_release(object->ticket);
     object->ticket = NULL;
 }
 
@@ -178,28 +192,30 @@ int pool_ticket_collect(lua_State *L)
 
 /* Futures */
 
-/* ticket.new_future(pool, names, ...) submits the list as a job, with the `pack` that is the first item of the
- * pool's environment. That is the future's environment too, which keeps the workers alive. */
+/* ticket.new_future(pool, worker, names, ...) submits the list as a job, for any worker if that is 0, with the `pack`
+ * that is the first item of the pool's environment. That is the future's environment too, which keeps the workers
+ * alive. */
 static int new_future(lua_State *L)
 {
     const pool *self = check_pool(L);
     holdall_error error;
-    if (queue_check_open(self->queue, &error) != HOLDALL_OK) raise_error(L, &error);
-    int count = lua_gettop(L) - 2, future = count + 3, pack = future + 1;
-    ticket *held = push_ticket(L, self, NULL)->ticket;
+    if (scheduler_check_open(self->scheduler, &error) != HOLDALL_OK) raise_error(L, &error);
+    int count = lua_gettop(L) - 3, future = count + 4, pack = future + 1, worker_number = (int)lua_tointeger(L, 2);
+    luaL_argcheck(L, worker_number >= 0 && worker_number <= self->capacity, 2, "no such worker");
+    ticket *held = push_ticket(L, self, worker_number, NULL)->ticket;
     lua_getfenv(L, 1);
     lua_rawgeti(L, -1, 1);
     lua_insert(L, pack);
     lua_setfenv(L, future);
-    if (queue_may_be_full(self->queue)) {
+    if (scheduler_may_be_full(self->scheduler)) {
         holdall_message **slot = message_object_push_brief(L); /* as the wait may raise */
-        *slot = pool_packer_pack(L, pack, 2, count);
-        wait_for_room(L, self->queue);
-        submit_request(L, held, pack + 1, 0, NULL);
+        *slot = pool_packer_pack(L, pack, 3, count);
+        wait_for_room(L, self->scheduler);
+        submit_request(L, held, pack + 1, 0);
     } else {
-        weigh_outcomes(L, self->queue);
-        holdall_message *request = pool_packer_pack(L, pack, 2, count);
-        holdall_status status = ticket_submit(held, request, 0, NULL, &error);
+        weigh_outcomes(L, self->scheduler);
+        holdall_message *request = pool_packer_pack(L, pack, 3, count);
+        holdall_status status = ticket_submit(held, request, 0, &error);
         holdall_message_release(request);
         if (status != HOLDALL_OK) raise_error(L, &error);
     }
@@ -227,15 +243,24 @@ static int outcome(lua_State *L)
     return 1;
 }
 
+bool future_object_test(lua_State *L, int index, ticket **held)
+{
+    const ticket_object *object = luaL_testudata(L, index, TICKET_METATABLE);
+    *held = object && !object->has_outcome ? ticket_of(L, object) : NULL;
+    return object != NULL;
+}
+
 holdall_message *future_object_result(lua_State *L, int index)
 {
     const ticket_object *object = luaL_testudata(L, index, TICKET_METATABLE);
-    const job *ended = object && is_usable(queue_of(object)) ? ticket_peek(object->ticket) : NULL;
+    const job *ended = object && is_usable(scheduler_of(object)) ? ticket_peek(object->ticket) : NULL;
     return ended ? ended->outcome : NULL;
 }
 
 const luaL_Reg pool_ticket_functions[] = {
-    {"new", new_ticket},        {"submit", submit},   {"wait", wait_for_job},
-    {"receive", receive},       {"cancel", cancel},   {"close", close_ticket},
-    {"new_future", new_future}, {"outcome", outcome}, {NULL, NULL},
+    {"new", new_ticket},        {"submit", submit},
+    {"wait", wait_for_job},     {"receive", receive},
+    {"cancel", cancel},         {"close", close_ticket},
+    {"new_future", new_future}, {"outcome", outcome},
+    {"pending", pending},       {NULL, NULL},
 };

@@ -1,0 +1,27 @@
+/* Pairs of local stream sockets. A call that returns false has found the other end gone. None raises SIGPIPE. */
+#pragma once
+
+#include "holdall.h"
+
+/* Returns null, or the reason for a failure. The caller closes both, with file_close. */
+const char *socket_pair(int *one, int *other);
+
+/* Sends all of both parts, in one system call if they are short. */
+bool socket_send(int socket, const void *head, size_t head_size, const void *body, size_t body_size);
+
+/* Waits for exactly `size` bytes. With null for `bytes`, it drops them. */
+bool socket_receive(int socket, void *bytes, size_t size);
+
+bool socket_send_descriptor(int socket, int descriptor);
+
+/* Gives -1 if this process has no room for another descriptor. The caller closes any other. */
+bool socket_receive_descriptor(int socket, int *descriptor);
+
+/* Sends one byte unless that would have to wait. */
+void socket_nudge(int socket);
+
+/* Whether there is something to read, or the other end is gone, before `deadline` on clock_now. */
+bool socket_wait(int socket, double deadline);
+
+/* Makes the other end read the end of the stream, whoever else has this one open; with `both_ways`, this end too. */
+void socket_shut(int socket, bool both_ways);
