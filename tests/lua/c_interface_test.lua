@@ -127,6 +127,6 @@ test("a_build_without_memfd_says_so_and_does_the_rest", function()
     }
   ]], ".c")
   succeed(("cd src/core && ${CC:-cc} -D_GNU_SOURCE -DHOLDALL_NO_MEMFD -I../../include -iquote .. -pthread %s %s -o %s")
-    :format(source, "tensor/storage*.c os/*.c error.c", program))
+    :format(source, "tensor/storage*.c os/*.c error.c -lm", program))
   contains(succeed(program), "holdall: incompatible: ", "needs memfd")
 end)

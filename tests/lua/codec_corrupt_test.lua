@@ -48,8 +48,9 @@ test("malformed_scalars_and_marks_are_corrupt", function()
     { "more bytes follow", ONE .. ONE },
     { "a reference to no object", mark "reference", array { mark("reference", 1) },
       array { mark("reference", 2 ^ 32 - 1) } },
-    { "a mark that cannot stand here", mark "cell", mark "assigned_global", mark "receivers_global", mark(9),
+    { "a mark that cannot stand here", mark "cell", mark "assigned_global", mark "receivers_global", mark(15),
       mark "table" },
+    { "a channel that the message lacks", mark(9) },
     { "not yet, or not, a value", form("restored", { text "class", mark "reference" }) },
   }
 end)

@@ -52,7 +52,9 @@ end
 local function count_distinct(...)
   local seen, count = {}, 0
   for _, list in ipairs { ... } do
-    for _, number in ipairs(list) do seen[number], count = true, count + (seen[number] and 0 or 1) end
+    for _, number in ipairs(list) do
+      if not seen[number] then seen[number], count = true, count + 1 end
+    end
   end
   return count
 end
@@ -172,6 +174,25 @@ for _, processes in ipairs { false, true } do
     pool:close()
   end)
 end
+
+t.test("a_worker_survives_stops_that_come_while_it_compiles", function()
+  local pool, started, random = holdall.pool { workers = 1 }, holdall.channel(), t.generator(3)
+  local function compile_for_ever()
+    started:send(true)
+    while not holdall.is_stopped() do
+      assert(load "local list = {} for i = 1, 200 do list[i] = i % 3 == 0 and tostring(i) or { i } end")()
+    end
+  end
+  for round = 1, 200 do
+    local future = pool:submit(compile_for_ever)
+    started:receive(60)
+    t.raises(function() future:wait(random() * 0.001) end, "holdall: timeout:")
+    future:stop()
+    t.raises(function() future:wait(60) end, "holdall: cancelled:")
+    t.equal(pool:submit(function() return round end):wait(60), round)
+  end
+  pool:close()
+end)
 
 t.test("a_loop_that_asks_is_stopped_is_compiled", function()
   if not jit.status() then t.skip "the compiler is off" end

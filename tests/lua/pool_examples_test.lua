@@ -25,7 +25,8 @@ t.test("the_search_streams_its_matches_and_the_next_query_stops_it", function()
 end)
 
 t.test("the_pipeline_passes_every_record_through_three_stages", function()
-  t.equal(run(t.luajit .. " examples/pipeline.lua"), "10000 lines read\neast\t16668333\nnorth\t16671667\nwest\t16665000\n")
+  t.equal(run(t.luajit .. " examples/pipeline.lua"),
+    "10000 lines read\neast\t16668333\nnorth\t16671667\nwest\t16665000\n")
 end)
 
 t.test("the_loader_on_processes_survives_a_crash", function()

@@ -278,9 +278,7 @@ static int serve(lua_State *L)
         lua_pushvalue(L, index);
     lua_pushcclosure(L, run, RUN - WORKER);
     lua_pushcfunction(L, collect_all);
-    lua_getfenv(L, CALL);
-    if (self->stopper) self->stopper->own_globals = lua_topointer(L, -1);
-    lua_pop(L, 1);
+    if (self->stopper) stopping_attach(self->stopper, L, self->codec->tuned, CALL);
     serve_source(L, self);
     return 0;
 }
@@ -302,7 +300,7 @@ void job_loop_run(job_source *source, worker *record, const char *path, const ch
     job_loop self = {.source = source, .path = path, .cpath = cpath, .copies_routines = copies_routines};
     stopper own_stopper;
     lua_State *L = luaL_newstate();
-    if (L && record && stopping_begin(&own_stopper, record, L)) self.stopper = &own_stopper;
+    if (L && record && stopping_begin(&own_stopper, record)) self.stopper = &own_stopper;
     int status = L && (self.stopper || !record) ? lua_cpcall(L, serve, &self) : LUA_ERRMEM;
     if (self.stopper) stopping_end(self.stopper);
     if (status != 0) {

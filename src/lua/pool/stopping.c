@@ -40,7 +40,7 @@ static void on_instruction(lua_State *L, lua_Debug *frame)
 static void on_signal(void *context)
 {
     const stopper *self = context;
-    if (worker_is_stopping(self->record)) lua_sethook(self->L, on_instruction, LUA_MASKCOUNT, 1);
+    if (self->hook.L && worker_is_stopping(self->record)) signal_hook_set(&self->hook);
 }
 
 static void interrupt(void *context)
@@ -50,14 +50,22 @@ static void interrupt(void *context)
     waiter_wake(&self->sleep);
 }
 
-bool stopping_begin(stopper *self, worker *record, lua_State *L)
+bool stopping_begin(stopper *self, worker *record)
 {
-    *self = (stopper){.record = record, .L = L, .target = {.handle = on_signal, .context = self}};
+    *self = (stopper){.record = record, .target = {.handle = on_signal, .context = self}};
     if (!waiter_init(&self->sleep)) return false;
     own = self;
     signals_accept_interrupts(&self->target);
     worker_set_interrupt(record, interrupt, self);
     return true;
+}
+
+void stopping_attach(stopper *self, lua_State *L, bool tuned, int index)
+{
+    self->hook = signal_hook_prepare(L, tuned, on_instruction);
+    lua_getfenv(L, index);
+    self->own_globals = lua_topointer(L, -1);
+    lua_pop(L, 1);
 }
 
 void stopping_end(stopper *self)
