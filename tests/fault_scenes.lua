@@ -192,6 +192,17 @@ function scenes.submit()
   return function() return pool:submit(function() return grid end):wait() end, check_grid, function() pool:close() end
 end
 
+function scenes.channel()
+  index_names()
+  return function()
+    local outer, inner = holdall.channel(), holdall.channel()
+    inner:send { grid, inner }
+    outer:send(inner)
+    holdall.wait_any { outer }
+    return outer:receive():receive()[1]
+  end, check_grid
+end
+
 function scenes.map_in_pool()
   local pool = holdall.pool { workers = 1, init = index_names, storages = "copy" }
   return function() return pool:map(echo, { 1, grid })[2] end, check_grid, function() pool:close() end

@@ -335,6 +335,7 @@ int main(int argc, char **argv)
         MEMORY_TRIAL("load_safetensors"),
         MEMORY_TRIAL("pool"),
         MEMORY_TRIAL("submit"),
+        MEMORY_TRIAL("channel"),
         MEMORY_TRIAL("map_in_pool"),
         DISK_TRIAL("save"),
         DISK_TRIAL("append"),

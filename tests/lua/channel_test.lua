@@ -86,7 +86,7 @@ t.test("channels_that_only_queues_hold_are_freed", function()
     end
     kept:send(held)
   end)()
-  t.equal(storages_left(), 1)
+  t.same({ storages_left(), holdall.census().storages[1].state }, { 1, "outside" })
   t.equal(kept:receive():count(), 1)
   t.equal(storages_left(), 0)
 end)

@@ -16,7 +16,8 @@
 #define WAIT_FOR_ROOM lua_upvalueindex(2) /* of the methods */
 
 enum {
-    DEFAULT_CAPACITY = 1024
+    DEFAULT_CAPACITY = 1024,
+    HEAVY_VALUE = 1024 /* bytes */
 };
 
 static void check_usable(lua_State *L, const channel *held)
@@ -85,8 +86,10 @@ static int send(lua_State *L)
         lua_pushnumber(L, seconds);
         has_raised = lua_pcall(L, 2, 0, 0) != 0;
     }
+    size_t size = message_contents(message)->graph_size;
     holdall_message_release(message);
     if (has_raised) raise_top(L);
+    if (size >= HEAVY_VALUE) pressure_add(L, size); /* only the collector frees a channel that was dropped full */
     if (status != HOLDALL_OK) raise_error(L, &error);
     if (room.call.result == CHANNEL_IS_CLOSED) raise_status(L, HOLDALL_CLOSED, "the channel was closed");
     if (room.call.result == CHANNEL_WOULD_WAIT)
