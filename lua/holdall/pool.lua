@@ -189,7 +189,7 @@ function Pool:imap(fn, source, options, ...)
   local state = check_job(self, fn, "imap")
   local draw
   if is_callable(source) and (type(options) == "userdata" or select("#", ...) > 0) then
-    draw, options = iterate(source, options, ...), nil
+    draw, options = iterate(source --[[@as function]], options, ...), nil
   elseif is_callable(source) then
     draw = function() return source() end
   elseif type(source) == "table" then

@@ -9,6 +9,7 @@ local JOBS_PER_WORKER = 2
 local BATCH_SECONDS = 0.001
 local BATCH_BYTES = 2 ^ 20
 local BATCH_ITEMS = 2048
+local HEADER = protocol.APPLY_HEADER
 
 ---@class holdall.Mapping
 ---@field jobs holdall.Stream
@@ -45,7 +46,7 @@ local function receive_batch(state, results)
   local failure = protocol.failure(outcome)
   if failure then error(stream.error(first, count, failure), 0) end
   local done, seconds = outcome[1], outcome[2]
-  for i = 1, done do results[first + i - 1] = outcome[protocol.APPLY_HEADER + i] end
+  for i = 1, done do results[first + i - 1] = outcome[HEADER + i] end
   if done < count then state.unsent[#state.unsent + 1] = { first + done, first + count - 1 } end
   state.quick_size = BATCH_SECONDS * done / seconds
 end

@@ -197,7 +197,10 @@ holdall_status shared_message_snapshot(holdall_message *message, bool compact, u
 {
     packing state = {.parts = message_contents(message)};
     holdall_status status = plan_shared_message(&state, compact, max_bytes, error);
-    if (status == HOLDALL_OK) status = replace_copied(&state, snapshot, error);
+    if (status == HOLDALL_OK && state.tensors[COPIED].size == 0)
+        *snapshot = holdall_message_retain(message);
+    else if (status == HOLDALL_OK)
+        status = replace_copied(&state, snapshot, error);
     packing_free(&state);
     return status;
 }
