@@ -9,7 +9,7 @@ local dataset = holdall.tensor("float32", { BATCHES * BATCH_ROWS }, { shared = t
 for row = 1, dataset:count() do dataset[row] = row end
 
 local function load_batch(number, try)
-  if number == 5 and try == 1 then os.exit(70) end
+  if number == 5 and try == 1 then os.execute "kill -9 $PPID" end -- the shell kills this worker
   return dataset:narrow(1, (number - 1) * BATCH_ROWS + 1, BATCH_ROWS):clone()
 end
 

@@ -62,7 +62,7 @@ end)
 t.test("a_crash_is_that_jobs_error_and_init_runs_again", function()
   local starts = holdall.tensor("int32", { 1 }, SHARED)
   local pool = new_pool { init = function() starts[1] = starts[1] + 1 end }
-  local futures = { pool:submit(crash), pool:submit(os.exit, 3), pool:submit(math.abs, -1) }
+  local futures = { pool:submit(crash), pool:submit(jobs.exit, 3), pool:submit(math.abs, -1) }
   t.raises(function() futures[1]:wait(60) end, "holdall: crashed:", "worker 1 was killed by signal 9")
   t.raises(function() futures[2]:wait(60) end, "holdall: crashed:", "exited with status 3")
   t.same({ futures[3]:wait(60), starts[1] }, { 1, 3 })
