@@ -312,7 +312,8 @@ test_nn("a_saved_model_loads_as_data_without_torch_or_trust", function()
   holdall.save(path, nn.Sequential():add(nn.Linear(3, 2)))
   equal(torch_harness.run([[
     local layer = require("holdall").load(arg[1]).modules[1]
-    print(getmetatable(layer).__typename, layer.weight:shape()[2], package.loaded.torch)]], path), "nn.Linear\t3\tnil\n")
+    print(getmetatable(layer).__typename, layer.weight:shape()[2], package.loaded.torch)]], path),
+    "nn.Linear\t3\tnil\n")
 end)
 
 test_tds("the_audit_warns_of_a_write_to_a_shared_container", function()

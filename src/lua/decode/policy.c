@@ -145,6 +145,7 @@ word decoder_read_leaf(decoder *d, const wire_token *form)
     lua_State *L = d->heap.L;
     const uint8_t *start = d->reader.at;
     wire_token labels[WIRE_MAX_LABELS];
+    if (form->count == 0) __builtin_unreachable(); /* by the grammar */
     decoder_read_labels(d, form, labels);
     if (form->tag == WIRE_REGISTERED && push_registered(d, labels))
         return take_made(d, decoder_add_object(d, WORD_NIL));

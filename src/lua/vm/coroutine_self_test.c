@@ -103,12 +103,18 @@ static bool calls_are_known(lua_State *L, coroutine_facts *facts, word thread)
            learn_open_cell(L, facts, thread, &call) && coroutine_read_caller(facts, thread, &call) == CALL_NONE;
 }
 
+/* Taking the address of the VM's own function would make every program that links holdall need a VM. */
+static int open_base(lua_State *L)
+{
+    return luaopen_base(L);
+}
+
 static int run_probes(lua_State *L)
 {
     trial *test = lua_touserdata(L, 1);
     coroutine_facts *facts = test->facts;
     lua_gc(L, LUA_GCSTOP, 0);
-    lua_pushcfunction(L, luaopen_base);
+    lua_pushcfunction(L, open_base);
     lua_call(L, 0, 0);
     if (luaL_loadstring(L, probes) != 0) raise_top(L); /* for lack of memory */
     lua_call(L, 0, BUILTIN_COUNT + WAIT_COUNT);
