@@ -54,6 +54,16 @@ test("a_msgpack_file_is_told_by_its_extension", function()
   same(holdall.load(harness.write_file(path, holdall.encode { "holdall's own" })), { "holdall's own" })
 end)
 
+test("max_bytes_stops_a_msgpack_file_before_its_value_is_built", function()
+  local path = harness.temporary_file("\221\0\1\0\0" .. ("\144"):rep(2 ^ 16), ".msgpack") -- of empty arrays
+  local fault = raises(function() holdall.load(path, { max_bytes = 2 ^ 20 }) end, "holdall: too_large: " .. path)
+  harness.at_most(tonumber(fault:match "at byte (%d+)"), 2 ^ 20 / 64, "the number of tables that were made")
+  equal(#holdall.load(path, { max_bytes = 2 ^ 23 }), 2 ^ 16)
+  local odd = { 2 ^ 60 + 1LL, holdall.msgpack.ext(1, "x"), holdall.msgpack.map {} }
+  holdall.save(path, odd)
+  equal(holdall.msgpack.encode(holdall.load(path, { max_bytes = 1000 })), holdall.msgpack.encode(odd))
+end)
+
 test("other_spellings_of_numpys_types_are_those_types", function()
   local path = harness.temporary_path ".npy"
   for descr, dtype in pairs { ["<l"] = "int64", double = "float64", half = "float16", intc = "int32" } do

@@ -31,6 +31,14 @@ static int new_codec(lua_State *L)
     return 3;
 }
 
+/* (the first three of those) -> msgpack_decode_within */
+static int new_limited_decoder(lua_State *L)
+{
+    lua_settop(L, MSGPACK_UPVALUES);
+    push_over_arguments(L, msgpack_decode_within);
+    return 1;
+}
+
 /* (string) -> boolean */
 static int is_utf8(lua_State *L)
 {
@@ -60,5 +68,8 @@ static int new_key_guard(lua_State *L)
     return 1;
 }
 
-const luaL_Reg msgpack_functions[] = {
-    {"msgpack_codec", new_codec}, {"is_utf8", is_utf8}, {"key_guard", new_key_guard}, {NULL, NULL}};
+const luaL_Reg msgpack_functions[] = {{"msgpack_codec", new_codec},
+                                      {"msgpack_limited_decoder", new_limited_decoder},
+                                      {"is_utf8", is_utf8},
+                                      {"key_guard", new_key_guard},
+                                      {NULL, NULL}};

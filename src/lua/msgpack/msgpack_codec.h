@@ -36,3 +36,6 @@ int msgpack_encode(lua_State *L);
 
 /* (string) -> value. Raises `corrupt`, `incompatible` or `too_large`. */
 int msgpack_decode(lua_State *L);
+
+/* (string, max_bytes) -> value. It needs only the first three upvalues. */
+int msgpack_decode_within(lua_State *L);

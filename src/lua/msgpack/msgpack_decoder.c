@@ -17,6 +17,14 @@ enum {
     KEY      /* the key that awaits its value */
 };
 
+/* In bytes. A hash part has room for up to twice its pairs. */
+enum {
+    TABLE_COST = 80,
+    ITEM_COST = 8,
+    PAIR_COST = 48,
+    STRING_COST = 40
+};
+
 typedef struct frame {
     uint32_t count; /* items; of a map, keys and values */
     uint32_t done;
@@ -32,6 +40,7 @@ typedef struct decoder {
     const uint8_t *start;
     size_t offset; /* of the token being read */
     frame open;
+    double budget; /* the bytes that may still be allocated */
 } decoder;
 
 static COLD _Noreturn void fail(const decoder *self, holdall_status status, const char *what)
@@ -44,6 +53,12 @@ static void require_whole(const decoder *self, bool is_whole)
     if (!is_whole) fail(self, HOLDALL_CORRUPT, "the bytes are cut short: they cannot hold what is announced");
 }
 
+static void charge(decoder *self, uint64_t bytes)
+{
+    self->budget -= (double)bytes;
+    if (self->budget < 0) fail(self, HOLDALL_TOO_LARGE, "the value takes more memory than max_bytes allows");
+}
+
 static uint64_t take(decoder *self, unsigned width)
 {
     uint64_t number = 0;
@@ -51,13 +66,15 @@ static uint64_t take(decoder *self, unsigned width)
     return number;
 }
 
-static void push_integer(lua_State *L, uint64_t bits, bool is_negative)
+static void push_integer(decoder *self, uint64_t bits, bool is_negative)
 {
+    lua_State *L = self->L;
     uint64_t magnitude = is_negative ? -bits : bits;
     if (magnitude <= UINT64_C(1) << 53) {
         lua_pushnumber(L, (double)(int64_t)bits);
         return;
     }
+    charge(self, STRING_COST);
     lua_pushvalue(L, MSGPACK_MAKE_INTEGER);
     lua_pushboolean(L, is_negative || bits <= INT64_MAX);
     lua_call(L, 1, 1);
@@ -70,6 +87,7 @@ static void push_extension(decoder *self, uint64_t size)
     int8_t type = (int8_t)take(self, 1);
     wire_token body = {0};
     require_whole(self, wire_read_body(&self->reader, &body, WIRE_BINARY, size) == WIRE_BINARY);
+    charge(self, TABLE_COST + PAIR_COST + STRING_COST + (uint64_t)body.count);
     lua_createtable(L, 0, 2);
     lua_pushnumber(L, type);
     lua_setfield(L, -2, "type");
@@ -89,13 +107,15 @@ static frame push_array(decoder *self, uint64_t count)
 {
     require_whole(self, wire_claim(&self->reader, count));
     if (count > WIRE_MAX_ITEMS) fail(self, HOLDALL_TOO_LARGE, "an array has more items than a table holds");
+    charge(self, TABLE_COST + count * ITEM_COST);
     lua_createtable(self->L, (int)count, 0);
     return (frame){.count = (uint32_t)count};
 }
 
-static frame push_map(const decoder *self, uint32_t pairs)
+static frame push_map(decoder *self, uint32_t pairs)
 {
     if (pairs > WIRE_MAX_PAIRS) fail(self, HOLDALL_TOO_LARGE, "a map has more pairs than a table holds");
+    charge(self, TABLE_COST + (uint64_t)pairs * PAIR_COST);
     lua_createtable(self->L, 0, (int)pairs);
     if (pairs == 0) mark_as_map(self->L, lua_gettop(self->L));
     return (frame){.count = 2 * pairs, .is_map = true, .is_like_array = true};
@@ -110,10 +130,13 @@ static frame push_shared(decoder *self)
     case WIRE_NIL: lua_pushlightuserdata(L, NULL); break;
     case WIRE_FALSE: lua_pushboolean(L, false); break;
     case WIRE_TRUE: lua_pushboolean(L, true); break;
-    case WIRE_INTEGER: push_integer(L, (uint64_t)token.integer, token.integer < 0); break;
+    case WIRE_INTEGER: push_integer(self, (uint64_t)token.integer, token.integer < 0); break;
     case WIRE_DOUBLE: lua_pushnumber(L, token.number); break;
     case WIRE_STRING:
-    case WIRE_BINARY: lua_pushlstring(L, (const char *)token.bytes, token.count); break;
+    case WIRE_BINARY:
+        charge(self, STRING_COST + (uint64_t)token.count);
+        lua_pushlstring(L, (const char *)token.bytes, token.count);
+        break;
     case WIRE_MAP: return push_map(self, token.count);
     default: require_whole(self, false);
     }
@@ -133,7 +156,7 @@ static frame push_value(decoder *self)
     } else if (type >= 0xd4 && type <= 0xd8) {
         push_extension(self, 1U << (type - 0xd4));
     } else if (type == 0xcf) {
-        push_integer(self->L, take(self, 8), false);
+        push_integer(self, take(self, 8), false);
     } else {
         self->reader.at--;
         return push_shared(self);
@@ -211,7 +234,7 @@ static bool ascend(decoder *self)
     return true;
 }
 
-int msgpack_decode(lua_State *L)
+static int decode(lua_State *L, double max_bytes)
 {
     luaL_checktype(L, INPUT, LUA_TSTRING);
     lua_settop(L, INPUT);
@@ -220,6 +243,7 @@ int msgpack_decode(lua_State *L)
     if (size == 0) raise_status(L, HOLDALL_CORRUPT, "the string is empty, so there is no MessagePack at byte 0");
     msgpack_scratch *scratch = msgpack_scratch_push(L);
     decoder self = {.L = L, .frames = &scratch->frames, .guard = &scratch->guard, .start = bytes, .open = {.count = 1}};
+    self.budget = max_bytes;
     scratch->guard.input_size = size;
     self.reader = wire_reader_start(bytes, size, 1);
     lua_createtable(L, 1, 0);
@@ -238,4 +262,14 @@ int msgpack_decode(lua_State *L)
     lua_rawgeti(L, RESULT, 1);
     if (lua_islightuserdata(L, -1)) lua_pushnil(L);
     return 1;
+}
+
+int msgpack_decode(lua_State *L)
+{
+    return decode(L, INFINITY);
+}
+
+int msgpack_decode_within(lua_State *L)
+{
+    return decode(L, luaL_checknumber(L, 2));
 }
