@@ -39,6 +39,19 @@ test("what_numpy_writes_is_read_stored_or_compressed", function()
   end
 end)
 
+test("an_odd_array_does_not_cost_the_others", function()
+  local path = harness.temporary_path ".npz"
+  python.run("numpy", [=[numpy.savez(sys.argv[1], plain=[1.5], config={"rate": 0.5, "sizes": numpy.arange(3)},
+    ragged=numpy.asfortranarray(numpy.array([[[1], "a"], [None, [2, 3]]], object)), keyless={None: 1},
+    days=numpy.array([1, 2], "M8[D]"), rows=numpy.zeros(3, [("it's ]", "u1"), ("b", "<i2", (2,))]))
+  ]=], path)
+  local all = holdall.load(path)
+  same({ all.plain:get(1), all.config.rate, all.config.sizes:totable(), all.ragged },
+    { 1.5, 0.5, { 0, 1, 2 }, { { { 1 }, "a" }, { nil, { 2, 3 } } } })
+  same({ all.days.dtype, all.days.shape, all.days.bytes:get(9), all.keyless.dtype }, { "<M8[D]", { 2 }, 2, "|O" })
+  same({ all.rows.dtype, all.rows.bytes:count() }, { [=[[("it's ]", '|u1'), ('b', '<i2', (2,))]]=], 15 })
+end)
+
 test("what_inflates_counts_towards_the_limit", function()
   local path = harness.temporary_path ".npz"
   python.run("numpy", "numpy.savez_compressed(sys.argv[1], zeros=numpy.zeros(2**20))", path)

@@ -3,10 +3,14 @@
 local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local npy = require "holdall.formats.npy"
+local npy_header = require "holdall.formats.npy_header"
 local path = require "holdall.formats.path"
+local pickle = require "holdall.formats.pickle"
+local python_values = require "holdall.formats.python_values"
 local source = require "holdall.formats.source"
 local tensors = require "holdall.formats.tensors"
 local zip = require "holdall.formats.zip"
+local zip_headers = require "holdall.formats.zip_headers"
 
 local npz = {
   name = "NumPy .npz", has_checksums = true, holds_only_tensors = true,
@@ -30,6 +34,35 @@ local function read_bytes(part)
   return part:read(0, part.size, "the member")
 end
 
+---@param part holdall.Source
+---@param fields table of the header
+---@param offset integer
+---@return boolean ok false for a pickle that holds what Lua cannot
+---@return any lists at rank 0, the one object
+local function read_objects(part, fields, offset)
+  local ok, lists = pcall(pickle.read, part, offset, python_values)
+  if not ok and not tostring(lists):find "^holdall: incompatible" then error(lists, 0) end
+  if ok and #fields.shape == 0 and type(lists) == "table" and not getmetatable(lists) then return true, lists[1] end
+  return ok, lists
+end
+
+---An array that no tensor or list can be does not cost the others: it arrives as its bytes.
+---@param part holdall.Source
+---@return any
+local function read_array(part)
+  if not npy.recognises(part:read(0, 6, "the header")) then part:fail("corrupt", 0, "it is no .npy file") end
+  local fields, offset = npy_header.read(part)
+  local descr = fields.descr
+  if descr.dtype or descr.length then return npy.read_array(part, fields, offset) end
+  if descr.kind == "O" then
+    local ok, objects = read_objects(part, fields, offset)
+    if ok then return objects end
+  end
+  part:charge(0, 2 * source.COST.table + source.COST.dimension * #fields.shape + #descr.name)
+  local bytes = part:deliver(part:storage(offset, "uint8", part.size - offset))
+  return { dtype = descr.name, shape = fields.shape, fortran_order = fields.fortran_order or nil, bytes = bytes }
+end
+
 ---@param input holdall.Input
 ---@param options? table
 ---@return table<string, any>
@@ -39,12 +72,7 @@ function npz.read(input, options)
   for name, member in pairs(members) do
     local stem = name:match "^(.*)%.npy$"
     local key = stem and not members[stem] and stem or name
-    arrays[key] = zip.read(file, member, function(part)
-      if not stem then return read_bytes(part) end
-      if not npy.recognises(part:read(0, 6, "the header")) then part:fail("corrupt", 0, "it is no .npy file") end
-      part.subject = key
-      return npy.read_source(part)
-    end)
+    arrays[key] = zip.read(file, member, stem and read_array or read_bytes)
   end
   return arrays
 end
@@ -71,48 +99,6 @@ local function list_names(value)
   return names
 end
 
----@param widths string a digit for each number: its bytes
----@param ... integer
----@return string
-local function pack(widths, ...)
-  local fields = {}
-  for i, number in ipairs { ... } do fields[i] = destination.little_endian(number, tonumber(widths:sub(i, i), 10)) end
-  return table.concat(fields)
-end
-
--- Sizes and offsets always stand in Zip64's fields, and these values in the old ones say so.
-local ZIP64_VERSION, IN_ZIP64, ZIP64_FIELD = 45, 0xffffffff, 1
-local UTF8_NAMES, FIRST_OF_1980, PADDING_FIELD, READABLE_FILE = 0x800, 0x21, 0xd935, 0x81a40000
-
----@param name string
----@param offset integer
----@param size integer
----@param crc integer
----@return string local_header which ends at a multiple of 64
----@return string central_header
-local function headers_of(name, offset, size, crc)
-  local shared = pack("222224442", ZIP64_VERSION, UTF8_NAMES, 0, 0, FIRST_OF_1980, crc, IN_ZIP64, IN_ZIP64, #name)
-  local sizes = pack("2288", ZIP64_FIELD, 16, size, size)
-  local padding = -(offset + 30 + #name + #sizes + 6) % 64
-  local extra = sizes .. pack("222", PADDING_FIELD, 2 + padding, 64) .. ("\0"):rep(padding)
-  return "PK\3\4" .. shared .. pack("2", #extra) .. name .. extra,
-    "PK\1\2" .. pack("11", ZIP64_VERSION, 3) .. shared .. pack("222244", 28, 0, 0, 0, READABLE_FILE, IN_ZIP64) .. name
-      .. pack("22888", ZIP64_FIELD, 24, size, size, offset)
-end
-
----@param count integer
----@param offset integer of the directory
----@param size integer likewise
----@return string
-local function end_of_archive(count, offset, size)
-  local short_count = math.min(count, 0xffff)
-  local ending = "PK\5\6" .. pack("2222442", 0, 0, short_count, short_count, math.min(size, IN_ZIP64),
-    math.min(offset, IN_ZIP64), 0)
-  if count == 0 then return ending end
-  return "PK\6\6" .. pack("822448888", 44, ZIP64_VERSION, ZIP64_VERSION, 0, 0, count, count, size, offset)
-    .. "PK\6\7" .. pack("484", 0, offset + size, 1) .. ending
-end
-
 ---@param file_path string
 ---@param value any
 ---@param options? table
@@ -124,12 +110,12 @@ function npz.write(file_path, value, options)
     local size = #header + tensors.bytes(tensor)
     -- Past max_bytes nothing will be written, so nothing need be read.
     local crc = offset + size <= (options and options.max_bytes or math.huge) and core.zip_crc(header, tensor) or 0
-    local local_header, central_header = headers_of(name .. ".npy", offset, size, crc)
+    local local_header, central_header = zip_headers.of_member(name .. ".npy", offset, size, crc)
     pieces[2 * i - 1], pieces[2 * i], directory[i] = local_header .. header, tensor, central_header
     offset = offset + #local_header + size
   end
   local listing = table.concat(directory)
-  pieces[#pieces + 1] = listing .. end_of_archive(#directory, offset, #listing)
+  pieces[#pieces + 1] = listing .. zip_headers.ending(#directory, offset, #listing)
   destination.write(file_path, pieces, options)
 end
 

@@ -1,7 +1,7 @@
 -- The pickled calls that stand for plain values: Python's containers, and NumPy's scalars and arrays.
 
 local ffi = require "ffi"
-local npy = require "holdall.formats.npy"
+local npy_header = require "holdall.formats.npy_header"
 local source = require "holdall.formats.source"
 local tensors = require "holdall.formats.tensors"
 
@@ -77,7 +77,7 @@ local function numpy_storage(machine, descr, bytes, count)
   if class_of(descr) ~= "numpy.dtype" or type(descr.__args) ~= "table" or type(descr.__state) ~= "table" then
     return nil
   end
-  local dtype = descr.__state[2] ~= ">" and npy.DTYPES[descr.__args[1]]
+  local dtype = descr.__state[2] ~= ">" and npy_header.DTYPES[descr.__args[1]]
   if not dtype or type(bytes) ~= "string" or #bytes ~= count * tensors.SIZE[dtype] then return nil end
   local storage = machine.file:new_storage(machine.offset, dtype, count)
   if count > 0 then ffi.copy(storage:data(), bytes, #bytes) end
@@ -89,14 +89,33 @@ local function numpy_scalar(machine, arguments)
   return storage and storage:get(1)
 end
 
+---An array of objects lists them in row-major order, whatever its own.
+---@param machine holdall.Unpickler
+---@param items table
+---@param shape integer[]
+---@return any lists one for each dimension; at rank 0, a list of the one object
+local function nest(machine, items, shape)
+  local taken = 0
+  local function take(dimension)
+    local size, list = shape[dimension] or 1, machine:new_table()
+    machine:charge(16 * size)
+    for i = 1, size do
+      if dimension < #shape then list[i] = take(dimension + 1) else taken, list[i] = taken + 1, items[taken + 1] end
+    end
+    return list
+  end
+  return take(1)
+end
+
 ---@param machine holdall.Unpickler
 ---@param descr any
----@param bytes any
+---@param bytes any or a list of objects
 ---@param sizes any
 ---@param is_fortran boolean
----@return any tensor nil for an array that no tensor can be
+---@return any array a tensor or lists; nil for an array that can be neither
 local function numpy_array(machine, descr, bytes, sizes, is_fortran)
   local shape = python_values.sizes(machine, sizes)
+  if shape and machine.lengths[bytes] == tensors.count(shape) then return nest(machine, bytes, shape) end
   local storage = shape and numpy_storage(machine, descr, bytes, tensors.count(shape))
   if not (shape and storage) then return nil end
   local strides = is_fortran and storage:count() > 0 and #shape > 1 and tensors.column_major_strides(shape) or nil
