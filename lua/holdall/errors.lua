@@ -10,6 +10,14 @@ function errors.raise(code, format, ...)
   error("holdall: " .. code .. ": " .. format:format(...), 0)
 end
 
+---Raises an error again. One of holdall's gets `place` before its text.
+---@param place string
+---@param fault any
+function errors.raise_within(place, fault)
+  if type(fault) == "string" then fault = fault:gsub("^holdall: [%l_]+: ", function(code) return code .. place end) end
+  error(fault, 0)
+end
+
 local own_folder = debug.getinfo(1, "S").source:match "^(.*)[/.]errors%.lua$" or "holdall"
 
 ---The nearest stack level outside holdall, as the caller of this function counts levels.

@@ -76,12 +76,8 @@ end
 local function consume(file, message, use, ...)
   local ok, result = pcall(use, message, ...)
   message:release()
-  if ok then return result end
-  if type(result) == "string" then
-    local place = input.name_of(file.path) .. ", in its graph: "
-    result = result:gsub("^holdall: [%l_]+: ", function(code) return code .. place end)
-  end
-  error(result, 0)
+  if not ok then errors.raise_within(input.name_of(file.path) .. ", in its graph: ", result) end
+  return result
 end
 
 ---@param path string

@@ -202,9 +202,17 @@ test_each_encoding("a_file_that_holds_more_is_not_passed_off_as_whole", function
 end)
 
 test_each_encoding("a_view_whose_storage_was_shrunk_is_empty_and_the_audit_says_so", function(f)
-  local path = harness.temporary_file(f.tensor(1, "Float", { 3 }, { 1 }, 1, f.storage(2, "Float", { 1, 2 })))
+  local shrunk = f.tensor(4, "Float", { 3 }, { 1 }, 1, f.storage(5, "Float", { 1, 2 }))
+  local layer = f.object(2, "nn.Linear", f.table(3, { f.string "output", shrunk }))
+  local path = harness.temporary_file(f.list(1, { f.number(0), layer }))
   local warnings = holdall.audit_file(path).warnings
-  harness.same({ holdall.load(path):shape(), #warnings, warnings[1].kind }, { { 0 }, 1, "shrunk_storage" })
+  harness.same({ holdall.load(path)[2].output:shape(), #warnings, warnings[1].kind, warnings[1].path },
+    { { 0 }, 1, "shrunk_storage", "value[2].output" })
+end)
+
+test_each_encoding("an_error_in_a_tensor_has_its_path", function(f)
+  local broken = f.tensor(2, "Float", { -1 }, { 1 }, 1, f.storage(3, "Float", { 1, 2 }))
+  raises(function() load(f.table(1, { f.string "weight", broken })) end, "in value.weight, a tensor is not valid")
 end)
 
 test_each_encoding("lies_are_refused", function(f)

@@ -284,6 +284,19 @@ harness.test("torch_tensors_are_missing_where_torch_is", function()
     "holdall: missing: Torch7 cannot be loaded (not here)")
 end)
 
+test("small_storages_of_a_mapped_file_are_copied_within_max_bytes", function()
+  local rows = {}
+  for i = 1, 100 do rows["row" .. i] = holdall.tensor("uint8", { 4000 }) end
+  for _, extension in ipairs { ".holdall", ".safetensors", ".t7" } do
+    local path = harness.temporary_path(extension)
+    holdall.save(path, rows)
+    local function load(kind, limit) return holdall.load(path, { mmap = true, tensors = kind, max_bytes = limit }) end
+    equal(load("holdall", 300000).row1:count(), 4000)
+    raises(function() load("torch", 300000) end, "holdall: too_large: ", "max_bytes")
+    equal(bridge.wrap(load("torch", 700000).row1):count(), 4000)
+  end
+end)
+
 test("a_mapped_file_is_not_copied_and_takes_writes_privately", function()
   local path = harness.temporary_path()
   holdall.save(path, holdall.tensor("float32", { 100000 }):fill(1))

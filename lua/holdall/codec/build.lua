@@ -63,12 +63,14 @@ end
 ---@param session table
 ---@param tag integer
 ---@param tensor holdall.Tensor made for this call alone
+---@param max_bytes number that may be copied
 ---@return any
-function build.tensor(session, tag, tensor)
+---@return integer? copied
+function build.tensor(session, tag, tensor, max_bytes)
   local is_storage = tag == tags.storage or tag == tags["torch storage"]
-  local converted = lazy("holdall.torch.codec").tensor(session, tensor, is_storage)
+  local converted, copied = lazy("holdall.torch.codec").tensor(session, tensor, is_storage, max_bytes)
   if not rawequal(converted, tensor) then tensor:release() end
-  return converted
+  return converted, copied
 end
 
 ---@param tag integer

@@ -25,12 +25,8 @@ Reader.__index = Reader
 function Reader:consume(number, message, use, ...)
   local ok, result = pcall(use, message, ...)
   message:release()
-  if ok then return result end
-  if type(result) == "string" then
-    local place = ("%s, record %d: "):format(input.name_of(self.input.path), number)
-    result = result:gsub("^holdall: [%l_]+: ", function(code) return code .. place end)
-  end
-  error(result, 0)
+  if not ok then errors.raise_within(("%s, record %d: "):format(input.name_of(self.input.path), number), result) end
+  return result
 end
 
 ---@param number integer

@@ -6,18 +6,17 @@ local path = {}
 
 local STEPS_AT_EACH_END = 8
 
-local Upvalue = {}
+local Arrow = {}
 
----The key that stands for a function's upvalue.
----@param name string
+---The key that stands for a step that is no field, such as a function's upvalue.
+---@param step string
+---@param name? string
 ---@return table
-function path.upvalue(name) return setmetatable({ name = name }, Upvalue) end
+function path.arrow(step, name) return setmetatable({ step = step, name = name }, Arrow) end
 
 ---@param key any
 ---@return string
-local function step(key)
-  return debug.getmetatable(key) == Upvalue and steps.arrow("upvalue", key.name) or steps.key(key)
-end
+local function step(key) return debug.getmetatable(key) == Arrow and steps.arrow(key.step, key.name) or steps.key(key) end
 
 ---`value.rows[3]`. A very long path is cut in the middle.
 ---@param keys any[]

@@ -13,7 +13,7 @@ local wording = require "holdall.wording"
 ---@field limit number
 ---@field spent number
 ---@field session table for the conversions to Torch7's tensors
----@field subject? string the name of the tensor being read, for errors
+---@field subject? string|fun(): string the name of the tensor being read, or what words its path
 ---@field whole? holdall.Source which pays for this one
 ---@field is_packed? boolean whether a sound file may need more than the usual limit
 local Source = {}
@@ -50,26 +50,32 @@ function Source:part(input, format)
   return part
 end
 
+---@return string words that put an error in its tensor, if it is in one
+function Source:place()
+  local subject = self.subject
+  if type(subject) == "function" then return ("in %s, "):format(subject()) end
+  return subject and ("in '%s', "):format(wording.printable(subject, 200)) or ""
+end
+
 ---@param code holdall.ErrorCode
 ---@param offset integer
 ---@param format string
 ---@param ... any
 function Source:fail(code, offset, format, ...)
-  local subject = self.subject and ("in '%s', "):format(wording.printable(self.subject, 200)) or ""
-  errors.raise(code, "%s (%s file), byte %.0f: %s%s", wording.printable(self.input.path), self.format, offset, subject,
-    format:format(...))
+  errors.raise(code, "%s (%s file), byte %.0f: %s%s", wording.printable(self.input.path), self.format, offset,
+    self:place(), format:format(...))
 end
 
 local MOST_WARNINGS = 100
 
 ---Tells an audit of something that the reader made up for.
 ---@param kind holdall.WarningKind
----@param offset integer
+---@param word_path fun(): string
 ---@param message string
-function Source:warn(kind, offset, message)
+function Source:warn(kind, word_path, message)
   local warnings = self.options.warnings
   if not warnings or #warnings == MOST_WARNINGS then return end
-  warnings[#warnings + 1] = { kind = kind, path = ("byte %.0f"):format(offset), message = message }
+  warnings[#warnings + 1] = { kind = kind, path = word_path(), message = message }
 end
 
 ---Raises unless the file has `length` bytes at `offset`.
@@ -196,13 +202,12 @@ end
 ---@param is_storage? boolean
 ---@return any
 function Source:to_torch(tensor, is_storage)
-  local ok, made = pcall(require("holdall.torch.codec").tensor, self.session, tensor, is_storage or false)
-  if ok then return made end
-  if type(made) == "string" and self.subject then
-    local place = ("in '%s', "):format(wording.printable(self.subject, 200))
-    made = made:gsub("^holdall: [%l_]+: ", function(code) return code .. place end)
-  end
-  error(made, 0)
+  local payer = self.whole or self
+  local ok, made, copied = pcall(require("holdall.torch.codec").tensor, self.session, tensor, is_storage or false,
+    payer.limit - payer.spent)
+  if not ok then errors.raise_within(self:place(), made) end
+  payer.spent = payer.spent + copied
+  return made
 end
 
 ---The tensor, in the library that the options ask for.

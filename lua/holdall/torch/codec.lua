@@ -217,11 +217,13 @@ end
 ---@param session table
 ---@param tensor userdata
 ---@param is_storage boolean
+---@param max_bytes number that may be copied
 ---@return any
-function codec.tensor(session, tensor, is_storage)
+---@return integer? copied
+function codec.tensor(session, tensor, is_storage, max_bytes)
   if session.tensors == "holdall" then return core.torch_pin(tensor, is_storage) end
   if not package.loaded.torch then classes.require_torch() end
-  return core.torch_borrow(tensor, is_storage, session)
+  return core.torch_borrow(tensor, is_storage, session, max_bytes)
 end
 
 ---@param label string

@@ -168,6 +168,14 @@ word decoder_read_leaf(decoder *d, const wire_token *form)
     return value;
 }
 
+/* Torch7's copy of a storage counts towards max_bytes, but not towards the bound that follows from the input's size. */
+static void charge_copy(decoder *d, uint64_t bytes)
+{
+    uint64_t spare = d->options->max_bytes - d->allowance, granted = bytes < spare ? bytes : spare;
+    d->allowance += granted;
+    decoder_charge(d, bytes - granted);
+}
+
 word decoder_read_tensor(decoder *d, const wire_token *mark)
 {
     lua_State *L = d->heap.L;
@@ -183,7 +191,10 @@ word decoder_read_tensor(decoder *d, const wire_token *mark)
         start_call(d, POLICY_TENSOR, mark->tag);
         holdall_tensor **slot = tensor_object_prepare(L);
         *slot = holdall_tensor_retain(tensor);
-        lua_call(L, 3, 1);
+        lua_pushnumber(L, (lua_Number)(d->options->max_bytes - d->allowance + d->budget));
+        lua_call(L, 4, 2);
+        charge_copy(d, (uint64_t)lua_tonumber(L, -1));
+        lua_pop(L, 1);
     } else {
         tensor_object_push(L, tensor, is_storage ? ROLE_STORAGE : ROLE_TENSOR);
     }

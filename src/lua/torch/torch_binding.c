@@ -1,5 +1,6 @@
 /* Converts between Torch7's tensors and ours, for the modules under holdall.torch. */
 #include <lauxlib.h>
+#include <math.h>
 #include <string.h>
 
 #include "core/tensor/storage.h"
@@ -125,41 +126,53 @@ static void push_borrower(lua_State *L, const holdall_tensor *source, bool is_st
     if (is_storage) torch_object_complete(L);
 }
 
+typedef struct copy_request {
+    const holdall_storage *storage;
+    double *room; /* the bytes that may still be copied */
+} copy_request;
+
 static holdall_status copy_storage(lua_State *L, const void *recipe, holdall_tensor **made, holdall_error *error)
 {
     (void)L;
     enum {
         WORTH_MAPPING = 4096
     }; /* a page that is written takes as much */
-    int64_t size = (int64_t)holdall_storage_size(recipe);
-    holdall_storage *pages = size > WORTH_MAPPING ? storage_copy_on_write(recipe) : NULL;
+    const copy_request *request = recipe;
+    int64_t size = (int64_t)holdall_storage_size(request->storage);
+    holdall_storage *pages = size > WORTH_MAPPING ? storage_copy_on_write(request->storage) : NULL;
     if (pages) {
         holdall_status covered = tensor_new_covering(pages, HOLDALL_UINT8, made, error);
         holdall_storage_release(pages);
         return covered;
     }
+    if ((double)size > *request->room)
+        return error_set(error, HOLDALL_TOO_LARGE,
+                         "the copies that Torch7 needs of read-only storages take too much memory; raise max_bytes");
     holdall_status status = tensor_new_on(storage_new_uninitialised, HOLDALL_UINT8, 1, &size, made, error);
-    if (status == HOLDALL_OK && size) memcpy(holdall_tensor_data(*made), holdall_storage_data(recipe), (size_t)size);
-    return status;
+    if (status != HOLDALL_OK) return status;
+    if (size) memcpy(holdall_tensor_data(*made), holdall_storage_data(request->storage), (size_t)size);
+    *request->room -= (double)size;
+    return HOLDALL_OK;
 }
 
 /* Lends a writable copy of a storage, which the table at `copies` keeps so that it is made once. */
-static holdall_storage *writable_copy(lua_State *L, const holdall_storage *storage, int copies)
+static holdall_storage *writable_copy(lua_State *L, const copy_request *request, int copies)
 {
-    lua_pushnumber(L, (lua_Number)storage_serial(storage));
+    lua_pushnumber(L, (lua_Number)storage_serial(request->storage));
     lua_pushvalue(L, -1);
     lua_rawget(L, copies);
     holdall_tensor *copy;
     tensor_object_test(L, -1, &copy);
     lua_pop(L, 1);
     if (copy) return holdall_tensor_storage(copy);
-    copy = tensor_object_make(L, holdall_storage_size(storage), copy_storage, storage);
+    copy = tensor_object_make(L, holdall_storage_size(request->storage), copy_storage, request);
     lua_rawset(L, copies);
     return holdall_tensor_storage(copy);
 }
 
-/* torch_borrow(tensor, is_storage, copies) turns what a message holds into Torch7's tensor or storage. Torch7 would
- * write to read-only bytes, so it gets a copy of those, or of a file a copy-on-write mapping. */
+/* torch_borrow(tensor, is_storage, copies, max_bytes) turns what a message holds into Torch7's tensor or storage, and
+ * also returns how many bytes it copied. Torch7 would write to read-only bytes, so it gets a copy of those, or of a
+ * file a copy-on-write mapping. */
 static int borrow(lua_State *L)
 {
     luaL_checktype(L, 3, LUA_TTABLE);
@@ -169,12 +182,14 @@ static int borrow(lua_State *L)
         tensor_object_push(L, source, ROLE_TENSOR);
         return 1;
     }
+    double allowed = fmin(luaL_checknumber(L, 4), (double)holdall_storage_size(storage)), room = allowed;
     if (holdall_storage_is_read_only(storage))
-        source = push_moved(L, source, writable_copy(L, storage, 3));
+        source = push_moved(L, source, writable_copy(L, &(copy_request){storage, &room}, 3));
     else
         count_arrival(L, source);
     push_borrower(L, source, lua_toboolean(L, 2), TORCH_TO_SHARE);
-    return 1;
+    lua_pushnumber(L, allowed - room);
+    return 2;
 }
 
 /* torch_unwrap(tensor) */

@@ -67,6 +67,8 @@ local function take_item(reader, frame, item)
   return frame.done == frame.count
 end
 
+local function next_index(frame) return frame.done + 1 end
+
 -- Each fills `object` from what follows, and returns what Reader:start does.
 local SCHEMES = {}
 
@@ -89,7 +91,8 @@ function SCHEMES.pairs(reader, object) return reader:pairs(object, reader:count(
 
 function SCHEMES.items(reader, object)
   local count = reader:count("int64", "a tds.Vec")
-  return count == 0 and object or reader:open { take = take_item, value = object, count = count, done = 0 }
+  if count == 0 then return object end
+  return reader:open { take = take_item, step = next_index, value = object, count = count, done = 0 }
 end
 
 function SCHEMES.counter(reader, object)

@@ -1,5 +1,6 @@
 -- Reads the functions of a .t7 file: as closures where it may and can, else as stand-ins that raise the reason.
 
+local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
 local unloadable = require "holdall.formats.unloadable"
 local wording = require "holdall.wording"
@@ -84,6 +85,8 @@ local function bind(reader, closure, upvalues)
   end
 end
 
+local function step_to_upvalues() return path.arrow "upvalues" end
+
 local function take_upvalues(reader, frame, list)
   local upvalues, original = list_upvalues(reader, list, frame.has_records), unloadable.original(frame.value)
   if original then original.upvalues = upvalues else bind(reader, frame.value, upvalues) end
@@ -100,7 +103,7 @@ function t7_functions.start(reader, slot, has_records)
   local closure, reason = load_closure(reader, dump)
   local fn = closure or unloadable.new { reason = reason --[[@as string]], dump = dump, upvalues = {} }
   if slot then reader:remember(slot, fn) end
-  return reader:open { take = take_upvalues, value = fn, has_records = has_records }
+  return reader:open { take = take_upvalues, step = step_to_upvalues, value = fn, has_records = has_records }
 end
 
 return t7_functions

@@ -1,6 +1,7 @@
 -- Builds the value of a .t7 file. What is still open is kept in frames, so depth takes no Lua stack.
 
 local core = require "holdall.core"
+local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
 local t7_classes = require "holdall.formats.t7.classes"
 local t7_functions = require "holdall.formats.t7.functions"
@@ -17,6 +18,7 @@ local PENDING = {}
 
 ---@class holdall.T7Frame
 ---@field take fun(reader: holdall.T7Reader, frame: holdall.T7Frame, item: any): boolean whether it has all its items
+---@field step? fun(frame: holdall.T7Frame): any the key of the item that is being read, if it has one
 ---@field value any
 ---@field [string] any
 
@@ -35,6 +37,7 @@ local PENDING = {}
 ---@field cells table<string, table> by the id of an upvalue
 ---@field hooks integer how many are running
 ---@field hook_file? table
+---@field word_path fun(): string of the value that is being read
 local Reader = {}
 Reader.__index = Reader
 
@@ -122,13 +125,18 @@ local function take_pair(reader, frame, item)
   return frame.left == 0
 end
 
+local function key_of_pair(frame)
+  if frame.left % 2 == 1 then return frame.key end
+  return path.arrow "key"
+end
+
 ---Fills a table with the `count` keys and values that follow.
 ---@param table table
 ---@param count integer
 ---@return any
 function Reader:pairs(table, count)
   if count == 0 then return table end
-  return self:open { take = take_pair, value = table, pairs = count, left = 2 * count, key = false }
+  return self:open { take = take_pair, step = key_of_pair, value = table, pairs = count, left = 2 * count, key = false }
 end
 
 ---@param slot integer|string
@@ -202,6 +210,14 @@ function t7_reader.read(cursor)
     max_depth = file.options.max_depth or DEFAULT_MAX_DEPTH, storages = {}, metatables = {}, cells = {},
     admit_key = core.key_guard(math.min(file.size / 4, 2 ^ 26)),
   }, Reader)
+  function reader.word_path()
+    local keys = {}
+    for depth = 1, reader.depth do
+      local frame = reader.frames[depth]
+      if frame.step then keys[#keys + 1] = frame.step(frame) end
+    end
+    return path.word(keys)
+  end
   local value = reader:value()
   local last = cursor.at
   if not cursor:is_at_end() then

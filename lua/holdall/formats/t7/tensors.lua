@@ -12,9 +12,11 @@ local t7_tensors = {}
 ---@param dtype string
 ---@return any
 function t7_tensors.read_storage(reader, slot, dtype)
+  local outer = reader.file.subject
+  reader.file.subject = reader.word_path
   local storage = reader.cursor:storage(dtype, reader:count("int64", "a storage"))
   local value = reader.file:deliver(storage, true)
-  reader.storages[value] = storage
+  reader.storages[value], reader.file.subject = storage, outer
   return reader:remember(slot, value)
 end
 
@@ -66,6 +68,7 @@ end
 ---@param dtype string
 ---@return any
 function t7_tensors.read_tensor(reader, slot, dtype)
+  reader.file.subject = reader.word_path
   local rank = reader:count("int32", "a tensor")
   reader.file:check_rank(reader.offset, rank)
   local shape, strides, first = read_longs(reader, rank), read_longs(reader, rank), read_longs(reader, 1)[1] - 1
@@ -74,10 +77,12 @@ function t7_tensors.read_tensor(reader, slot, dtype)
   if rank == 0 then shape, strides, first = { 0 }, { 1 }, 0 end
   if outgrows(storage, first, shape, strides) then
     local message = "a tensor of %s reaches past its storage, which was shrunk to %d, so it loads as an empty one"
-    reader.file:warn("shrunk_storage", reader.offset, message:format(tensors.join(shape, "x"), storage:count()))
+    reader.file:warn("shrunk_storage", reader.word_path, message:format(tensors.join(shape, "x"), storage:count()))
     shape, strides, first = { 0 }, { 1 }, 0
   end
-  return reader:remember(slot, reader.file:deliver(reader.file:view(reader.offset, storage, first, shape, strides)))
+  local tensor = reader.file:deliver(reader.file:view(reader.offset, storage, first, shape, strides))
+  reader.file.subject = nil
+  return reader:remember(slot, tensor)
 end
 
 return t7_tensors

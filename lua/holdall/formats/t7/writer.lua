@@ -234,7 +234,7 @@ function Writer:closure(fn)
     out:int(3)
     for _, item in ipairs { "name", upvalue.name, "id", self.ids[upvalue.cell], "value" } do self:start(item) end
   end
-  self:open(items, #parts.upvalues, function(index) return path.upvalue(parts.upvalues[index].name) end)
+  self:open(items, #parts.upvalues, function(index) return path.arrow("upvalue", parts.upvalues[index].name) end)
 end
 
 ---@param value any
