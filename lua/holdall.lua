@@ -9,6 +9,8 @@ local naming = require "holdall.names.naming"
 local registry = require "holdall.codec.registry"
 require "holdall.codec.policy" -- now, as the search path or `require` may change before the codec needs it
 
+require("holdall.hosts").adapt()
+
 ---A function of a module that loads on first use, so that a worker starts with the codec alone.
 ---@param module string
 ---@param name string

@@ -8,6 +8,7 @@ local core = require "holdall.core"
 local declarations = require "holdall.ffi.declarations"
 local errors = require "holdall.errors"
 local ffi = require "ffi"
+local host = require "holdall.host"
 
 if not pcall(ffi.new, "struct holdall_error") then ffi.cdef(declarations.types) end
 ffi.cdef(declarations.functions)
@@ -19,6 +20,7 @@ local C = loaded and library or ffi.C
 local interface = { C = C }
 
 local TensorBox, Error = ffi.typeof "holdall_tensor *[1]", ffi.typeof "holdall_error"
+local Address, ConstAddress = ffi.typeof "void *[1]", ffi.typeof "const void *[1]"
 
 local UNVERSIONED = {
   Box = ffi.typeof "struct DLManagedTensor *[1]",
@@ -81,6 +83,46 @@ end
 ---@param tensor holdall.Tensor
 ---@return ffi.cdata*
 function interface.pointer(tensor) return (lend(tensor, "pointer")) end
+
+---The memory that a value is known to consist of.
+---@param value any
+---@return ffi.cdata*? start
+---@return integer? size
+local function extent_of(value)
+  if type(value) == "string" then return ffi.cast("const char *", value), #value end
+  if type(value) ~= "cdata" then return host.extent_of(value) end
+  if not tostring(ffi.typeof(value)):find "^[^(]*%]>$" then return nil end -- no array
+  return ffi.cast("const char *", value), ffi.sizeof(value)
+end
+
+---How many bytes there are from an address on, if that lies in the value.
+---@param address ffi.cdata*
+---@param value any
+---@return number
+local function room_in(address, value)
+  local start, size = extent_of(value)
+  local offset = start and tonumber(ffi.cast("const char *", address) - ffi.cast("const char *", start))
+  return offset and offset >= 0 and offset <= size and size - offset or math.huge
+end
+
+---A tensor on foreign memory, which keeps `owner` alive. It is read-only if the pointer is to const.
+---@param pointer ffi.cdata*|lightuserdata
+---@param dtype holdall.Dtype
+---@param shape integer[]
+---@param owner any
+---@return holdall.Tensor
+function interface.wrap(pointer, dtype, shape, owner)
+  local box, is_light = ffi.new(ConstAddress), type(pointer) == "userdata" and not debug.getmetatable(pointer)
+  if not ((type(pointer) == "cdata" or is_light) and pcall(function() box[0] = pointer end)) then
+    errors.argument(1, "wrap", "a pointer expected, got %s", describe(pointer))
+  end
+  local is_const = not pcall(ffi.new, Address, { pointer })
+  local limit = math.min(room_in(box[0], pointer), room_in(box[0], owner))
+  local is_made, tensor = pcall(core.wrap, box, dtype, shape, { pointer, owner, host.retain(owner) }, limit, is_const)
+  if is_made then return tensor end
+  local position, fault = tostring(tensor):match "^bad argument #(%d) to '.-' %((.*)%)$"
+  return position and errors.argument(tonumber(position) --[[@as integer]], "wrap", "%s", fault) or error(tensor, 0)
+end
 
 ---A tensor on the same memory. The deleter runs once, when its storage ends; not if the memory is refused.
 ---@param managed ffi.cdata* a `struct DLManagedTensor *` or a `struct DLManagedTensorVersioned *`

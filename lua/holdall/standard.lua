@@ -58,7 +58,7 @@ for _, library in ipairs(LIBRARIES) do
   standard.is_library[name] = true
   for key in library[2]:gmatch "%S+" do
     local value = type(module) == "table" and rawget(module, key)
-    -- A host's own `require`, such as OpenResty's, is the standard one there.
+    -- A wrapped `require` is still the standard one.
     if type(value) == "userdata" or (type(value) == "function" and (key == "require" or standard.is_native(value))) then
       standard.builtins[value], standard.by_path[name .. "\0" .. key] = standard.builtins[value] or { name, key }, value
     end

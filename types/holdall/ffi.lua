@@ -18,6 +18,14 @@ function interface.tensor(pointer) end
 ---@return ffi.cdata*
 function interface.pointer(tensor) end
 
+---A tensor on foreign memory, which keeps `owner` alive. It is read-only if the pointer is to const.
+---@param pointer ffi.cdata*|lightuserdata
+---@param dtype holdall.Dtype
+---@param shape integer[]
+---@param owner any
+---@return holdall.Tensor
+function interface.wrap(pointer, dtype, shape, owner) end
+
 ---A tensor on the same memory. The deleter runs once, when its storage ends; not if the memory is refused.
 ---@param managed ffi.cdata* a `struct DLManagedTensor *` or a `struct DLManagedTensorVersioned *`
 ---@return holdall.Tensor

@@ -1,6 +1,7 @@
--- Decides how an object travels. The order is: registered name, Torch7 class, name in a module, value, error.
+-- Decides how an object travels. The order is: registered name, host's object, Torch7 class, name in a module, value, error.
 
 local classes = require "holdall.codec.classes"
+local host = require "holdall.host"
 local index = require "holdall.names.index"
 local kinds = require "holdall.names.kinds"
 local lazy = require "holdall.lazy"
@@ -198,6 +199,8 @@ function describe.object(session, object, is_metatable, is_root)
     entry = metatable and registry.by_metatable[metatable]
   end
   if entry and entry.hooks then return save(entry, object) end
+  local hosts_tag, class, state = host.describe(session, object)
+  if hosts_tag then return hosts_tag, class, state end
   if has_torch() and may_be_torchs(object, metatable) then
     local tag, first, second, third = lazy("holdall.torch.codec").describe(session, object)
     if third then return tag, first, second, third end

@@ -102,10 +102,7 @@ end
 local function refuse(path)
   local module, keys = path:match "^(%Z*)%z?(.*)"
   keys = wording.printable(keys:gsub("%z", "."), 80)
-  if module == "_G" and keys:find "^vim%f[.%z]" then
-    errors.raise("missing", "the global '%s' belongs to the sender's host program, and there is none here; use it "
-      .. "before sending, and send the result", keys)
-  elseif module == "_G" then
+  if module == "_G" then
     errors.raise("missing", "the global '%s' is not defined here; define it before the value is loaded", keys)
   end
   errors.raise("missing", "the module '%s' has no '%s' here, or another thing than the sender had; load the same "

@@ -2,6 +2,7 @@
 -- key leads to its upvalue of that name.
 
 local core = require "holdall.core"
+local host = require "holdall.host"
 local kinds = require "holdall.names.kinds"
 local standard = require "holdall.standard"
 local util = require "jit.util"
@@ -50,21 +51,22 @@ index.maps = {}
 index.seen = setmetatable({}, { __mode = "k" })
 for builtin in next, standard.builtins do index.seen[builtin] = {} end
 
+---Sends a function that a host has put in the place of a standard one under that one's name.
+---@param fn function
+---@param module string
+---@param key string
+function index.add_builtin(fn, module, key)
+  standard.builtins[fn], index.seen[fn] = { module, key }, {}
+end
+
 ---The weak tables in which classes keep something for each instance.
 ---@type table[]
 index.side_tables = {}
 
-local EDITOR = "_G\0vim"
-index.EDITOR = EDITOR
-
----Neovim's API is a global. It counts as a module, so that a receiver without it says so.
+---A host's API counts as a module, even if it is only a global.
 ---@param name string
 ---@return any
-function index.module(name)
-  if name ~= EDITOR then return loaded[name] end
-  local vim = rawget(_G, "vim")
-  return type(vim) == "table" and type(rawget(vim, "api")) == "table" and vim or nil
-end
+function index.module(name) return name == host.api_name and host.api or loaded[name] end
 
 ---@param holder any
 ---@param key string
@@ -98,8 +100,10 @@ end
 ---@param source string
 ---@return boolean
 function index.is_own(map, source)
+  local by_host = host.is_code_of(map.name, source)
+  if by_host ~= nil then return by_host end
   local folder = map.file and map.source:match "^(.*/)init%.lua$"
-  return map.name == "_G" or map.name == EDITOR or source == map.source
+  return map.name == "_G" or map.name == host.api_name or source == map.source
     or (folder and source:sub(1, #folder) == folder) or false
 end
 
@@ -296,7 +300,7 @@ end
 function index.new_map(name)
   local module, is_module = index.module(name), { [loaded] = true }
   for _, other in next, loaded do is_module[not IS_SCALAR[type(other)] and other] = true end
-  local file = type(package.path) == "string" and package.searchpath(name, package.path) or nil
+  local file = host.file_of(name) or type(package.path) == "string" and package.searchpath(name, package.path) or nil
   local map = { name = name, places = setmetatable({}, { __mode = "k" }), file = file }
   map.nested, map.closures, map.side_tables = {}, {}, {}
   for _, other in next, name == "_G" and index.maps or {} do -- a global may hold what any module's factory made
@@ -358,10 +362,9 @@ end
 ---Maps the modules that are new, and their packages, to which they may have added; or with `all`, every one.
 ---@param all boolean?
 function index.refresh(all)
-  local editor = index.module(EDITOR)
-  local due = { [EDITOR] = editor and true }
+  local due = host.api_name and { [host.api_name] = true } or {}
   for name, module in next, loaded do
-    if gives_names(name) and not rawequal(module, editor) and (all or not is_mapped(name)) then
+    if gives_names(name) and not rawequal(module, host.api) and (all or not is_mapped(name)) then
       due[name] = true
       for last in name:gmatch "()%." do due[name:sub(1, last - 1)] = loaded[name:sub(1, last - 1)] and true end
     end

@@ -2,6 +2,7 @@
 
 local errors = require "holdall.errors"
 local finding = require "holdall.names.finding"
+local host = require "holdall.host"
 local index = require "holdall.names.index"
 local kinds = require "holdall.names.kinds"
 local standard = require "holdall.standard"
@@ -92,7 +93,7 @@ end
 local function rank_table(object, place, role)
   local map, is_module = place.map, rawequal(object, index.module(place.map.name))
   if is_module and standard.is_library[map.name] then return OWN end
-  if map.name == index.EDITOR and (getmetatable(object) or next(origins_in(object, map))) then return OWN end
+  if map.name == host.api_name and (getmetatable(object) or next(origins_in(object, map))) then return OWN end
   if place.is_marker and next(object) == nil and not is_module then return OTHER end
   local is_class = place.is_class or place.is_methods or (role == "metatable" and kinds.is_class(object, true))
   if not (is_module or is_class or (role == "service" and place.is_public)) then return nil end

@@ -1,8 +1,10 @@
 -- Lets workers find every Lua module that their owner has loaded. The owner posts a notice to its pools whenever it
--- has loaded more: its search paths, and a loader for each module that those do not lead to.
+-- has loaded more: its search paths, a loader for each module that those do not lead to, and a brief on its host.
 
 local core = require "holdall.core"
 local describe = require "holdall.codec.describe"
+local host = require "holdall.host"
+local hosts = require "holdall.hosts"
 local naming = require "holdall.names.naming"
 local standard = require "holdall.standard"
 
@@ -27,6 +29,9 @@ local loaders, copies = {}, {}
 ---In a worker, reads what its owner has posted.
 ---@type (fun(): table?)?
 local read_notice
+
+---@type string? an encoded holdall.HostBrief
+local brief
 
 local is_examined = {}
 local pack = core.packer(nil, {})
@@ -69,6 +74,7 @@ end
 
 ---@param name string
 local function examine(name)
+  if host.provides(name) then return end
   local loader, module = hosts_loader(name), loaded[name]
   if loader then
     loaders[name] = not standard.is_native(loader) and encode(name, loader, LOADER_OPTIONS) or nil
@@ -77,13 +83,17 @@ local function examine(name)
   end
 end
 
----`package.path`, and holdall's own folder if a host's loader found it somewhere else, as Neovim's does.
+---The host's path and `package.path`, and holdall's own folder if a searcher found it somewhere else.
 ---@return string
 function modules.path()
   local folder = debug.getinfo(1, "S").source:match "^@(.*)holdall/pool/modules%.lua$"
-  if not folder or package.searchpath("holdall.pool.worker", package.path) then return package.path end
-  return package.path .. ";" .. folder .. "?.lua"
+  local path = host.search_paths() .. package.path
+  if not folder or package.searchpath("holdall.pool.worker", path) then return path end
+  return path .. ";" .. folder .. "?.lua"
 end
+
+---@return string
+function modules.cpath() return select(2, host.search_paths()) .. package.cpath end
 
 ---@param is_due boolean? even if no module is new
 local function post(is_due)
@@ -101,14 +111,16 @@ local function post(is_due)
     for name, encoded in next, inherited[3] do loaders[name] = encoded end
     for name, encoded in next, inherited[4] do copies[name] = encoded end
   end
-  local notice = pack(nil, modules.path(), package.cpath, loaders, copies)
+  local notice = pack(nil, modules.path(), modules.cpath(), loaders, copies, brief)
   for pool in next, pools do core.pool.post(pool, notice) end
   notice:release()
 end
 
 ---@param pool holdall.Pool
 function modules.serve(pool)
-  pools[pool], describe.on_refresh = true, post
+  local facts = host.brief()
+  pools[pool], describe.on_refresh, brief = true, post, facts and core.encode(facts)
+  function host.on_new_paths() post(true) end
   post(true)
 end
 
@@ -119,6 +131,7 @@ end
 local function decode(encoded) return encoded and core.decode(encoded, { trusted = true }) end
 
 ---Adds two searchers: one for the owner's loaders before those for files, and one for its copies after them.
+---Then sets up what the worker can have of the owner's host.
 ---@param read fun(): table?
 function modules.follow(read)
   read_notice = read
@@ -134,6 +147,8 @@ function modules.follow(read)
     return decode(notice[3][name])
   end)
   table.insert(package.loaders, function(name) return decode(notice and notice[4][name]) end)
+  local first = read()
+  if first and first[5] then hosts.enter(first[5]) end
 end
 
 return modules

@@ -1,6 +1,7 @@
 -- Starts a pool's workers, on threads or in processes, and waits until each has run `init`.
 
 local core = require "holdall.core"
+local host = require "holdall.host"
 local modules = require "holdall.pool.modules"
 local protocol = require "holdall.pool.protocol"
 
@@ -26,10 +27,10 @@ end
 ---@param ledger holdall.Ledger gains the globals that `init` set
 return function(pool, workers, options, encoding, ledger)
   modules.serve(pool)
-  local path, cpath, setups = modules.path(), package.cpath, {}
+  local path, cpath, setups = modules.path(), modules.cpath(), {}
   local script = PROCESS_SCRIPT:format(cpath, core.library_path() or "", path, options.compact ~= false)
   for number = 1, workers do
-    native.start_worker(pool, path, cpath, options.processes and script or nil)
+    native.start_worker(pool, path, cpath, options.processes and script or nil, host.prelude())
     local settings = core.encode { number = number, encoding = encoding, seed = options.seed,
       copies_storages = options.storages == "copy", tensor_type = default_tensor_type() }
     setups[number] = ticket.new_future(pool, number, protocol.SETUP, options.init, settings)

@@ -22,12 +22,10 @@ local find, now = string.find, core.now
 
 local worker = {}
 
----What the owner has posted. job_loop.c sets it.
----@type fun(): table?
-worker.notice = nil
-
 if pairs_fault.is_present() then pairs_fault.avoid() end
-modules.follow(function() return worker.notice() end)
+
+---Called first, with a function that reads what the owner has posted.
+worker.open = modules.follow
 
 -- A batch that takes longer than this hands the rest of its items back, for all workers to share.
 local BATCH_SECONDS = 0.004

@@ -100,6 +100,14 @@ static channel_result result_of(const channel *self, channel_operation operation
     return operation == CHANNEL_SEND && self->count < self->capacity ? CHANNEL_DONE : CHANNEL_WOULD_WAIT;
 }
 
+bool channel_is_full(channel *self)
+{
+    mutex_lock(&self->lock);
+    bool is_full = !self->number && result_of(self, CHANNEL_SEND) == CHANNEL_WOULD_WAIT;
+    mutex_unlock(&self->lock);
+    return is_full;
+}
+
 /* Returns false if memory is short. */
 static bool perform(channel *self, channel_call *call)
 {

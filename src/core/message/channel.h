@@ -40,6 +40,9 @@ uint64_t channel_identity(const channel *self);
 
 holdall_status channel_try(channel *self, channel_call *call, holdall_error *error);
 
+/* Whether sending would wait now. A channel that a host keeps is never known to be full. */
+bool channel_is_full(channel *self);
+
 /* After a call that would have waited, the watch is notified of the next change, and perhaps at other times too. */
 void channel_watch(channel *self, watch *added);
 void channel_unwatch(channel *self, watch *added);

@@ -1,5 +1,6 @@
 /* What holdall's Lua modules ask of the system. */
 #include <lauxlib.h>
+#include <string.h>
 
 #include "core/os/clock.h"
 #include "core/os/process.h"
@@ -34,8 +35,30 @@ static int library_path(lua_State *L)
     return 1;
 }
 
+/* address_of(c_function) -> a string, from which c_function(address) makes it on any thread, without its upvalues */
+static int address_of(lua_State *L)
+{
+    lua_CFunction function = lua_tocfunction(L, 1);
+    luaL_argcheck(L, function, 1, "C function expected");
+    lua_pushlstring(L, (const char *)&function, sizeof function);
+    return 1;
+}
+
+static int c_function(lua_State *L)
+{
+    lua_CFunction function;
+    size_t size;
+    const char *address = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size == sizeof function, 1, "address expected");
+    memcpy((void *)&function, address, size);
+    lua_pushcfunction(L, function);
+    return 1;
+}
+
 const luaL_Reg system_functions[] = {{"now", now},
                                      {"processors", processors},
                                      {"terminal_width", terminal_width},
                                      {"library_path", library_path},
+                                     {"address_of", address_of},
+                                     {"c_function", c_function},
                                      {NULL, NULL}};

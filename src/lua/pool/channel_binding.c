@@ -153,6 +153,14 @@ static int count(lua_State *L)
     return 1;
 }
 
+/* channel_has_room(channel) says whether `send` would not have to wait. */
+static int has_room(lua_State *L)
+{
+    channel *held = channel_binding_test(L, 1);
+    lua_pushboolean(L, !held || !channel_is_full(held));
+    return 1;
+}
+
 static int close_channel(lua_State *L)
 {
     call_at_once(L, CHANNEL_CLOSE);
@@ -229,5 +237,5 @@ void channel_binding_open(lua_State *L)
     luaL_setfuncs(L, methods, 2);
     lua_setfield(L, -2, "__index");
     lua_pop(L, 1);
-    luaL_setfuncs(L, (luaL_Reg[]){{"channel", new_channel}, {NULL, NULL}}, 0);
+    luaL_setfuncs(L, (luaL_Reg[]){{"channel", new_channel}, {"channel_has_room", has_room}, {NULL, NULL}}, 0);
 }

@@ -14,6 +14,8 @@
 #include "lua/pool/pool_packer.h"
 #include "lua/pool/stopping.h"
 #include "lua/raise.h"
+#include "lua/tensor/loans.h"
+#include "lua/tensor/tensor_object.h"
 
 enum {
     REST_PER_COLLECTION = 32 /* times its duration: what bounds the share of time that full collections take */
@@ -38,7 +40,7 @@ enum {
 typedef struct job_loop {
     job_source *source;
     stopper *stopper; /* on a thread */
-    const char *path, *cpath;
+    const char *path, *cpath, *prelude;
     codec_state *codec;
     job *job; /* the one that runs */
     bool copies_routines;
@@ -238,6 +240,7 @@ static void open_libraries(lua_State *L, const job_loop *self)
     lua_pushcfunction(L, luaopen_holdall_core);
     lua_setfield(L, -2, "holdall.core");
     lua_pop(L, 2);
+    if (self->prelude && luaL_dostring(L, self->prelude)) raise_top(L);
 }
 
 /* notice() -> the list that the owner posted last, or nothing */
@@ -259,9 +262,10 @@ static void push_job_functions(lua_State *L)
     lua_pushliteral(L, "holdall.pool.worker");
     lua_call(L, 1, 1);
     int module = lua_gettop(L);
+    lua_getfield(L, module, "open");
     lua_pushvalue(L, WORKER);
     lua_pushcclosure(L, read_notice, 1);
-    lua_setfield(L, module, "notice");
+    lua_call(L, 1, 0);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         lua_getfield(L, module, names[i]);
     lua_remove(L, module);
@@ -295,9 +299,24 @@ static void refuse_jobs(job_source *source, const holdall_error *error)
     }
 }
 
-void job_loop_run(job_source *source, worker *record, const char *path, const char *cpath, bool copies_routines)
+static int release_foreign(lua_State *L)
 {
-    job_loop self = {.source = source, .path = path, .cpath = cpath, .copies_routines = copies_routines};
+    tensor_object_release_foreign(L);
+    return collect_all(L);
+}
+
+/* A result may lie in this state's memory, and then keeps it open. The state's own tensors must not. */
+static void close_state(lua_State *L)
+{
+    if (loans_are_open(L)) lua_cpcall(L, release_foreign, NULL);
+    loans_close_state(L);
+}
+
+void job_loop_run(job_source *source, worker *record, const char *path, const char *cpath, const char *prelude,
+                  bool copies_routines)
+{
+    job_loop self = {
+        .source = source, .path = path, .cpath = cpath, .prelude = prelude, .copies_routines = copies_routines};
     stopper own_stopper;
     lua_State *L = luaL_newstate();
     if (L && record && stopping_begin(&own_stopper, record)) self.stopper = &own_stopper;
@@ -313,5 +332,5 @@ void job_loop_run(job_source *source, worker *record, const char *path, const ch
             error_no_memory(&error);
         refuse_jobs(source, &error);
     }
-    if (L) lua_close(L);
+    if (L) close_state(L);
 }

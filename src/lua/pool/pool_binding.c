@@ -25,14 +25,14 @@ static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
 
 /* Pools */
 
-/* pool.start_worker(pool, path, cpath [, script]) starts the next worker: a process that runs the script, or a thread.
- */
+/* pool.start_worker(pool, path, cpath [, script [, prelude]]) starts the next worker: a process that runs the script,
+ * or a thread. */
 static int start_worker(lua_State *L)
 {
     pool *self = check_pool(L);
     luaL_argcheck(L, self->thread_count < self->capacity, 1, "the pool is complete");
-    worker_settings settings = {luaL_checkstring(L, 2), luaL_checkstring(L, 3), luaL_optstring(L, 4, NULL),
-                                self->copies_storages, self->compact};
+    worker_settings settings = {luaL_checkstring(L, 2),     luaL_checkstring(L, 3), luaL_optstring(L, 4, NULL),
+                                luaL_optstring(L, 5, NULL), self->copies_storages,  self->compact};
     worker *record = worker_of(self->scheduler, self->thread_count + 1);
     CALL_OR_RAISE(L, transport_start, record, &settings, &self->threads[self->thread_count]);
     self->thread_count++;
@@ -45,7 +45,7 @@ static int serve_owner(lua_State *L)
     const char *path = luaL_checkstring(L, 1), *cpath = luaL_checkstring(L, 2);
     job_source *source;
     CALL_OR_RAISE(L, owner_line_open, lua_toboolean(L, 3), &source);
-    job_loop_run(source, NULL, path, cpath, false);
+    job_loop_run(source, NULL, path, cpath, NULL, false);
     return 0;
 }
 
@@ -102,12 +102,24 @@ static void end_threads(pool *self, bool are_idle)
         thread_release(self->threads[--self->thread_count], are_idle);
 }
 
-/* pool.close(pool, stops_jobs) */
+/* pool.has_room(pool) says whether a job could be submitted without a wait. */
+static int has_room(lua_State *L)
+{
+    scheduler *jobs = check_pool(L)->scheduler;
+    lua_pushboolean(L, scheduler_wait_for_room(jobs, 0));
+    return 1;
+}
+
+/* pool.close(pool, stops_jobs [, never_waits]) returns true if it has to be called again, as jobs still run. */
 static int close_pool(lua_State *L)
 {
     pool *self = check_object(L, 1, POOLS);
     if (!is_usable(self->scheduler)) return 0;
     scheduler_close(self->scheduler, lua_toboolean(L, 2));
+    if (lua_toboolean(L, 3) && !scheduler_wait_until_idle(self->scheduler, 0)) {
+        lua_pushboolean(L, true);
+        return 1;
+    }
     while (!scheduler_wait_until_idle(self->scheduler, SECONDS_BETWEEN_HOOKS))
         pause_wait(L, self->scheduler);
     end_threads(self, true);
@@ -172,17 +184,11 @@ static void add_class(lua_State *L, const char *name, const luaL_Reg *functions,
 
 void pool_binding_open(lua_State *L)
 {
-    static const luaL_Reg of_pools[] = {{"new", new_pool},
-                                        {"start_worker", start_worker},
-                                        {"fd", descriptor},
-                                        {"post", post_notice},
-                                        {"poll", poll_ended},
-                                        {"close", close_pool},
-                                        {"is_closed", is_closed},
-                                        {"serve_owner", serve_owner},
-                                        {"stop_check", stop_check},
-                                        {"random_seed", random_seed},
-                                        {NULL, NULL}};
+    static const luaL_Reg of_pools[] = {
+        {"new", new_pool},          {"start_worker", start_worker}, {"fd", descriptor},
+        {"post", post_notice},      {"poll", poll_ended},           {"has_room", has_room},
+        {"close", close_pool},      {"is_closed", is_closed},       {"serve_owner", serve_owner},
+        {"stop_check", stop_check}, {"random_seed", random_seed},   {NULL, NULL}};
     add_class(L, "pool", of_pools, POOL_METATABLE, collect_pool);
     add_class(L, "ticket", pool_ticket_functions, TICKET_METATABLE, pool_ticket_collect);
     luaL_setfuncs(L, (luaL_Reg[]){{"packer", pool_packer_new}, {"wait_any", wait_any}, {NULL, NULL}}, 0);

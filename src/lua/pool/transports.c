@@ -23,7 +23,7 @@ static void *serve(void *context)
     if (settings->script)
         process_worker_serve(self->record, settings->script, settings->compact, settings->copies_storages);
     else
-        job_loop_run(worker_source(self->record), self->record, settings->path, settings->cpath,
+        job_loop_run(worker_source(self->record), self->record, settings->path, settings->cpath, settings->prelude,
                      settings->copies_storages);
     signals_set_program_mask(NULL);
     scheduler_release(worker_scheduler(self->record));
@@ -46,14 +46,15 @@ static const char *keep(char **space, const char *text)
 holdall_status transport_start(worker *record, const worker_settings *settings, thread_id *started,
                                holdall_error *error)
 {
-    launch *self =
-        malloc(sizeof *self + size_of(settings->path) + size_of(settings->cpath) + size_of(settings->script));
+    launch *self = malloc(sizeof *self + size_of(settings->path) + size_of(settings->cpath) +
+                          size_of(settings->script) + size_of(settings->prelude));
     if (!self) return error_no_memory(error);
     *self = (launch){.record = record, .settings = *settings};
     char *space = self->texts;
     self->settings.path = keep(&space, settings->path);
     self->settings.cpath = keep(&space, settings->cpath);
     self->settings.script = keep(&space, settings->script);
+    self->settings.prelude = keep(&space, settings->prelude);
     signals_get_program_mask(&self->for_programs);
 
     scheduler *pool = scheduler_retain(worker_scheduler(record));

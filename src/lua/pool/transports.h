@@ -7,6 +7,7 @@
 typedef struct worker_settings {
     const char *path, *cpath; /* for `package` */
     const char *script;       /* what a worker process runs; null for a thread */
+    const char *prelude;      /* what a thread runs before it loads holdall; may be null */
     bool copies_storages, compact;
 } worker_settings;
 

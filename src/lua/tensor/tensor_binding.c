@@ -6,6 +6,9 @@
 #include "lua/bindings.h"
 #include "lua/options.h"
 #include "lua/raise.h"
+#include "lua/tensor/loans.h"
+#include "lua/tensor/origin.h"
+#include "lua/tensor/pressure.h"
 #include "lua/tensor/tensor_nested.h"
 #include "lua/tensor/tensor_object.h"
 #include "lua/tensor/tensor_values.h"
@@ -30,17 +33,47 @@ static holdall_status make_blank(lua_State *L, const void *recipe, holdall_tenso
     return tensor_new_on(wanted->make, wanted->dtype, wanted->shape.rank, wanted->shape.values, made, error);
 }
 
+/* In bytes, for the shape at `argument`. */
+static size_t check_size(lua_State *L, int argument, holdall_dtype dtype, const tensor_sizes *shape)
+{
+    size_t size;
+    holdall_error error;
+    if (tensor_measure(dtype, shape->rank, shape->values, &size, &error) != HOLDALL_OK)
+        raise_argument(L, argument, "%s", error_detail(&error));
+    return size;
+}
+
 /* tensor(dtype, shape [, options]) */
 static int new_tensor(lua_State *L)
 {
     blank wanted = {holdall_storage_new, .dtype = tensor_check_dtype(L, 1)};
     tensor_check_sizes(L, 2, &wanted.shape);
     options_read(L, 3, NULL, read_tensor_option, &wanted);
-    size_t size;
+    tensor_object_make(L, check_size(L, 2, wanted.dtype, &wanted.shape), make_blank, &wanted);
+    return 1;
+}
+
+/* wrap(box, dtype, shape, owner, limit, read_only): the box is a `void *[1]`, and the limit counts bytes. */
+static int wrap(lua_State *L)
+{
+    lua_settop(L, 6);
+    void *data = *(void *const *)lua_topointer(L, 1);
+    holdall_dtype dtype = tensor_check_dtype(L, 2);
+    tensor_sizes shape;
+    tensor_check_sizes(L, 3, &shape);
+    size_t size = check_size(L, 3, dtype, &shape);
+    if ((lua_Number)size > luaL_checknumber(L, 5))
+        raise_argument(L, 3, "the shape takes %zu bytes, and the memory has %.0f", size, lua_tonumber(L, 5));
+    if (!data && size > 0) raise_argument(L, 1, "the pointer is null");
+    pressure_add(L, size);
+    holdall_tensor **made = tensor_object_prepare(L);
+    holdall_storage *storage = loans_new_storage(L, 4, data, size, lua_toboolean(L, 6));
     holdall_error error;
-    if (tensor_measure(wanted.dtype, wanted.shape.rank, wanted.shape.values, &size, &error) != HOLDALL_OK)
-        raise_argument(L, 2, "%s", error_detail(&error));
-    tensor_object_make(L, size, make_blank, &wanted);
+    holdall_status status = holdall_tensor_new_view(storage, dtype, 0, shape.rank, shape.values, NULL, made, &error);
+    holdall_storage_release(storage);
+    if (status != HOLDALL_OK) raise_argument(L, 1, "%s", error_detail(&error));
+    origin_note(L, storage);
+    pressure_exempt(L, storage);
     return 1;
 }
 
@@ -106,6 +139,12 @@ static int tensor_pointer(lua_State *L)
     return 1;
 }
 
-const luaL_Reg tensor_functions[] = {
-    {"tensor", new_tensor}, {"totensor", totensor},   {"is_tensor", is_tensor},           {"view", view},
-    {"locate", locate},     {"tensor_at", tensor_at}, {"tensor_pointer", tensor_pointer}, {NULL, NULL}};
+const luaL_Reg tensor_functions[] = {{"tensor", new_tensor},
+                                     {"totensor", totensor},
+                                     {"is_tensor", is_tensor},
+                                     {"view", view},
+                                     {"wrap", wrap},
+                                     {"locate", locate},
+                                     {"tensor_at", tensor_at},
+                                     {"tensor_pointer", tensor_pointer},
+                                     {NULL, NULL}};

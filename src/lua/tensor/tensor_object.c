@@ -7,6 +7,7 @@
 #include "lua/bindings.h"
 #include "lua/raise.h"
 #include "lua/state/holders.h"
+#include "lua/tensor/loans.h"
 #include "lua/tensor/origin.h"
 #include "lua/tensor/pressure.h"
 
@@ -122,6 +123,19 @@ void tensor_object_release(lua_State *L, int index)
     holdall_tensor *tensor;
     if (!tensor_object_test(L, index, &tensor)) return;
     *(holdall_tensor **)lua_touserdata(L, index) = NULL;
+    bool is_foreign = tensor && storage_kind_of(holdall_tensor_storage(tensor)) == STORAGE_FOREIGN;
     holdall_tensor_release(tensor);
     holders_remove(L, index);
+    if (is_foreign) loans_collect(L);
+}
+
+void tensor_object_release_foreign(lua_State *L)
+{
+    holders_push(L);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        holdall_tensor *tensor;
+        tensor_object_test(L, -2, &tensor);
+        if (tensor && storage_kind_of(holdall_tensor_storage(tensor)) == STORAGE_FOREIGN) tensor_object_release(L, -2);
+    }
+    lua_pop(L, 1);
 }

@@ -43,5 +43,8 @@ holdall_tensor *tensor_object_make(lua_State *L, size_t size, tensor_maker make,
 /* Drops the reference of the object at `index` now, if it has one. */
 void tensor_object_release(lua_State *L, int index);
 
+/* Does so for every object of the state that is on a foreign storage. */
+void tensor_object_release_foreign(lua_State *L);
+
 /* Makes the tables that this module keeps in the registry, but for the metatables. */
 void tensor_object_open(lua_State *L);
