@@ -12,7 +12,7 @@ description = {
   license = "MIT",
 }
 
-supported_platforms = { "linux" }
+supported_platforms = { "linux", "macosx" }
 
 -- LuaRocks knows LuaJIT as Lua 5.1. The other two serve only the command line and JSON reports.
 dependencies = { "lua == 5.1", "argparse", "lua-cjson" }

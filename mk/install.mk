@@ -16,7 +16,8 @@ staged = $(call quote,$(DESTDIR)$1)
 files_in = $(patsubst $1/%,%,$(shell find $1 -type f))
 
 # $(call install_folder,FROM,TO,MODE), and its opposite.
-install_folder = for file in $(call files_in,$1); do install -D -m $3 $1/$$file $(call staged,$2)/$$file || exit; done
+install_folder = for file in $(call files_in,$1); do \
+  install -d "$$(dirname $(call staged,$2)/$$file)" && install -m $3 $1/$$file $(call staged,$2)/$$file || exit; done
 uninstall_folder = for file in $(call files_in,$1); do rm -f $(call staged,$2)/$$file || exit; done
 
 .PHONY: install install-scripts install-rock uninstall
@@ -26,10 +27,10 @@ install: all install-scripts
 	install -d $(call staged,$(LIBDIR)/pkgconfig) $(call staged,$(LIBDIR)/lua/5.1/holdall)
 	install -m 755 $(BUILD)/$(LIBRARY) $(call staged,$(LIBDIR))
 	ln -sf $(LIBRARY) $(call staged,$(LIBDIR)/$(SONAME))
-	ln -sf $(SONAME) $(call staged,$(LIBDIR)/libholdall.so)
+	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(LINK_NAME))
 	ln -sf ../../../$(SONAME) $(call staged,$(LIBDIR)/lua/5.1/holdall/core.so)
 	mk/pkg-config-file $(VERSION) $(call quote,$(INCLUDEDIR)) $(call quote,$(LIBDIR)) $(call quote,$(LUAJIT_CFLAGS)) \
-	  >$(call staged,$(LIBDIR)/pkgconfig/holdall.pc)
+	  $(call quote,$(USERS_LINK_FLAGS)) >$(call staged,$(LIBDIR)/pkgconfig/holdall.pc)
 	chmod 644 $(call staged,$(LIBDIR)/pkgconfig/holdall.pc)
 
 install-scripts: all
@@ -40,7 +41,8 @@ install-scripts: all
 
 # LuaRocks moves each file to a place of its own choosing, so in a rock the module cannot be a link.
 install-rock: all install-scripts
-	install -D -m 755 $(BUILD)/$(LIBRARY) $(call staged,$(LIBDIR)/holdall/core.so)
+	install -d $(call staged,$(LIBDIR)/holdall)
+	install -m 755 $(BUILD)/$(LIBRARY) $(call staged,$(LIBDIR)/holdall/core.so)
 
 uninstall:
 	$(call announce,REMOVE,from $(DESTDIR)$(prefix))
@@ -48,7 +50,7 @@ uninstall:
 	$(call uninstall_folder,bin,$(BINDIR))
 	$(call uninstall_folder,types,$(TYPESDIR))
 	$(call uninstall_folder,include,$(INCLUDEDIR))
-	rm -f $(foreach file,$(LIBRARY) $(SONAME) libholdall.so lua/5.1/holdall/core.so pkgconfig/holdall.pc,\
+	rm -f $(foreach file,$(LIBRARY) $(SONAME) $(LINK_NAME) lua/5.1/holdall/core.so pkgconfig/holdall.pc,\
 	  $(call staged,$(LIBDIR)/$(file)))
 	for folder in $(call staged,$(LUADIR)/holdall) $(call staged,$(LIBDIR)/lua/5.1/holdall) \
 	  $(call staged,$(prefix)/share/holdall); do [ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; done

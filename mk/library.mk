@@ -1,8 +1,24 @@
 # The library: one shared object, which C knows as libholdall.so and Lua as holdall/core.so.
 
 VERSION := $(shell sed -n 's/^.define HOLDALL_VERSION "\(.*\)"/\1/p' include/holdall.h)
+
+# The Lua API comes from the program, which may hold its own VM, so libluajit is never linked.
+ifeq ($(findstring darwin,$(subst macos,darwin,$(shell $(CC) -dumpmachine 2>/dev/null))),)
+LINK_NAME = libholdall.so
 SONAME = libholdall.so.0
 LIBRARY = libholdall.so.$(VERSION)
+FORMAT_FLAGS = -fno-semantic-interposition -fno-plt
+# Lazy binding lets a program with no VM load the library. It needs the PLT, whatever CFLAGS says.
+LAZY_CALLS = -fplt
+# nodelete keeps the code there for threads and storages that outlive a Lua state.
+SHARED_FLAGS = -shared $(LAZY_CALLS) -Wl,-soname,$(SONAME),-z,lazy,-z,nodelete,-Bsymbolic-functions
+USERS_LINK_FLAGS = -Wl,--allow-shlib-undefined
+else
+LINK_NAME = libholdall.dylib
+SONAME = libholdall.0.dylib
+LIBRARY = libholdall.$(VERSION).dylib
+SHARED_FLAGS = -dynamiclib -Wl,-install_name,@rpath/$(SONAME) -Wl,-undefined,dynamic_lookup
+endif
 
 # pkg-config is asked only as a recipe starts, since `make demo` and `make test` may first have to install it.
 package = $(shell $(PKG_CONFIG) $1 2>/dev/null)
@@ -25,7 +41,7 @@ TUNING += $(shell $(CC) $(ALIGNED_JUMPS) -x assembler -c -o /dev/null /dev/null 
 $(BUILD)/src/core/tensor/conversion.o: private TUNING += -ftree-vectorize -funroll-loops
 
 # LuaJIT's errors unwind through our frames, so these must have unwind tables whatever CFLAGS says.
-CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-semantic-interposition -funwind-tables -pthread \
+CORE_FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden $(FORMAT_FLAGS) -funwind-tables -pthread \
   -Iinclude -iquote src $(call as_system,$(call package,--cflags $(MSGPACK) libxxhash)) $(WARNINGS) $(CPPFLAGS)
 LUA_FLAGS = $(CORE_FLAGS) $(call as_system,$(LUAJIT_CFLAGS))
 LIBS = $(or $(call package,--libs libxxhash),-lxxhash) $(or $(call package,--libs minizip zlib),-lminizip -lz) -lm
@@ -45,21 +61,18 @@ $(BUILD)/flags: packages
 $(BUILD)/src/core/%.o: src/core/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) -fno-plt $(CFLAGS) $(TUNING) -MMD -MP -c $< -o $@
+	$(CC) $(CORE_FLAGS) $(CFLAGS) $(TUNING) -MMD -MP -c $< -o $@
 
 $(BUILD)/src/lua/%.o: src/lua/%.c $(BUILD)/flags
 	$(call announce,CC,$<)
 	mkdir -p $(@D)
-	$(CC) $(LUA_FLAGS) $(CFLAGS) $(TUNING) -MMD -MP -c $< -o $@
+	$(CC) $(LUA_FLAGS) $(CFLAGS) $(LAZY_CALLS) $(TUNING) -MMD -MP -c $< -o $@
 
-# The Lua API comes from the program, which may hold its own VM, so libluajit is never linked. Lazy binding lets a
-# program with no VM load the library. nodelete keeps the code there for threads and storages that outlive a Lua state.
 $(BUILD)/$(LIBRARY): $(OBJECTS)
 	$(call announce,LINK,$@)
-	$(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(SONAME),-z,lazy,-z,nodelete,-Bsymbolic-functions \
-	  $^ $(LIBS) -o $@
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $(SHARED_FLAGS) $^ $(LIBS) -o $@
 	ln -sf $(LIBRARY) $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $(BUILD)/libholdall.so
+	ln -sf $(SONAME) $(BUILD)/$(LINK_NAME)
 
 $(BUILD)/holdall/core.so: $(BUILD)/$(LIBRARY)
 	mkdir -p $(@D)

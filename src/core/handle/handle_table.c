@@ -3,6 +3,7 @@
 #include "core/collections/buffer.h"
 #include "core/error.h"
 #include "core/handle/shared_message.h"
+#include "core/os/lending.h"
 #include "core/os/process.h"
 #include "core/os/thread.h"
 
@@ -61,7 +62,9 @@ static holdall_status name_entry(entry *added, holdall_error *error)
         if (failure) return error_set(error, HOLDALL_IO, "cannot get random bytes for a handle: %s", failure);
     }
     named->is_shared = added->shared != NULL;
-    return added->shared ? storage_find_backing(added->shared, &named->shared, error) : HOLDALL_OK;
+    if (!added->shared) return HOLDALL_OK;
+    holdall_status status = lending_start(error);
+    return status != HOLDALL_OK ? status : storage_find_backing(added->shared, &named->shared, error);
 }
 
 holdall_status handle_table_add(holdall_message *message, holdall_storage *shared, bool once, handle_key *key,

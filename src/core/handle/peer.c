@@ -1,6 +1,7 @@
 #include "core/handle/peer.h"
 
 #include "core/handle/shared_message.h"
+#include "core/os/lending.h"
 
 /* Many storages lie in one file, so the last file stays open. */
 typedef struct peer {
@@ -21,7 +22,7 @@ static holdall_status map_storage(void *context, const storage_backing *backing,
     if (sender->theirs != backing->descriptor) {
         close_file(sender);
         file_identity file = storage_backing_file(backing);
-        holdall_status status = file_open_of_process(sender->process, &file, &sender->ours, error);
+        holdall_status status = lending_borrow(sender->process, &file, &sender->ours, error);
         if (status != HOLDALL_OK) return status == HOLDALL_EXPIRED ? handle_expired(error) : status;
         sender->theirs = backing->descriptor;
     }

@@ -1,4 +1,4 @@
-/* Opens the shared messages of other processes, through /proc. */
+/* Opens the shared messages of other processes. */
 #pragma once
 
 #include "core/handle/handle.h"

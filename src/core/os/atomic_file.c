@@ -4,15 +4,19 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "core/os/file.h"
+#include "core/os/permissions.h"
+
+/* Opens a folder that we may enter, but perhaps not list. */
+#ifndef O_SEARCH
+#define O_SEARCH O_PATH
+#endif
 
 enum {
     MAX_LINKS = 40,
@@ -35,7 +39,7 @@ static bool enter_folder_of(atomic_file *file, char *path)
     memcpy(file->target, last, strlen(last) + 1);
     *last = '\0';
     int from = file->folder;
-    int folder = openat(from >= 0 ? from : AT_FDCWD, slash ? path : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int folder = openat(from >= 0 ? from : AT_FDCWD, slash ? path : ".", O_SEARCH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return false;
     if (from >= 0) close(from);
     file->folder = folder;
@@ -64,6 +68,7 @@ static void path_of_descriptor(int descriptor, char path[SHORT_PATH])
 
 static bool create_unnamed(atomic_file *file, mode_t mode)
 {
+#ifdef O_TMPFILE
     char path[SHORT_PATH];
     int descriptor = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (descriptor < 0) return false;
@@ -74,6 +79,10 @@ static bool create_unnamed(atomic_file *file, mode_t mode)
     }
     file->descriptor = descriptor;
     return true;
+#else
+    (void)file, (void)mode;
+    return false;
+#endif
 }
 
 static bool link_as(const atomic_file *file, const char *name)
@@ -104,33 +113,6 @@ static bool take_free_name(atomic_file *file, mode_t mode)
     }
     file->temporary[0] = '\0';
     return false;
-}
-
-/* Gives the new file the old one's ACL, or none: it may have got its folder's default. False if that failed. */
-static bool inherit_acl(int descriptor, const char *path, bool has_same_group)
-{
-    static const char name[] = "system.posix_acl_access";
-    char *acl = malloc(XATTR_SIZE_MAX);
-    if (!acl) return false;
-    ssize_t size = getxattr(path, name, acl, XATTR_SIZE_MAX);
-    bool is_done = size >= 0          ? has_same_group && fsetxattr(descriptor, name, acl, (size_t)size, 0) == 0
-                   : errno == ENODATA ? fremovexattr(descriptor, name) == 0 || errno == ENODATA
-                                      : errno == ENOTSUP;
-    free(acl);
-    return is_done;
-}
-
-/* Only root may keep the owner, and some file systems have no modes: neither is worth losing the data for. */
-static void inherit_permissions(int descriptor, const char *path, const struct stat *old)
-{
-    mode_t mode = old->st_mode & ACCESSPERMS;
-    bool has_same_group =
-        fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
-    if (!has_same_group)
-        mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3; /* our own group must not gain what the old one had */
-    /* With an ACL, the group's bits are its mask, and the others' may not hold for everyone. */
-    if (!inherit_acl(descriptor, path, has_same_group)) mode &= S_IRWXU;
-    (void)fchmod(descriptor, mode);
 }
 
 static void start(atomic_file *file)
@@ -170,10 +152,10 @@ const char *atomic_file_create(atomic_file *file, const char *path)
     if (replaces && S_ISDIR(old.st_mode)) return "it is a directory, and only a regular file can be replaced";
     if (replaces && !S_ISREG(old.st_mode)) return "it is a pipe or a device, and only a regular file can be replaced";
     bool allowed = replaces ? faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 : errno == ENOENT;
-    mode_t mode = replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+    mode_t mode = S_IRUSR | S_IWUSR | (replaces ? 0 : S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH);
     if (!allowed || !find_target(file, path) || !(create_unnamed(file, mode) || take_free_name(file, mode)))
         return strerror(errno);
-    if (replaces) inherit_permissions(file->descriptor, path, &old);
+    if (replaces) permissions_inherit(file->descriptor, path, &old);
     return NULL;
 }
 
@@ -188,7 +170,7 @@ const char *atomic_file_write(const atomic_file *file, uint64_t offset, const ui
 {
     if (offset + size > file->size_limit) return strerror(EFBIG); /* the write would raise SIGXFSZ */
     for (size_t done = 0; done < size;) {
-        ssize_t count = pwrite(file->descriptor, bytes + done, size - done, (off_t)(offset + done));
+        ssize_t count = pwrite(file->descriptor, bytes + done, file_step(size - done), (off_t)(offset + done));
         if (count > 0)
             done += (size_t)count;
         else if (count == 0 || errno != EINTR)
@@ -199,6 +181,9 @@ const char *atomic_file_write(const atomic_file *file, uint64_t offset, const ui
 
 static bool sync_descriptor(int descriptor)
 {
+#ifdef F_FULLFSYNC
+    if (fcntl(descriptor, F_FULLFSYNC) == 0) return true; /* macOS's fsync leaves the data in the drive's cache */
+#endif
     while (fsync(descriptor) != 0)
         if (errno != EINTR) return errno == EINVAL; /* this file system cannot sync */
     return true;

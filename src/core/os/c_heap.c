@@ -4,6 +4,20 @@
 
 #include "core/os/process.h"
 
+#ifdef __APPLE__
+
+#include <malloc/malloc.h>
+
+static bool ask_c_library(uint64_t *bytes)
+{
+    malloc_statistics_t of_all_zones;
+    malloc_zone_statistics(NULL, &of_all_zones);
+    *bytes = of_all_zones.size_in_use;
+    return true;
+}
+
+#else
+
 /* glibc's struct mallinfo2. It is found at run time, as it came with version 2.33. */
 typedef struct malloc_statistics {
     size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
@@ -46,16 +60,22 @@ static bool counts_malloc(malloc_statistics (*statistics)(void))
     return counts;
 }
 
-bool c_heap_measure(uint64_t *bytes)
+static bool ask_c_library(uint64_t *bytes)
 {
-    size_t (*sanitizer)(void);
-    if (process_find_function("__sanitizer_get_current_allocated_bytes", (void *)&sanitizer)) {
-        *bytes = sanitizer();
-        return true;
-    }
     malloc_statistics (*statistics)(void);
     if (!process_find_function("mallinfo2", (void *)&statistics) || !counts_malloc(statistics)) return false;
     fill_thread_cache();
     *bytes = bytes_in_use(statistics);
+    return true;
+}
+
+#endif
+
+bool c_heap_measure(uint64_t *bytes)
+{
+    size_t (*sanitizer)(void);
+    if (!process_find_function("__sanitizer_get_current_allocated_bytes", (void *)&sanitizer))
+        return ask_c_library(bytes);
+    *bytes = sanitizer();
     return true;
 }

@@ -4,5 +4,5 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns false if the allocator does not tell: only glibc's does, and the sanitizers'. */
+/* Returns false if the allocator does not tell: only those of glibc, macOS and the sanitizers do. */
 bool c_heap_measure(uint64_t *bytes);

@@ -1,5 +1,6 @@
 #include "core/os/child.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,10 +8,17 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#include <libproc.h>
+#define environ (*_NSGetEnviron()) /* a library has no variable of that name */
+#endif
 
 #include "core/os/file.h"
 #include "core/os/socket.h"
@@ -22,10 +30,37 @@ enum {
 
 static const char *find_program(char path[PATH_MAX])
 {
+#ifdef __APPLE__
+    int size = proc_pidpath(getpid(), path, PATH_MAX);
+#else
     ssize_t size = readlink("/proc/self/exe", path, PATH_MAX - 1);
+#endif
     path[size > 0 ? size : 0] = '\0';
     const char *name = strrchr(path, '/');
     return name && strncmp(name, "/luajit", strlen("/luajit")) == 0 && access(path, X_OK) == 0 ? path : "luajit";
+}
+
+/* Keeps from the child the descriptors that the program has opened without O_CLOEXEC, as io.open does. */
+static int close_the_rest(posix_spawn_file_actions_t *actions, short *flags) // NOLINT(readability-non-const-parameter)
+{
+    int failure = 0;
+    (void)flags;
+#if defined __APPLE__
+    *flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
+    for (int standard = 0; standard < FIRST_SOCKET && !failure; standard++)
+        if (fcntl(standard, F_GETFD) == 0) failure = posix_spawn_file_actions_addinherit_np(actions, standard);
+#elif defined __GLIBC__ && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234
+    failure = posix_spawn_file_actions_addclosefrom_np(actions, FIRST_UNUSED);
+#else
+    DIR *open = opendir("/proc/self/fd");
+    for (const struct dirent *entry; open && !failure && (entry = readdir(open));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor >= FIRST_UNUSED && fcntl(descriptor, F_GETFD) == 0)
+            failure = posix_spawn_file_actions_addclose(actions, descriptor);
+    }
+    if (open) closedir(open);
+#endif
+    return failure;
 }
 
 static int spawn(const char *script, const int theirs[CHILD_SOCKETS], posix_spawn_file_actions_t *actions, int *child)
@@ -33,16 +68,15 @@ static int spawn(const char *script, const int theirs[CHILD_SOCKETS], posix_spaw
     int failure = 0;
     for (int i = 0; i < CHILD_SOCKETS && !failure; i++)
         failure = posix_spawn_file_actions_adddup2(actions, theirs[i], FIRST_SOCKET + i);
-#if defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234
-    if (!failure) failure = posix_spawn_file_actions_addclosefrom_np(actions, FIRST_UNUSED);
-#endif
+    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP;
+    if (!failure) failure = close_the_rest(actions, &flags);
     posix_spawnattr_t attributes;
     if (!failure) failure = posix_spawnattr_init(&attributes);
     if (failure) return failure;
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setflags(&attributes, flags);
     char path[PATH_MAX], *words[] = {(char *)find_program(path), "-e", (char *)script, NULL};
     pid_t started = 0;
     failure = posix_spawnp(&started, words[0], actions, &attributes, words, environ);

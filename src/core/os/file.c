@@ -2,15 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "core/error.h"
 
 /* Without O_NONBLOCK, opening a pipe would wait for a writer. With it, a file that is leased fails to open. */
 static int open_unless_pipe(const char *path, int access)
@@ -39,7 +35,7 @@ const char *file_open(const char *path, bool is_writable, int *descriptor, uint6
 const char *file_read(int descriptor, uint64_t offset, uint8_t *out, size_t size, size_t *done)
 {
     for (*done = 0; *done < size;) {
-        ssize_t count = pread(descriptor, out + *done, size - *done, (off_t)(offset + *done));
+        ssize_t count = pread(descriptor, out + *done, file_step(size - *done), (off_t)(offset + *done));
         if (count == 0) break;
         if (count < 0 && errno != EINTR) return strerror(errno);
         if (count > 0) *done += (size_t)count;
@@ -55,7 +51,11 @@ void file_measure(int descriptor, uint64_t *size)
 
 void file_expect_random_access(int descriptor)
 {
+#ifdef __APPLE__
+    (void)fcntl(descriptor, F_RDAHEAD, 0);
+#else
     (void)posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
+#endif
 }
 
 bool file_is_absent_or_empty(const char *path)
@@ -75,50 +75,11 @@ void file_close(int descriptor)
     if (descriptor >= 0) (void)close(descriptor);
 }
 
-bool file_is(int descriptor, const file_identity *file)
+bool file_identify(int descriptor, file_identity *file)
 {
     struct stat facts;
-    return fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_dev == file->device &&
-           facts.st_ino == file->inode && (uint64_t)facts.st_size == file->size;
+    if (fstat(descriptor, &facts) != 0) return false;
+    *file = (file_identity){descriptor, false, (uint64_t)facts.st_dev, facts.st_ino, (uint64_t)facts.st_size};
+    if (!S_ISREG(facts.st_mode)) errno = ENODEV;
+    return S_ISREG(facts.st_mode);
 }
-
-#ifdef O_PATH
-
-static holdall_status cannot_open(uint64_t process, holdall_error *error)
-{
-    int code = errno;
-    if (code == ENOENT || code == ESRCH) return HOLDALL_EXPIRED;
-    const char *advice = code == EMFILE ? "release shared storages, or raise ulimit -n"
-                                        : "it must be of the same user, and must not have changed its privileges";
-    return error_set(error, HOLDALL_IO, "cannot open the memory of process %" PRIu64 ": %s; %s", process,
-                     strerror(code), advice);
-}
-
-/* The number may by now stand for a pipe or a device, which opening could block on or disturb. O_PATH only finds the
- * file, and what is then opened is the very file that was looked at. */
-holdall_status file_open_of_process(uint64_t process, const file_identity *file, int *descriptor, holdall_error *error)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%" PRIu64 "/fd/%d", process, file->descriptor);
-    int found = open(path, O_PATH | O_CLOEXEC);
-    if (found < 0) return cannot_open(process, error);
-    holdall_status status = HOLDALL_EXPIRED;
-    if (file_is(found, file)) {
-        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", found);
-        *descriptor = open(path, (file->is_memfd ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
-        status = *descriptor < 0 ? cannot_open(process, error) : HOLDALL_OK;
-    }
-    (void)close(found);
-    return status;
-}
-
-#else
-
-holdall_status file_open_of_process(uint64_t process, const file_identity *file, int *descriptor, holdall_error *error)
-{
-    (void)process, (void)file, (void)descriptor;
-    return error_set(error, HOLDALL_INCOMPATIBLE,
-                     "handles between processes need Linux; send the result of holdall.encode");
-}
-
-#endif

@@ -34,9 +34,17 @@ bool file_real_path(const char *path, char real[FILE_PATH_SIZE]);
 /* Accepts -1. */
 void file_close(int descriptor);
 
-/* Whether a descriptor is one of that very file. */
-bool file_is(int descriptor, const file_identity *file);
+/* Returns false, and sets errno, for anything but a regular file. */
+bool file_identify(int descriptor, file_identity *file);
 
-/* Opens a file that another process has open, for writing too if it is a memfd, and never waits. HOLDALL_EXPIRED, with
- * no message, says that the process no longer has it. The caller closes `*descriptor`. */
-holdall_status file_open_of_process(uint64_t process, const file_identity *file, int *descriptor, holdall_error *error);
+static inline bool file_is_same(const file_identity *one, const file_identity *other)
+{
+    return one->device == other->device && one->inode == other->inode && one->size == other->size;
+}
+
+/* How many of `size` bytes to read or write in one call: macOS refuses 2 GiB. */
+static inline size_t file_step(size_t size)
+{
+    const size_t most = 1 << 30;
+    return size < most ? size : most;
+}

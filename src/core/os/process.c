@@ -25,6 +25,14 @@ __attribute__((constructor)) static void watch_forks(void)
     (void)pthread_atfork(NULL, NULL, count_fork);
 }
 
+#ifdef __APPLE__
+/* Threads and storages may outlive the Lua state that loaded this code. Elsewhere the linker's -z nodelete says so. */
+__attribute__((constructor)) static void stay_loaded(void)
+{
+    process_keep_library(&forks);
+}
+#endif
+
 unsigned process_fork_count(void)
 {
     return forks;

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -65,14 +64,25 @@ static size_t mapped_size(size_t size)
     return size ? size : 1;
 }
 
+static bool identify(int descriptor, bool is_memfd, file_identity *file)
+{
+    return is_memfd ? memfd_identify(descriptor, file) : file_identify(descriptor, file);
+}
+
+static bool is_file(int descriptor, const file_identity *file)
+{
+    file_identity found;
+    return identify(descriptor, file->is_memfd, &found) && file_is_same(&found, file);
+}
+
 /* Maps all of a file, and keeps no descriptor. Called under the lock. Returns null and sets errno on failure. */
 static region *map(int descriptor, bool is_memfd)
 {
-    struct stat file;
-    if (fstat(descriptor, &file) != 0) return NULL;
-    size_t size = (size_t)file.st_size;
-    if (!S_ISREG(file.st_mode) || (uint64_t)file.st_size > PTRDIFF_MAX) {
-        errno = S_ISREG(file.st_mode) ? ENOMEM : ENODEV;
+    file_identity file;
+    if (!identify(descriptor, is_memfd, &file)) return NULL;
+    size_t size = (size_t)file.size;
+    if (file.size > PTRDIFF_MAX) {
+        errno = ENOMEM;
         return NULL;
     }
     int access = is_memfd ? PROT_READ | PROT_WRITE : PROT_READ;
@@ -84,7 +94,7 @@ static region *map(int descriptor, bool is_memfd)
         errno = ENOMEM;
         return NULL;
     }
-    *made = (region){data, size, is_memfd, file.st_dev, file.st_ino, NULL, -1, 1, regions, &regions, false};
+    *made = (region){data, size, is_memfd, file.device, file.inode, NULL, -1, 1, regions, &regions, false};
     if (regions) regions->link = &made->next;
     regions = made;
     region_count++;
@@ -168,27 +178,35 @@ holdall_status region_map_file(int descriptor, const char *path, region **made, 
     return status;
 }
 
-/* Only a region with a descriptor will do, so that the storage can be passed on. */
-static region *find(const file_identity *file)
+/* Only a region with a descriptor will do, so that the storage can be passed on. Called under the lock. */
+static region *find_and_retain(const file_identity *file)
 {
-    for (region *known = regions; known; known = known->next)
+    for (region *known = regions; known; known = known->next) {
         if (known->inode == file->inode && known->device == file->device && known->is_memfd == file->is_memfd &&
-            known->size == file->size && known->descriptor >= 0)
+            known->size == file->size && known->descriptor >= 0) {
+            known->references++;
             return known;
+        }
+    }
     return NULL;
+}
+
+region *region_find(const file_identity *file)
+{
+    mutex_lock(&lock);
+    region *found = find_and_retain(file);
+    mutex_unlock(&lock);
+    return found;
 }
 
 holdall_status region_map_identified(const file_identity *file, region **made, holdall_error *error)
 {
-    if (!file_is(file->descriptor, file) || (file->is_memfd && !memfd_is_sealed(file->descriptor)))
+    if (!is_file(file->descriptor, file))
         return error_set(error, HOLDALL_EXPIRED, "the sender no longer has the memory that it shared; share it again");
-    holdall_status status = HOLDALL_OK;
     mutex_lock(&lock);
-    *made = find(file);
-    if (*made)
-        (*made)->references++;
-    else
-        status = adopt(fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0), file->is_memfd, made, error);
+    *made = find_and_retain(file);
+    holdall_status status =
+        *made ? HOLDALL_OK : adopt(fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0), file->is_memfd, made, error);
     mutex_unlock(&lock);
     return status;
 }
@@ -199,7 +217,7 @@ static holdall_status reopen(region *mapping, const file_identity *file, holdall
     int descriptor = open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0 && (errno == EMFILE || errno == ENFILE))
         return error_set(error, HOLDALL_IO, "cannot share %s: %s", mapping->path, strerror(errno));
-    if (descriptor >= 0 && file_is(descriptor, file)) {
+    if (descriptor >= 0 && is_file(descriptor, file)) {
         mapping->descriptor = descriptor;
         return HOLDALL_OK;
     }
@@ -231,9 +249,9 @@ static int open_again(region *mapping)
     mutex_unlock(&lock);
     uint64_t size;
     if (descriptor < 0 && mapping->path) (void)file_open(mapping->path, false, &descriptor, &size);
-    struct stat file; /* which may have grown */
-    if (descriptor >= 0 && fstat(descriptor, &file) == 0 && file.st_dev == mapping->device &&
-        file.st_ino == mapping->inode)
+    file_identity file; /* which may have grown */
+    if (descriptor >= 0 && file_identify(descriptor, &file) && file.device == mapping->device &&
+        file.inode == mapping->inode)
         return descriptor;
     file_close(descriptor);
     return -1;

@@ -18,6 +18,9 @@ holdall_status region_allocate(size_t size, region **made, size_t *offset, holda
 holdall_status region_map_file(int descriptor, const char *path, region **made, holdall_error *error);
 holdall_status region_map_identified(const file_identity *file, region **made, holdall_error *error);
 
+/* The region that has that file open, or null. The caller releases it. */
+region *region_find(const file_identity *file);
+
 /* Lends a descriptor of the region's file. HOLDALL_UNSENDABLE if that was removed or replaced. */
 holdall_status region_describe(region *mapping, file_identity *file, holdall_error *error);
 

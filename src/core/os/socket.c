@@ -1,13 +1,40 @@
 #include "core/os/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include "core/os/clock.h"
+#include "core/os/file.h"
+
+#ifdef __APPLE__
+
+/* Here no call makes a descriptor that closes on exec, so each new one goes through this. */
+#define SOCK_CLOEXEC 0
+#define MSG_CMSG_CLOEXEC 0
+#define accept4(listener, address, size, flags) accept(listener, address, size)
+
+static int prepared(int descriptor)
+{
+    if (descriptor < 0) return descriptor;
+    (void)fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    (void)setsockopt(descriptor, SOL_SOCKET, SO_NOSIGPIPE, &(int){1}, sizeof(int));
+    return descriptor;
+}
+
+#else
+
+static int prepared(int descriptor)
+{
+    return descriptor;
+}
+
+#endif
 
 typedef union descriptor_space {
     struct cmsghdr header;
@@ -18,16 +45,50 @@ const char *socket_pair(int *one, int *other)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return strerror(errno);
-    *one = ends[0];
-    *other = ends[1];
+    *one = prepared(ends[0]);
+    *other = prepared(ends[1]);
     return NULL;
+}
+
+static int open_at(const char *path, bool listens)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    errno = ENAMETOOLONG;
+    if (strlen(path) >= sizeof address.sun_path) return -1;
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    const struct sockaddr *name = (const struct sockaddr *)&address;
+    int made = prepared(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (made < 0) return -1;
+    if (listens ? bind(made, name, sizeof address) == 0 && listen(made, SOMAXCONN) == 0
+                : connect(made, name, sizeof address) == 0)
+        return made;
+    int code = errno;
+    file_close(made);
+    errno = code;
+    return -1;
+}
+
+int socket_listen(const char *path)
+{
+    return open_at(path, true);
+}
+
+int socket_connect(const char *path)
+{
+    return open_at(path, false);
+}
+
+int socket_accept(int listener)
+{
+    return prepared(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 }
 
 bool socket_send(int socket, const void *head, size_t head_size, const void *body, size_t body_size)
 {
     struct iovec parts[] = {{(void *)head, head_size}, {(void *)body, body_size}};
     while (parts[0].iov_len + parts[1].iov_len > 0) {
-        ssize_t sent = sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+        struct iovec step[] = {parts[0], {parts[1].iov_base, file_step(parts[1].iov_len)}};
+        ssize_t sent = sendmsg(socket, &(struct msghdr){.msg_iov = step, .msg_iovlen = 2}, MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR) return false;
         for (struct iovec *part = parts; sent > 0 && part < parts + 2; part++) {
             size_t done = (size_t)sent < part->iov_len ? (size_t)sent : part->iov_len;
@@ -43,7 +104,7 @@ bool socket_receive(int socket, void *bytes, size_t size)
     char dropped[4096];
     for (size_t done = 0; done < size;) {
         size_t wanted = bytes || size - done < sizeof dropped ? size - done : sizeof dropped;
-        ssize_t got = recv(socket, bytes ? (char *)bytes + done : dropped, wanted, 0);
+        ssize_t got = recv(socket, bytes ? (char *)bytes + done : dropped, file_step(wanted), 0);
         if (got == 0 || (got < 0 && errno != EINTR)) return false;
         if (got > 0) done += (size_t)got;
     }
@@ -67,8 +128,9 @@ bool socket_send_descriptor(int socket, int descriptor)
     space.header.cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(&space.header), &descriptor, sizeof descriptor);
     while (sendmsg(socket, &message, MSG_NOSIGNAL) != 1) {
-        if (errno != EINTR && errno != ETOOMANYREFS) return false;
-        (void)poll(NULL, 0, 1); /* those in flight count against ulimit -n, until their receivers have read them */
+        /* Until the receiver reads: Linux counts those in flight against ulimit -n, and macOS has no room. */
+        if (errno != EINTR && errno != ETOOMANYREFS && errno != EMSGSIZE) return false;
+        (void)poll(NULL, 0, 1);
     }
     return true;
 }
@@ -79,15 +141,22 @@ bool socket_receive_descriptor(int socket, int *descriptor)
     struct iovec byte = {&(char){0}, 1};
     struct msghdr message = descriptor_message(&byte, &space);
     *descriptor = -1;
-    for (ssize_t got; (got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != 1;)
+    for (ssize_t got; (got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != 1;) {
+        /* With no room for the descriptor, macOS drops it and leaves the byte. */
+        if (got < 0 && (errno == EMFILE || errno == EMSGSIZE)) return socket_receive(socket, NULL, 1);
         if (got == 0 || errno != EINTR) return false;
+    }
     if (message.msg_controllen >= CMSG_LEN(sizeof *descriptor) && space.header.cmsg_type == SCM_RIGHTS)
         memcpy(descriptor, CMSG_DATA(&space.header), sizeof *descriptor);
+    *descriptor = prepared(*descriptor);
     return true;
 }
 
 void socket_nudge(int socket)
 {
+#ifdef __APPLE__
+    if (poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) == 0) return; /* send ignores MSG_DONTWAIT */
+#endif
     (void)send(socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 

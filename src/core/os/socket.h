@@ -1,4 +1,4 @@
-/* Pairs of local stream sockets. A call that returns false has found the other end gone. None raises SIGPIPE. */
+/* Local stream sockets. A call that returns false has found the other end gone. None raises SIGPIPE. */
 #pragma once
 
 #include "holdall.h"
@@ -6,7 +6,12 @@
 /* Returns null, or the reason for a failure. The caller closes both, with file_close. */
 const char *socket_pair(int *one, int *other);
 
-/* Sends all of both parts, in one system call if they are short. */
+/* Each returns a socket for the caller to close, or -1 with errno set. */
+int socket_listen(const char *path);
+int socket_accept(int listener);
+int socket_connect(const char *path);
+
+/* Sends all of a short head and a body, in one system call if that is short too. */
 bool socket_send(int socket, const void *head, size_t head_size, const void *body, size_t body_size);
 
 /* Waits for exactly `size` bytes. With null for `bytes`, it drops them. */

@@ -1,13 +1,42 @@
 #include "core/os/thread.h"
 
+#include <errno.h>
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 
+#include "core/os/clock.h"
+
 enum {
     STACK_SIZE = 8 << 20
 };
+
+static struct timespec to_timespec(double seconds)
+{
+    time_t whole = (time_t)seconds;
+    return (struct timespec){.tv_sec = whole, .tv_nsec = (long)((seconds - (double)whole) * 1e9)};
+}
+
+#ifdef __APPLE__
+
+/* Here a condition has no monotonic clock, but can wait for a span of time. */
+bool condition_init(condition *signal)
+{
+    return pthread_cond_init(signal, NULL) == 0;
+}
+
+static int wait_until(condition *signal, mutex *lock, double deadline)
+{
+    const double longest = 86400; /* the kernel counts a span in nanoseconds, which could overflow */
+    double left = deadline - clock_now();
+    if (left <= 0) return ETIMEDOUT;
+    struct timespec span = to_timespec(fmin(left, longest));
+    int result = pthread_cond_timedwait_relative_np(signal, lock, &span);
+    return result == ETIMEDOUT ? 0 : result; /* the next call tells by our own clock */
+}
+
+#else
 
 bool condition_init(condition *signal)
 {
@@ -19,12 +48,17 @@ bool condition_init(condition *signal)
     return made;
 }
 
+static int wait_until(condition *signal, mutex *lock, double deadline)
+{
+    struct timespec until = to_timespec(deadline);
+    return pthread_cond_timedwait(signal, lock, &until);
+}
+
+#endif
+
 bool condition_wait(condition *signal, mutex *lock, double deadline)
 {
-    if (isinf(deadline)) return pthread_cond_wait(signal, lock) == 0;
-    struct timespec until = {.tv_sec = (time_t)deadline};
-    until.tv_nsec = (long)((deadline - (double)until.tv_sec) * 1e9);
-    return pthread_cond_timedwait(signal, lock, &until) == 0;
+    return (isinf(deadline) ? pthread_cond_wait(signal, lock) : wait_until(signal, lock, deadline)) == 0;
 }
 
 /* The host's handlers expect its own threads. Faults stay unblocked, so that debuggers and sanitizers see them. */

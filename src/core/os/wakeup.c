@@ -19,10 +19,24 @@ static bool take_byte(const wakeup *self)
     return read(self->pipe[0], &byte, 1) == 1;
 }
 
+static bool make_pipe(int ends[2])
+{
+#ifdef __APPLE__
+    if (pipe(ends) != 0) return false;
+    for (int i = 0; i < 2; i++) {
+        (void)fcntl(ends[i], F_SETFD, FD_CLOEXEC);
+        (void)fcntl(ends[i], F_SETFL, O_NONBLOCK);
+    }
+    return true;
+#else
+    return pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0;
+#endif
+}
+
 holdall_status wakeup_descriptor(wakeup *self, int *descriptor, holdall_error *error)
 {
     if (!self->is_open) {
-        if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK) != 0)
+        if (!make_pipe(self->pipe))
             return error_set(error, HOLDALL_IO, "cannot make a descriptor to watch: %s", strerror(errno));
         self->is_open = true;
         if (self->signals > 0) put_byte(self);
