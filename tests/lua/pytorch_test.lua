@@ -33,6 +33,13 @@ for _, layout in ipairs { "archive", "legacy" } do
     equal(getmetatable(object).__typename, "torch._utils._rebuild_tensor_v2")
   end)
 
+  test("the_integers_and_booleans_of_protocol_1_arrive_from_the_" .. layout, function()
+    local list = load "(I01\nI00\nI0\nL-129L\nL4294967296L\nL-9007199254740993L\nL18446744073709551615L\nt"
+    same({ unpack(list, 1, 5) }, { true, false, 0, -129, 2 ^ 32 })
+    same({ tostring(list[6]), tostring(list[7]) }, { "-9007199254740993LL", "18446744073709551615ULL" })
+    equal(load("L1180591620717411303424L\n").hex, "400000000000000000")
+  end)
+
   test("lies_are_refused_in_the_" .. layout, function()
     for pickled, text in pairs {
       ["}" .. fixture.text "fc.bias" .. fixture.tensor(4, { 3 }, { 1 }) .. "s"] = "in 'fc.bias', a tensor is not valid",

@@ -1,4 +1,4 @@
--- Reads a Python pickle, of protocol 2 to 5, and runs nothing: a global is only its name, and a call only a table.
+-- Reads a Python pickle, of protocol 1 to 5, and runs nothing: a global is only its name, and a call only a table.
 
 local core = require "holdall.core"
 local ffi = require "ffi"
@@ -266,7 +266,7 @@ local function call(machine)
   machine:call(machine:pop(), arguments)
 end
 
--- By the names of Python's pickletools. Those that only protocols 0 and 1 write are left out.
+-- By the names of Python's pickletools. Those that only protocol 0 writes are left out.
 local OPCODES = {
   N = constant(NONE), ["\136"] = constant(true), ["\137"] = constant(false), -- NONE, NEWTRUE, NEWFALSE
   K = unsigned(1), M = unsigned(2), ["\138"] = long(1), ["\139"] = long(4), -- BININT1, BININT2, LONG1, LONG4
@@ -308,13 +308,31 @@ function OPCODES.G(machine) -- BINFLOAT
   machine:push(bits * 2 > 0xffe0000000000000ULL and 0 / 0 or number[0])
 end
 
-function OPCODES.I(machine) -- INT, which Python 2 wrote past 32 bits
-  local sign, digits = machine:line():match "^(%-?)(%d+)$"
-  if not digits or #digits > 19 then machine:fail("corrupt", "an integer is not valid") end
-  local value = ffi.new "int64_t[1]"
-  for digit in digits:gmatch "." do value[0] = value[0] * 10 + tonumber(sign .. digit) end
-  machine:push(machine:integer(ffi.string(value, 8)))
+---@param sign ""|"-"
+---@param digits string decimal
+---@return string bytes little-endian, as few as will do
+local function twos_complement(sign, digits)
+  local bytes, top = {}, 0 -- the last byte, which has the sign
+  for digit in digits:gmatch "." do
+    local carry = tonumber(sign .. digit)
+    for i, byte in ipairs(bytes) do
+      bytes[i], carry = (10 * byte + carry) % 256, math.floor((10 * byte + carry) / 256)
+    end
+    top = 10 * top + carry
+    if top < -128 or top > 127 then bytes[#bytes + 1], top = top % 256, math.floor(top / 256) end
+  end
+  return string.char(unpack(bytes)) .. string.char(top % 256)
 end
+
+function OPCODES.I(machine) -- INT, which Python 2 wrote past 32 bits, and protocol 1 for booleans
+  local line = machine:line()
+  if line == "00" or line == "01" then return machine:push(line == "01") end
+  local sign, digits = line:match "^(%-?)(%d+)L?$"
+  if not digits then machine:fail("corrupt", "an integer is not valid") end
+  machine:push(machine:integer(twos_complement(sign, digits)))
+end
+
+OPCODES.L = OPCODES.I -- LONG
 
 function OPCODES.Q(machine) -- BINPERSID
   if not machine.hooks.persistent then machine:fail("corrupt", "the pickle refers to something outside it") end

@@ -57,6 +57,7 @@ end
 ---@param start string the first bytes of a file
 ---@return boolean
 function legacy.recognises(start)
+  if start:find "^L119547037146038801333356L\n" then return true end -- the same number, in protocol 1
   return start:find "^\128[\2-\5]" ~= nil and start:sub(1, 24):find("\138\10l\252\156F\249 j\168P\25", 1, true) ~= nil
 end
 
