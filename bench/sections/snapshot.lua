@@ -3,9 +3,12 @@ local holdall = require "holdall"
 
 local MILLION = 1000000
 
+local Class = {}
+
 local HEAPS = {
   { name = "records", row = function(i) return { id = i, weight = i / 7 } end },
   { name = "empty tables", row = function() return {} end },
+  { name = "empty instances", row = function() return setmetatable({}, Class) end },
   {
     name = "records linked at random",
     row = function(i, rows) return { id = i, friend = rows[1 + i * 16807 % 2147483647 % i] } end,

@@ -77,6 +77,7 @@ void snapshot_free(snapshot *objects)
     identity_map_free(&objects->known_shapes);
     free(objects->routes);
     free(objects->order);
+    free(objects->spans);
     retention_free(&objects->tree);
     *objects = (snapshot){0};
 }

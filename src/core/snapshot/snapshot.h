@@ -3,7 +3,7 @@
  *
  * Node 0 is the root. Whoever fills it adds nodes as it meets them, and gives them their links in the order of their
  * numbers. A node that no route reaches is garbage, or is left out, and counts nowhere. It is kept small, as it must
- * fit beside a heap of empty tables in the same room again. */
+ * fit beside a heap of empty instances in the same room again. */
 #pragma once
 
 #include "core/audit/retention.h"
@@ -43,6 +43,7 @@ typedef struct snapshot_node {
     uint8_t kind; /* object_kind */
     uint8_t flags;
     uint8_t key_links;
+    uint8_t steps; /* of its route, since that started anew; any more than SNAPSHOT_HEAD_STEPS count as one */
 } snapshot_node;
 
 /* A label is a text, unless it says otherwise. */
@@ -88,11 +89,14 @@ typedef struct snapshot_shape {
 } snapshot_shape;
 
 typedef struct snapshot_route {
-    uint32_t parent; /* GRAPH_NONE for the root */
+    uint32_t parent; /* GRAPH_NONE for the root, and if nothing reaches the node */
     uint32_t link;
-    uint32_t depth; /* since the path started anew; GRAPH_NONE if nothing reaches the node */
-    uint32_t head;  /* where the first SNAPSHOT_HEAD_STEPS of those lead */
 } snapshot_route;
+
+typedef struct snapshot_span {
+    uint32_t depth; /* since the route started anew */
+    uint32_t head;  /* where the first SNAPSHOT_HEAD_STEPS of those lead */
+} snapshot_span;
 
 /* A zeroed snapshot is empty and valid. */
 typedef struct snapshot {
@@ -106,7 +110,8 @@ typedef struct snapshot {
     buffer view_bytes;    /* double */
     identity_map known_texts, known_shapes;
     snapshot_route *routes;
-    uint32_t *order; /* the nodes that have a route, each after its parent, until the tree is made */
+    uint32_t *order;      /* the nodes that have a route, each after its parent, until the tree is made */
+    snapshot_span *spans; /* by node, for the long routes that were measured; null until there is one */
     uint32_t reached_count;
     retention tree;
 } snapshot;
@@ -126,7 +131,10 @@ uint32_t snapshot_intern_shape(snapshot *objects, const uint32_t *keys, uint32_t
  * code. Returns false if memory is short. */
 bool snapshot_find_routes(snapshot *objects);
 
-/* After that, fills `tree`. Returns false if memory is short. */
+/* For a node that has a route. Returns false if memory is short. */
+bool snapshot_measure_route(snapshot *objects, uint32_t node, snapshot_span *span);
+
+/* Once there are routes, fills `tree`. Returns false if memory is short. */
 bool snapshot_weigh(snapshot *objects);
 
 /* Leaves the snapshot empty and valid. */
@@ -165,7 +173,7 @@ static inline snapshot_text snapshot_text_at(const snapshot *objects, uint32_t t
 
 static inline bool snapshot_is_reached(const snapshot *objects, uint32_t node)
 {
-    return objects->routes[node].depth != GRAPH_NONE;
+    return objects->routes[node].parent != GRAPH_NONE || node == 0;
 }
 
 static inline uint64_t snapshot_self_size(const snapshot *objects, uint32_t node)

@@ -123,17 +123,32 @@ static bool find_dominators(snapshot *objects)
     return has_memory;
 }
 
+/* Attaches each node after all that it dominates. Until then its `next_sibling` counts those that it waits for, from
+ * GRAPH_NONE down, so that this needs no list of its own. */
+static void attach_nodes(retention *tree)
+{
+    for (uint32_t node = 1; node < tree->count; node++)
+        if (tree->kinds[node] != RETENTION_HIDDEN) tree->nodes[tree->dominators[node]].next_sibling--;
+    for (uint32_t last = tree->count; last-- > 1;) {
+        if (tree->kinds[last] == RETENTION_HIDDEN) continue;
+        for (uint32_t node = last; node >= last && tree->nodes[node].next_sibling == GRAPH_NONE;) {
+            retention_attach(tree, node);
+            node = tree->dominators[node];
+            tree->nodes[node].next_sibling++;
+        }
+    }
+}
+
 bool snapshot_weigh(snapshot *objects)
 {
     retention *tree = &objects->tree;
+    free(objects->order);
+    objects->order = NULL;
     if (!find_dominators(objects) || !retention_start(tree, snapshot_node_count(objects))) return false;
     for (uint32_t node = 0; node < tree->count; node++) {
         uint8_t kind = snapshot_is_reached(objects, node) ? snapshot_node_at(objects, node)->kind : RETENTION_HIDDEN;
         retention_set(tree, node, kind, snapshot_self_size(objects, node));
     }
-    for (uint32_t place = objects->reached_count; place-- > 1;)
-        retention_attach(tree, objects->order[place]);
-    free(objects->order);
-    objects->order = NULL;
+    attach_nodes(tree);
     return true;
 }

@@ -32,9 +32,9 @@ static ALWAYS_INLINE link_rank rank_of(const snapshot_link *link, uint8_t target
 static ALWAYS_INLINE void reach(snapshot *objects, uint32_t from, uint32_t number, link_rank rank)
 {
     const snapshot_link *link = snapshot_link_at(objects, number);
-    uint32_t depth = snapshot_starts_anew(objects, from, link) ? 1 : objects->routes[from].depth + 1;
-    uint32_t head = depth <= SNAPSHOT_HEAD_STEPS ? link->to : objects->routes[from].head;
-    objects->routes[link->to] = (snapshot_route){from, number, depth, head};
+    uint8_t before = snapshot_starts_anew(objects, from, link) ? 0 : snapshot_node_at(objects, from)->steps;
+    snapshot_node_at(objects, link->to)->steps = (uint8_t)(before + (before <= SNAPSHOT_HEAD_STEPS));
+    objects->routes[link->to] = (snapshot_route){from, number};
     objects->order[objects->reached_count++] = link->to;
     uint8_t *flags = &snapshot_node_at(objects, link->to)->flags;
     /* Which records have links to a common key is a matter of chance. */
@@ -82,7 +82,6 @@ static bool search_once(snapshot *objects)
 {
     search state = {.objects = objects};
     memset(objects->routes, 0xff, snapshot_node_count(objects) * sizeof *objects->routes);
-    objects->routes[0] = (snapshot_route){GRAPH_NONE, GRAPH_NONE, 0, 0};
     objects->order[0] = 0;
     objects->reached_count = 1;
     bool has_memory;
@@ -122,5 +121,29 @@ bool snapshot_find_routes(snapshot *objects)
         if (!search_once(objects)) return false;
     while (drop_dead_fields(objects, true));
     buffer_free(&objects->conditions);
+    return true;
+}
+
+static snapshot_span known_span(const snapshot *objects, uint32_t node)
+{
+    uint8_t steps = snapshot_node_at(objects, node)->steps;
+    if (steps <= SNAPSHOT_HEAD_STEPS) return (snapshot_span){steps, node};
+    return objects->spans[node];
+}
+
+/* Each node on the way up remembers its span, so that measuring all of a linked list takes linear time. */
+bool snapshot_measure_route(snapshot *objects, uint32_t node, snapshot_span *span)
+{
+    if (snapshot_node_at(objects, node)->steps > SNAPSHOT_HEAD_STEPS && !objects->spans) {
+        objects->spans = calloc(snapshot_node_count(objects), sizeof *objects->spans);
+        if (!objects->spans) return false;
+    }
+    uint32_t known = node, distance = 0;
+    for (; known != 0 && known_span(objects, known).depth == 0; distance++)
+        known = objects->routes[known].parent;
+    snapshot_span above = known_span(objects, known);
+    *span = (snapshot_span){above.depth + distance, above.head};
+    for (; node != known; node = objects->routes[node].parent)
+        objects->spans[node] = (snapshot_span){above.depth + distance--, above.head};
     return true;
 }

@@ -123,13 +123,15 @@ static int push_step(lua_State *L, const snapshot *objects, const snapshot_link 
 
 static int last_step(lua_State *L)
 {
-    const snapshot *objects = check_snapshot(L);
+    snapshot *objects = check_snapshot(L);
     uint32_t node = check_node(L, objects);
     const snapshot_route *way = &objects->routes[node];
     if (!snapshot_is_reached(objects, node)) return 0;
+    snapshot_span span;
+    if (!snapshot_measure_route(objects, node, &span)) raise_no_memory(L);
     graph_object_push_node(L, way->parent);
-    lua_pushnumber(L, way->depth);
-    lua_pushnumber(L, way->head);
+    lua_pushnumber(L, span.depth);
+    lua_pushnumber(L, span.head);
     if (node == 0) return 3;
     push_step(L, objects, snapshot_link_at(objects, way->link));
     lua_pushnumber(L, way->link);
