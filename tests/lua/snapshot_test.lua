@@ -190,6 +190,20 @@ test("a_diff_names_what_multiplied_however_small", function()
     "at _G.app.listeners[*]")
 end)
 
+test("the_text_of_a_diff_sums_a_crowd_and_still_finds_the_odd_one_in_it", function()
+  local app = { rows = {}, gone = {} }
+  for i = 1, 2000 do app.gone["key" .. i] = {} end
+  local before = holdall.snapshot(app)
+  for i = 1, 3000 do app.rows[i], app.gone["key" .. i] = { id = i }, nil end
+  app.rows[7].id, app.rows[9].id = { odd = true }, ("x"):rep(2 ^ 20)
+  local diff = holdall.diff(before, holdall.snapshot(app))
+  contains(require("holdall.audit.diff").render(diff, 20), "value.rows[*]  (2,999 new",
+    "value.gone.*  (2,000 gone", "value.rows[9].id", "{odd}  (1 more)", "at value.rows[7].id")
+  local rows = 0
+  for _, change in ipairs(diff.changes) do rows = rows + (change.path:find "^value%.rows%[%d+%]$" and 1 or 0) end
+  equal(rows, 3000)
+end)
+
 test("a_diff_of_two_censuses_sees_a_string_buffer", function()
   local before = holdall.census()
   _G.text = require("string.buffer").new():put(("x"):rep(2 ^ 22))

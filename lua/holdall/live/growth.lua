@@ -59,18 +59,21 @@ end
 ---@param list holdall.GroupChange[]
 ---@param old holdall.LiveTree
 ---@param new holdall.LiveTree
----@param visit_change? holdall.VisitChange
-function growth.find_paths(list, old, new, visit_change)
-  local members = {}
+---@return holdall.Change[] summary of the paths that changed, with crowds summed
+function growth.find_paths(list, old, new)
+  local members, summary = {}, {}
   for _, group in ipairs(list) do members[group.name] = (group.count > 0 or group.bytes > 0) and {} or nil end
-  changes.walk(old, new, visit_change, function(node)
+  local visitor = changes.collector(old, new, summary, true)
+  function visitor.grown(node)
     local nodes = members[new:group_name(node)]
     if nodes then nodes[#nodes + 1] = node end
-  end)
+  end
+  changes.walk(old, new, visitor)
   for _, group in ipairs(list) do
     local nodes = members[group.name]
     group.path = nodes and nodes[1] and usual_path(new, nodes)
   end
+  return summary
 end
 
 return growth

@@ -1,7 +1,6 @@
 -- The report that holdall.snapshot returns.
 
 local LiveTree = require "holdall.live.tree"
-local changes = require "holdall.audit.changes"
 local errors = require "holdall.errors"
 local growth = require "holdall.live.growth"
 local lazy = require "holdall.lazy"
@@ -51,13 +50,12 @@ local metatable = reports.new_metatable(Snapshot, render)
 ---What holdall.diff compares of two snapshots.
 ---@param before holdall.Snapshot
 ---@param after holdall.Snapshot
----@return holdall.Change[]
+---@return holdall.Change[] summary
 ---@return holdall.GroupChange[]
 function metatable.compare(before, after)
   local old, new = reports.tree(before) --[[@as holdall.LiveTree]], reports.tree(after) --[[@as holdall.LiveTree]]
-  local groups, found, add_change = growth.of_groups(old, new), changes.collector(old, new)
-  growth.find_paths(groups, old, new, add_change)
-  return found, groups
+  local groups = growth.of_groups(old, new)
+  return growth.find_paths(groups, old, new), groups
 end
 
 ---@param tree holdall.LiveTree

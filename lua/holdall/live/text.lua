@@ -1,6 +1,6 @@
 -- How a census, a list of leaks and an answer of `why` read.
 
-local diff = require "holdall.audit.diff"
+local diff_text = require "holdall.audit.diff_text"
 local folding = require "holdall.audit.folding"
 local SURPLUS = require("holdall.live.storages").SURPLUS
 local wording = require "holdall.wording"
@@ -126,7 +126,7 @@ function text.leaks(leaks)
   if has_buffers then parts[1] = parts[1] .. WARM_UP_ADVICE end
   if leaks.lua_bytes > 0 then
     parts[#parts + 1] = ("leaked %s in Lua's heap\n%s"):format(wording.size(leaks.lua_bytes),
-      table.concat(diff.group_lines(leaks.groups), "\n"))
+      table.concat(diff_text.group_lines(leaks.groups), "\n"))
   end
   if not leaks.native_bytes then
     local unknown = "The C heap was not checked, as its allocator keeps no count."
@@ -198,7 +198,7 @@ function text.by_path(census)
       add(("(%s, %s)"):format(text.STATES[storage.state], made), "", storage.bytes)
     end
   end
-  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), diff.IN_LUA, entry.bytes) end
+  for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), "Lua's own memory", entry.bytes) end
   return bytes, descriptions
 end
 
