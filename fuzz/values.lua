@@ -28,6 +28,7 @@ function values.plain()
     true, 0.1, "", LONG, {}, sparse, { 1, "two", 0.5 }, { id = 1, name = "flat" },
     { 0, -1, 200, -200, 70000, -70000, 2 ^ 32 - 1, 2 ^ 53, 0.5, 1 / 0, 0 / 0, -1 / math.huge },
     { "a", "b", [10] = "c", name = "d", [true] = false, [0.5] = "\0\255" },
+    { { 1, tag = "a" }, { { 2 }, 3, tag = "b" } },
     { { x = 1, y = 2 }, { x = 3, y = 4 }, { [LONG] = LONG }, { [LONG] = { { { ("wide"):rep(70) } } } } },
   }
 end

@@ -68,7 +68,7 @@ test("malformed_tables_are_corrupt", function()
       wire.array_header(2051) .. mark("shape", 1025) .. KEY:rep(2050) },
     { "a name that is no string", form("shape", { ONE, ONE }, 1), form("shape", { mark "reference", ONE }, 1) },
     { "a record of no shape", form("record", {}), array { shape, form("record", { ONE }, 1) } },
-    { "does not fit its shape", array { shape, form("record", {}) }, array { shape, form("record", { ONE, ONE }) } },
+    { "does not fit its shape", array { shape, form("record", {}) } },
     { "a metatable form of the wrong size", form("metatable", { EMPTY }), form("metatable", { EMPTY, EMPTY, EMPTY }) },
     { "no new table", form("metatable", { KEY, EMPTY }),
       form("metatable", { form("metatable", { EMPTY, EMPTY }), EMPTY }) },

@@ -143,6 +143,38 @@ test("a_flat_value_is_written_and_read_as_the_general_code_does", function()
   end
 end)
 
+test("a_small_value_is_written_and_read_as_the_general_code_does", function()
+  local random, Class = harness.generator(5), {}
+  Class.__index = Class
+  holdall.register("values.Small", Class)
+  local function small(depth, made)
+    local kind = random(depth > 0 and 9 or 4)
+    if kind <= 4 then return ({ random(300), random(), ("k"):rep(random(34)), made[random(8)] or true })[kind] end
+    local value = {}
+    for i = 1, kind % 2 == 1 and random(4) - 1 or 0 do value[i] = small(depth - 1, made) end
+    for _ = 1, kind > 5 and random(4) - 1 or 0 do value[("_abcde"):sub(random(6)):sub(1, 1)] = small(depth - 1, made) end
+    made[#made + 1] = random(4) == 1 and setmetatable(value, Class) or value
+    return value
+  end
+  for _ = 1, 5000 do
+    local value = small(3, {})
+    local bytes = holdall.encode(value)
+    equal(#bytes, #holdall.encode(value, { compact = true }))
+    same(holdall.decode(bytes), value)
+    same(holdall.decode(bytes, { max_bytes = 2 ^ 20 }), value)
+  end
+end)
+
+test("tables_with_items_and_fields_share_their_keys", function()
+  local rows = {}
+  for i = 1, 200 do
+    rows[i] = { tag = "Op", line = i % 3 == 0 and { i } or i }
+    for item = 1, i % 33 do rows[i][item] = item % 7 == 0 and { item } or item % 5 > 0 and item or nil end
+  end
+  same(round_trip(rows), rows)
+  equal(occurrences(holdall.encode { { 1, line = 1 }, { 1, 2, line = 2 }, { line = 3 } }, "line"), 1)
+end)
+
 test("records_whose_layouts_look_alike_keep_their_own_keys", function()
   local random, keys, rows = harness.generator(4), {}, {}
   for i = 1, 24 do keys[i] = ("key %02d"):format(i) end -- made in a row, so that sums of their addresses coincide

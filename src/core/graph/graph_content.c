@@ -60,7 +60,7 @@ graph_value graph_value_at(const graph *objects, uint32_t start)
 
 typedef struct table_header {
     uint32_t items, fields;
-    uint32_t body;  /* where its first item starts */
+    uint32_t body;  /* what follows its header */
     uint32_t shape; /* GRAPH_NONE unless it is a record */
     bool keys_lead; /* all its keys stand before all its values */
 } table_header;
@@ -73,13 +73,18 @@ static table_header read_header(const graph *objects, uint32_t node)
     if (kind == WIRE_FORM && token.tag == WIRE_METATABLE) kind = read_token(objects, &header.body, &token);
     if (kind == WIRE_ARRAY) {
         header.items = token.count;
-    } else if (kind == WIRE_MAP || token.tag == WIRE_RECORD) {
+    } else if (kind == WIRE_MAP) {
         header.fields = token.count;
-        if (kind == WIRE_FORM) header.shape = token.argument;
+    } else if (token.tag == WIRE_RECORD) {
+        header.shape = token.argument;
+        header.fields = BUFFER_ITEMS(graph_shape, &objects->shapes)[header.shape].key_count;
+        header.items = token.count - header.fields;
     } else {
-        header.items = token.tag == WIRE_TABLE ? token.argument : 0;
-        header.fields = (token.count - header.items) / 2;
         header.keys_lead = token.tag == WIRE_SHAPE;
+        header.items = header.keys_lead          ? token.count - 2 * token.argument
+                       : token.tag == WIRE_TABLE ? token.argument
+                                                 : 0;
+        header.fields = (token.count - header.items) / 2;
     }
     return header;
 }
@@ -94,6 +99,9 @@ void graph_table_size(const graph *objects, uint32_t table, uint32_t *items, uin
 bool graph_holds_numbers(const graph *objects, uint32_t table)
 {
     table_header header = read_header(objects, table);
+    uint32_t before_items = header.keys_lead ? 2 * header.fields : header.shape != GRAPH_NONE ? header.fields : 0;
+    for (uint32_t i = 0; header.items > 0 && i < before_items; i++)
+        read_value(objects, &header.body);
     for (uint32_t i = 0; i < header.items; i++) {
         wire_token item;
         wire_kind kind = read_token(objects, &header.body, &item);
@@ -129,6 +137,7 @@ graph_fields graph_fields_start(const graph *objects, uint32_t node)
         uint32_t first_key = BUFFER_ITEMS(graph_shape, &objects->shapes)[header.shape].first_key;
         fields.key_at = BUFFER_ITEMS(graph_key, &objects->keys)[first_key].start;
         fields.has_keys_apart = true;
+        return fields;
     }
     for (uint32_t skipped = header.keys_lead ? header.fields : header.items; skipped > 0; skipped--)
         read_value(objects, &fields.at);

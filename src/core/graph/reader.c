@@ -10,7 +10,7 @@ typedef struct frame {
     uint32_t node;
     uint32_t next, count;
     uint32_t detail; /* a table's items before its pairs, a record's first key, or a function's first open cell */
-    uint32_t key;    /* where the latest key starts */
+    uint32_t key;    /* where the latest key starts, or a record's count of keys */
     uint32_t last_edge;
     uint8_t form;       /* the wire_tag that says how its items are read */
     bool has_metatable; /* which is the last of the items */
@@ -250,13 +250,20 @@ static bool read_shape_key(builder *build)
            (buffer_append(&build->objects->keys, &key, sizeof key) || no_memory(build));
 }
 
+static bool expect_record(builder *build, graph_shape shape, uint32_t count)
+{
+    if (count - shape.key_count > WIRE_MAX_ITEMS) return corrupt(build, "a table larger than Lua's");
+    build->top->key = shape.key_count;
+    return expect_items(build, WIRE_RECORD, count, shape.first_key);
+}
+
 static bool read_shape(builder *build, const wire_token *token)
 {
     graph_shape shape = {(uint32_t)BUFFER_COUNT(graph_key, &build->objects->keys), token->argument};
     for (uint32_t i = 0; i < shape.key_count; i++)
         if (!read_shape_key(build)) return false;
     if (!buffer_append(&build->objects->shapes, &shape, sizeof shape)) return no_memory(build);
-    return expect_items(build, WIRE_RECORD, shape.key_count, shape.first_key);
+    return expect_record(build, shape, token->count - shape.key_count);
 }
 
 /* A record keeps its long keys alive as any table does, though its bytes do not name them. */
@@ -265,12 +272,12 @@ static bool read_record(builder *build, const wire_token *token)
     const graph *objects = build->objects;
     if (token->argument >= BUFFER_COUNT(graph_shape, &objects->shapes)) return corrupt(build, "a record of no shape");
     graph_shape shape = BUFFER_ITEMS(graph_shape, &objects->shapes)[token->argument];
-    if (token->count != shape.key_count) return corrupt(build, "a record that does not fit its shape");
+    if (token->count < shape.key_count) return corrupt(build, "a record that does not fit its shape");
     for (uint32_t i = 0; i < shape.key_count; i++) {
         uint32_t key = BUFFER_ITEMS(graph_key, &objects->keys)[shape.first_key + i].node;
         if (UNLIKELY(key != GRAPH_NONE) && !add_edge(build, (place){.step = STEP_KEY}, key, false)) return false;
     }
-    return expect_items(build, WIRE_RECORD, shape.key_count, shape.first_key);
+    return expect_record(build, shape, token->count);
 }
 
 static bool check_size(builder *build, const wire_token *form)
@@ -369,6 +376,8 @@ static ALWAYS_INLINE place next_place(builder *build)
     uint32_t index = top->next++, start = position(build), label = 0;
     if (UNLIKELY(top->has_metatable) && top->next == top->count)
         return (place){PLACE_METATABLE, STEP_METATABLE, 0, start};
+    if (top->form == WIRE_RECORD && index >= top->key)
+        return (place){PLACE_ITEM, STEP_ITEM, index - top->key + 1, start};
     if (top->form == WIRE_RECORD)
         return (place){PLACE_FIELD, STEP_FIELD,
                        BUFFER_ITEMS(graph_key, &build->objects->keys)[top->detail + index].start, start};

@@ -58,7 +58,7 @@ typedef enum wire_argument {
     ARGUMENT_NONE,   /* it is 0 */
     ARGUMENT_NUMBER, /* of an object, a cell, a view, a shape, an overlay or an instruction */
     ARGUMENT_ITEMS,  /* so many items come first, then pairs */
-    ARGUMENT_KEYS    /* so many keys come first, then their values */
+    ARGUMENT_KEYS    /* so many keys come first, then their values, then items */
 } wire_argument;
 
 typedef struct tag_rule {
@@ -101,7 +101,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
 
     [WIRE_TABLE] = {"table", TYPE_TABLE, ARGUMENT_ITEMS, ITEMS(0, UINT32_MAX, PLACE_KEY, PLACE_FIELD),
                     .is_data = true, .wrong_size = "a table of the wrong size"},
-    [WIRE_SHAPE] = {"shape", TYPE_TABLE, ARGUMENT_KEYS, ITEMS(2, 2 * WIRE_MAX_SHAPE_KEYS, PLACE_NAME, PLACE_FIELD),
+    [WIRE_SHAPE] = {"shape", TYPE_TABLE, ARGUMENT_KEYS, ITEMS(2, WIRE_MAX_ITEMS, PLACE_NAME, PLACE_FIELD),
                     .is_data = true, .wrong_size = "a shape of the wrong size"},
     [WIRE_RECORD] = {"record", TYPE_TABLE, ARGUMENT_NUMBER, ITEMS(0, UINT32_MAX, PLACE_FIELD), .is_data = true},
     [WIRE_METATABLE] = {"metatable", TYPE_TABLE, ITEMS(2, 2, PLACE_NEW_TABLE, PLACE_METATABLE),
@@ -198,8 +198,10 @@ static ALWAYS_INLINE const char *grammar_size_fault(const wire_token *form)
     const tag_rule *rule = &grammar_tags[form->tag];
     uint64_t count = form->count, first = rule->argument == ARGUMENT_ITEMS ? form->argument : 0;
     bool fits = count >= rule->least && count <= rule->most;
-    if (rule->argument == ARGUMENT_KEYS) fits &= count == 2 * (uint64_t)form->argument;
-    if (rule->items[0] == PLACE_KEY || rule->items[0] == PLACE_NAME) fits &= first <= count && (count - first) % 2 == 0;
+    if (rule->argument == ARGUMENT_KEYS)
+        fits &= form->argument - 1 < WIRE_MAX_SHAPE_KEYS && 2 * (uint64_t)form->argument <= count;
+    else if (rule->items[0] == PLACE_KEY || rule->items[0] == PLACE_NAME)
+        fits &= first <= count && (count - first) % 2 == 0;
     return fits ? NULL : rule->wrong_size ? rule->wrong_size : "a form of the wrong size";
 }
 

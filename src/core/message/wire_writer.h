@@ -10,7 +10,7 @@
 
 /* Room for any number, mark or header, that of a form included. */
 enum {
-    WIRE_MAX_HEADER = 11
+    WIRE_MAX_HEADER = 13
 };
 
 static ALWAYS_INLINE int pack_bytes(uint8_t **cursor, const void *bytes, size_t size)
@@ -27,26 +27,42 @@ static ALWAYS_INLINE int pack_bytes(uint8_t **cursor, const void *bytes, size_t 
 #include <msgpack/pack_template.h>
 #undef msgpack_pack_ext
 
+/* Writes one or two bytes of type, then a big-endian number of `width` bytes, in one store that may be wider. */
+static ALWAYS_INLINE void wire_write_typed(uint8_t **cursor, uint32_t type, unsigned type_size, uint32_t number,
+                                           unsigned width)
+{
+    uint32_t reversed = width == 1   ? (uint8_t)number
+                        : width == 2 ? __builtin_bswap16(number)
+                                     : __builtin_bswap32(number);
+    uint64_t bytes = type | (uint64_t)reversed << 8 * type_size;
+    memcpy(*cursor, &bytes, sizeof bytes);
+    *cursor += type_size + width;
+}
+
 static ALWAYS_INLINE void wire_write_mark(uint8_t **cursor, wire_tag tag, uint32_t argument)
 {
-    uint32_t big_endian = __builtin_bswap32(argument);
-    const uint8_t *bytes = (const uint8_t *)&big_endian;
-    if (argument <= UINT8_MAX) {
-        pack_ext(cursor, 1, (int8_t)tag);
-        pack_bytes(cursor, bytes + 3, 1);
-    } else if (argument <= UINT16_MAX) {
-        pack_ext(cursor, 2, (int8_t)tag);
-        pack_bytes(cursor, bytes + 2, 2);
-    } else {
-        pack_ext(cursor, 4, (int8_t)tag);
-        pack_bytes(cursor, bytes, 4);
-    }
+    if (LIKELY(argument <= UINT8_MAX))
+        wire_write_typed(cursor, 0xd4 | tag << 8, 2, argument, 1);
+    else if (argument <= UINT16_MAX)
+        wire_write_typed(cursor, 0xd5 | tag << 8, 2, argument, 2);
+    else
+        wire_write_typed(cursor, 0xd6 | tag << 8, 2, argument, 4);
+}
+
+static ALWAYS_INLINE void wire_write_array(uint8_t **cursor, size_t count)
+{
+    if (LIKELY(count < 16))
+        *(*cursor)++ = (uint8_t)(0x90 | count);
+    else if (count <= UINT16_MAX)
+        wire_write_typed(cursor, 0xdc, 1, (uint32_t)count, 2);
+    else
+        wire_write_typed(cursor, 0xdd, 1, (uint32_t)count, 4);
 }
 
 /* Opens a form; `count` items must follow. */
 static ALWAYS_INLINE void wire_write_form(uint8_t **cursor, wire_tag tag, uint32_t argument, size_t count)
 {
-    pack_array(cursor, count + 1);
+    wire_write_array(cursor, count + 1);
     wire_write_mark(cursor, tag, argument);
 }
 
@@ -57,16 +73,42 @@ static ALWAYS_INLINE uint64_t wire_bits_of(double number)
     return bits;
 }
 
-/* What pack_uint32 writes, without a branch: the sizes of a program's integers are hard to predict. */
-static ALWAYS_INLINE void wire_write_unsigned(uint8_t **cursor, uint32_t integer)
+/* What pack_uint32 writes, without a branch: the sizes of a program's integers are hard to predict. `bits` are those
+ * of the same number as a double, whose exponent tells the size. */
+static ALWAYS_INLINE void wire_write_unsigned(uint8_t **cursor, uint64_t integer, uint64_t bits)
 {
-    static const uint8_t types[] = {0, 0, 0xcc, 0xcd, 0, 0xce}; /* by size */
-    static const uint8_t sizes[32] = {1, 1, 1, 1, 1, 1, 1, 2, 3, 3, 3, 3, 3, 3, 3, 3,
-                                      5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5}; /* by the highest bit */
-    unsigned size = sizes[31 ^ __builtin_clz(integer | 1)];
-    uint64_t bytes = __builtin_bswap64((uint64_t)integer << (64 - 8 * size)) | types[size];
+#define FORM(type, size)                                                                                               \
+    {                                                                                                                  \
+        UINT64_C(1) << (64 - 8 * (size)), (type), (size)                                                               \
+    }
+#define EIGHT(...)                                                                                                     \
+    __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+    static const struct {
+        uint64_t scale;
+        uint32_t type, size;
+    } forms[32] = {FORM(0, 1),           FORM(0, 1),           FORM(0, 1),          FORM(0, 1),
+                   FORM(0, 1),           FORM(0, 1),           FORM(0, 1),          FORM(0xcc, 2),
+                   EIGHT(FORM(0xcd, 3)), EIGHT(FORM(0xce, 5)), EIGHT(FORM(0xce, 5))}; /* by the highest bit */
+#undef EIGHT
+#undef FORM
+    size_t highest_bit = ((bits >> 52) + 1) % 32; /* 1 for zero, which serves as well */
+    uint64_t bytes = __builtin_bswap64(integer * forms[highest_bit].scale) | forms[highest_bit].type;
     memcpy(*cursor, &bytes, sizeof bytes);
-    *cursor += size;
+    *cursor += forms[highest_bit].size;
+}
+
+static ALWAYS_INLINE void wire_write_integer(uint8_t **cursor, int32_t integer)
+{
+    if (integer >= 0)
+        wire_write_unsigned(cursor, (uint32_t)integer, wire_bits_of(integer));
+    else if (integer >= -32)
+        *(*cursor)++ = (uint8_t)integer;
+    else if (integer >= INT8_MIN)
+        wire_write_typed(cursor, 0xd0, 1, (uint32_t)integer, 1);
+    else if (integer >= INT16_MIN)
+        wire_write_typed(cursor, 0xd1, 1, (uint32_t)integer, 2);
+    else
+        wire_write_typed(cursor, 0xd2, 1, (uint32_t)integer, 4);
 }
 
 /* The first of these that holds the number exactly: an integer of 32 bits, which -0 is not; a float; a double. */
@@ -78,11 +120,11 @@ static ALWAYS_INLINE void wire_write_number(uint8_t **cursor, double number)
         if (LIKELY(bits <= wire_bits_of(UINT32_MAX))) {
             int64_t integer = (int64_t)number;
             if (LIKELY(wire_bits_of((double)integer) == bits)) {
-                wire_write_unsigned(cursor, (uint32_t)integer);
+                wire_write_unsigned(cursor, (uint64_t)integer, bits);
                 return;
             }
         } else if (number < 0 && number >= INT32_MIN && (double)(int32_t)number == number) {
-            pack_int32(cursor, (int32_t)number);
+            wire_write_integer(cursor, (int32_t)number);
             return;
         }
         if ((double)(float)number == number) {

@@ -34,7 +34,7 @@ typedef enum decoder_note {
 typedef enum frame_kind {
     FRAME_ROOT,
     FRAME_ITEM,        /* the next index; in the upper half, the pairs that follow the items */
-    FRAME_FIELD,       /* the index of the next key among the shapes' keys */
+    FRAME_FIELD,       /* the index of the next key among the shapes' keys; in the upper half, the items that follow */
     FRAME_KEY,         /* nothing */
     FRAME_VALUE,       /* the key */
     FRAME_WRAPPED,     /* nothing: it waits for the table that a metatable belongs to */

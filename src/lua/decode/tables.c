@@ -150,8 +150,10 @@ static ALWAYS_INLINE word open_record(decoder *d, uint32_t number, uint32_t coun
 {
     if (UNLIKELY(number >= BUFFER_COUNT(shape, &d->shapes))) decoder_corrupt(d, "a record of no shape");
     shape *known = BUFFER_ITEMS(shape, &d->shapes) + number;
-    if (UNLIKELY(count != known->key_count)) decoder_corrupt(d, "a record that does not fit its shape");
-    word table = make_table(d, 0, count);
+    if (UNLIKELY(count < known->key_count)) decoder_corrupt(d, "a record that does not fit its shape");
+    uint32_t items = count - known->key_count;
+    count = known->key_count;
+    word table = make_table(d, items, count);
     if (LIKELY(d->heap.tuned)) {
         const word *keys = BUFFER_ITEMS(word, &d->shape_keys) + known->first_key;
         vm_place *places = BUFFER_ITEMS(vm_place, &d->shape_places) + known->first_key;
@@ -159,20 +161,21 @@ static ALWAYS_INLINE word open_record(decoder *d, uint32_t number, uint32_t coun
         known->has_places = true;
         vm_place_keys(table, keys, places, count);
     }
-    return decoder_open(d, FRAME_FIELD, table, count, known->first_key);
+    return decoder_open(d, FRAME_FIELD, table, count, (uint64_t)items << 32 | known->first_key);
 }
 
 static word open_shape(decoder *d, const wire_token *form)
 {
     shape keys = {(uint32_t)BUFFER_COUNT(word, &d->shape_keys), form->argument, false};
-    word table = make_table(d, 0, keys.key_count);
+    uint32_t items = form->count - 2 * keys.key_count;
+    word table = make_table(d, items, keys.key_count);
     for (uint32_t i = 0; i < keys.key_count; i++) {
         word key = decoder_read_name(d, PLACE_NAME);
         *(word *)decoder_extend(d, &d->shape_keys, sizeof key) = key;
         *(vm_place *)decoder_extend(d, &d->shape_places, sizeof(vm_place)) = (vm_place){0};
     }
     *(shape *)decoder_extend(d, &d->shapes, sizeof keys) = keys;
-    return decoder_open(d, FRAME_FIELD, table, keys.key_count, keys.first_key);
+    return decoder_open(d, FRAME_FIELD, table, keys.key_count, (uint64_t)items << 32 | keys.first_key);
 }
 
 static word open_metatable(decoder *d)
@@ -288,9 +291,14 @@ static ALWAYS_INLINE word fill_record(decoder *d, frame *top, word value)
 {
     for (;; value = VALUE_PENDING) {
         if (value == VALUE_PENDING && (value = read_value(d, false)) == VALUE_PENDING) return VALUE_PENDING;
-        set_field(d, top->target, top->extra++, value);
-        if (--top->remaining == 0) return decoder_close(d);
+        set_field(d, top->target, (uint32_t)top->extra++, value);
+        if (--top->remaining == 0) break;
     }
+    if (top->extra >> 32 == 0) return decoder_close(d);
+    top->remaining = (uint32_t)(top->extra >> 32);
+    top->extra = 1;
+    top->kind = FRAME_ITEM;
+    return VALUE_PENDING;
 }
 
 /* Stores a run of numbers straight into the array part, with everything in registers. */

@@ -109,7 +109,7 @@ static void push_string(lua_State *L, encoding *call, uint64_t size)
 #define FOR_EACH_BUFFER(e, action)                                                                                     \
     (action(&(e)->output), action(&(e)->work), action(&(e)->objects), action(&(e)->shapes), action(&(e)->shape_keys),  \
      action(&(e)->prototypes), action(&(e)->tensors), action(&(e)->channels), action(&(e)->notable),                   \
-     action(&(e)->frame_starts))
+     action(&(e)->frame_starts), action(&(e)->templates))
 
 #define FOR_EACH_ADDRESS_MAP(e, action)                                                                                \
     (action(&(e)->table_numbers), action(&(e)->function_numbers), action(&(e)->string_numbers),                        \

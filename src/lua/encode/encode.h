@@ -42,10 +42,10 @@ holdall_message *encode_list_to_message(lua_State *L, codec_state *state, int fi
  * string or tensor of ours. */
 void encode_for_audit(lua_State *L, int index, const encode_options *options);
 
-/* Most small messages are flat: a scalar, or one small table of scalars. On the tuned path these write such a
- * value, at a positive index, as the functions above do by default. They leave all else to those, and return false or
- * null. */
-bool flat_encode_to_string(lua_State *L, const codec_state *state, int index);
-holdall_message *flat_encode_to_message(lua_State *L, const codec_state *state, int index);
+/* Most messages are a scalar, or a few small tables of scalars. On the tuned path these write such a value, at a
+ * positive index, or a list of scalars, as the functions above do by default. They leave all else to those, and return
+ * false or null. */
+bool flat_encode_to_string(lua_State *L, codec_state *state, int index);
+holdall_message *flat_encode_to_message(lua_State *L, codec_state *state, int index);
 holdall_message *flat_encode_list_to_message(lua_State *L, const codec_state *state, int first, int count,
                                              uint64_t max_bytes);

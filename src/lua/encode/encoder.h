@@ -1,5 +1,6 @@
 /* The inside of the encoder: one depth-first walk that writes graph bytes. tables.c has the loop and tables, shapes.c
- * their lists of keys, functions.c has closures, and policy.c all that needs a decision from Lua.
+ * their lists of keys, plain.c the loop's inner part for the tuned path, functions.c has closures, and policy.c all
+ * that needs a decision from Lua.
  *
  * A table is read at one go, and what cannot be written at once waits on the work stack. So the walk holds no place in
  * any table, and a hook may change whatever it likes. Everything here runs in a protected call, and may raise. */
@@ -9,6 +10,7 @@
 #include "core/message/grammar.h"
 #include "core/message/wire_writer.h"
 #include "lua/encode/encode.h"
+#include "lua/encode/names.h"
 #include "lua/encode/scalars.h"
 #include "lua/state/codec_state.h"
 #include "lua/vm/heap.h"
@@ -35,7 +37,7 @@ typedef enum encoder_note {
 #define ENCODER_NOTE(note, argument) WORD(KIND_NOTE, (uint64_t)(argument) << 8 | (note))
 
 enum {
-    KNOWN_CLASSES = 32,
+    SMALL_TABLE = 32, /* the most items, and the most nodes */
     KNOWN_CTYPES = 8,
     KNOWN_KEYS = 1024,
     MOST_UNUSED_SHAPES = 64
@@ -53,11 +55,9 @@ typedef struct shape {
     uint32_t key_count;
 } shape;
 
-/* A metatable that has been written, and whose instances are plain tables. */
-typedef struct known_class {
-    word metatable;
-    uint32_t number;
-} known_class;
+typedef struct opened_record {
+    uint32_t words, shape;
+} opened_record;
 
 /* An FFI type whose values are written alike, but for their own bytes at the end. */
 typedef struct known_ctype {
@@ -73,9 +73,9 @@ typedef struct encoder_progress {
     uint32_t open_acyclic; /* those of them that no cycle may pass through */
     uint32_t last_acyclic; /* the number of the latest of those */
     bool may_hold_cycle, has_blocker, has_wide_shape, has_side_tables, names_are_current;
-    uint32_t known_classes, known_ctypes; /* a bit for each */
-    uint32_t unused_shapes;               /* how many were defined since one was last used */
-    word latest_prototype;                /* the VM's own */
+    uint32_t known_ctypes;  /* a bit for each */
+    uint32_t unused_shapes; /* how many were defined since one was last used */
+    word latest_prototype;  /* the VM's own */
     uint32_t latest_prototype_index;
     word omitted; /* the set of the option `omit` */
 } encoder_progress;
@@ -90,14 +90,13 @@ typedef struct encoder {
     buffer objects; /* words, by object number */
     address_map table_numbers, function_numbers, string_numbers, cdata_numbers, cell_numbers; /* each plus one */
     identity_map numbers;       /* of other objects, and of prototypes */
-    identity_map shape_numbers; /* by the hash of their keys, and by that of a hash part's layout */
-    buffer shapes, shape_keys;
+    identity_map shape_numbers; /* by the hash of their keys; and templates' offsets, by that of their layout */
+    buffer shapes, shape_keys, templates;
     buffer prototypes;
     buffer frame_starts; /* of the coroutines' frames on the work stack */
     buffer tensors;      /* holdall_tensor pointers, retained */
     buffer channels;     /* likewise */
     buffer notable;      /* uint32_t: the objects that are no plain table, string or tensor of ours */
-    known_class classes[KNOWN_CLASSES];
     known_ctype ctypes[KNOWN_CTYPES];
     uint32_t recent_keys[KNOWN_KEYS];
 } encoder;
@@ -105,10 +104,12 @@ typedef struct encoder {
 /* Writes what the work stack holds. */
 void encoder_run(encoder *e);
 
-/* Writes the header of a shape or a record, and rearranges the list into the words that must follow. Returns how many
- * those are; or 0, having done nothing, if the pairs are better written as a map. Unless `layout` is 0, `shape_numbers`
- * then has the shape under it too. */
-size_t encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_list *list, uint64_t layout);
+/* On the tuned path: takes from the work stack for as long as that holds plain data, and the buffers have room. */
+void encoder_write_plain_data(encoder *e);
+
+/* Writes the header of a shape or a record, and rearranges the list into the words that must follow, before the items.
+ * It has no words, and nothing is done, if the pairs are better written with their keys. */
+opened_record encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_list *list, size_t items);
 
 /* Writes any object but a string or a table. */
 void encoder_write_special(encoder *e, word object, wire_place place);
@@ -116,10 +117,8 @@ void encoder_write_special(encoder *e, word object, wire_place place);
 /* Writes a table that goes by name or through hooks; returns false for any other. */
 bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod);
 
-/* These two say whether an instance needs no word from the policy, for what its class is and for what it is itself.
- * The names must be current. */
-bool encoder_is_plain_class(encoder *e, word metatable);
-bool encoder_is_plain_instance(encoder *e, word table);
+/* Writes nothing, and returns false, unless the object has a registered name of its own. */
+bool encoder_write_registered(encoder *e, word object);
 
 /* Writes an upvalue whose cell the receiver has for itself; returns false for any other. */
 bool encoder_write_local(encoder *e, word function, int slot);
@@ -152,10 +151,25 @@ void encoder_prepare_call(encoder *e, word current);
 
 void encoder_push_session(encoder *e);
 
-/* Looks a key up in one of the policy's tables. Once the policy is loaded, this runs no Lua code. */
 static inline word encoder_look_up(encoder *e, policy_entry table, word key)
 {
-    return heap_get(&e->heap, codec_state_word(e->state, &e->heap, table), key);
+    return names_look_up(e->state, &e->heap, table, key);
+}
+
+static inline bool encoder_names_are_current(encoder *e)
+{
+    if (!e->progress.names_are_current) e->progress.names_are_current = names_are_current(e->state, &e->heap);
+    return e->progress.names_are_current;
+}
+
+static inline bool encoder_minds_classes(const encoder *e)
+{
+    return e->options->is_pooled || e->options->names_globals;
+}
+
+static inline bool encoder_is_plain_class(encoder *e, word metatable)
+{
+    return names_is_plain_class(e->state, &e->heap, metatable, encoder_minds_classes(e));
 }
 
 COLD _Noreturn void encoder_out_of_memory(encoder *e);

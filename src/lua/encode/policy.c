@@ -56,20 +56,15 @@ word encoder_replace(encoder *e, word object, wire_place place)
     return replacement;
 }
 
-static uint64_t fingerprint_of_modules(encoder *e)
-{
-    return heap_fingerprint(&e->heap, codec_state_word(e->state, &e->heap, POLICY_LOADED));
-}
-
 /* Once in a walk, has the index of names made anew if modules were loaded since it was. */
 static void update_names(encoder *e, word current, word metatable)
 {
     lua_State *L = e->heap.L;
     codec_state *state = e->state;
-    if (!state->has_policy || fingerprint_of_modules(e) != state->loaded_fingerprint) {
+    if (!encoder_names_are_current(e)) {
         encoder_prepare_call(e, current);
         heap_anchor(&e->heap, &metatable, 1);
-        uint64_t fingerprint = fingerprint_of_modules(e);
+        uint64_t fingerprint = names_fingerprint(state, &e->heap);
         codec_state_push(L, state, POLICY_REFRESH);
         lua_call(L, 0, 1);
         state->has_torch = lua_toboolean(L, -1);
@@ -81,7 +76,7 @@ static void update_names(encoder *e, word current, word metatable)
 
 static bool is_registered(encoder *e, policy_entry list, word key)
 {
-    return e->state->has_named_tables && encoder_look_up(e, list, key) != WORD_NIL;
+    return names_is_registered(e->state, &e->heap, list, key);
 }
 
 static bool may_have_name(encoder *e, word object)
@@ -220,40 +215,9 @@ static bool write_described(encoder *e, word object, wire_place place)
     return is_described;
 }
 
-static bool has_field(encoder *e, word table, policy_entry key)
+bool encoder_write_registered(encoder *e, word object)
 {
-    return heap_get(&e->heap, table, codec_state_word(e->state, &e->heap, key)) != WORD_NIL;
-}
-
-static bool minds_classes(const encoder *e)
-{
-    return e->options->is_pooled || e->options->names_globals;
-}
-
-/* The tables that have a metatable with `__call` may be classes themselves. */
-bool encoder_is_plain_class(encoder *e, word metatable)
-{
-    if (is_registered(e, POLICY_HOOKED, metatable)) return false;
-    if (e->state->has_torch &&
-        (has_field(e, metatable, POLICY_TYPENAME_KEY) || has_field(e, metatable, POLICY_METATABLE_KEY)))
-        return false;
-    return !minds_classes(e) || !has_field(e, metatable, POLICY_CALL_KEY) ||
-           heap_get(&e->heap, metatable, codec_state_word(e->state, &e->heap, POLICY_INDEX_KEY)) == metatable;
-}
-
-bool encoder_is_plain_instance(encoder *e, word table)
-{
-    if (encoder_look_up(e, POLICY_NAMED, table) != WORD_NIL) return false;
-    word side_tables = codec_state_word(e->state, &e->heap, POLICY_SIDE_TABLES), side_table;
-    for (uint32_t i = 1; (side_table = heap_get_item(&e->heap, side_tables, i)) != WORD_NIL; i++)
-        if (heap_get(&e->heap, side_table, table) != WORD_NIL) return false;
-    return true;
-}
-
-/* Returns false, and writes nothing, unless the object has a name of its own. */
-static bool write_registered(encoder *e, word object)
-{
-    word name = e->state->has_named_tables ? encoder_look_up(e, POLICY_NAMES, object) : WORD_NIL;
+    word name = names_registered_name(e->state, &e->heap, object);
     if (name == WORD_NIL) return false;
     heap_string label = heap_string_of(&e->heap, name);
     encoder_add_notable(e, object);
@@ -264,12 +228,11 @@ static bool write_registered(encoder *e, word object)
 
 bool encoder_write_named_table(encoder *e, word table, word metatable, wire_place place, bool has_metamethod)
 {
-    if (write_registered(e, table)) return true;
     if (!e->progress.names_are_current) update_names(e, table, metatable);
     bool is_special = metatable == WORD_NIL ? e->options->names_globals : !encoder_is_plain_class(e, metatable);
-    is_special = is_special || (minds_classes(e) && (has_metamethod || place == PLACE_METATABLE)) ||
-                 (e->state->has_torch && has_field(e, table, POLICY_TYPENAME_KEY)) ||
-                 !encoder_is_plain_instance(e, table) || is_registered(e, POLICY_REGISTERED, table);
+    is_special = is_special || (encoder_minds_classes(e) && (has_metamethod || place == PLACE_METATABLE)) ||
+                 (e->state->has_torch && names_field(e->state, &e->heap, table, POLICY_TYPENAME_KEY) != WORD_NIL) ||
+                 !names_is_plain_instance(e->state, &e->heap, table) || is_registered(e, POLICY_REGISTERED, table);
     return is_special && write_described(e, table, place);
 }
 

@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool scalar_write_present(const heap *values, uint8_t **cur
         pack_false(cursor);
         (*cursor)[-1] += value == WORD_TRUE; /* without a branch, which data would defeat */
     } else if (word_is(value, KIND_INTEGER)) {
-        pack_int32(cursor, (int32_t)value);
+        wire_write_integer(cursor, (int32_t)value);
     } else {
         return false;
     }

@@ -5,14 +5,14 @@ enum {
     NARROW_SHAPE = 128
 };
 
-/* The same for any order. Returns false if a key is no string. */
+/* The same for any order, and even, as those of templates are odd. Returns false if a key is no string. */
 static bool hash_keys(const pair_list *list, uint64_t *hash)
 {
     *hash = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (!word_is(list->pairs[i].key, KIND_STRING)) return false;
         uint64_t mixed = list->pairs[i].key * UINT64_C(0x9e3779b97f4a7c15);
-        *hash += mixed ^ mixed >> 29;
+        *hash += (mixed ^ mixed >> 29) << 1;
     }
     return true;
 }
@@ -49,16 +49,6 @@ static void drop_keys(const pair_list *list)
         values[i] = values[2 * i];
 }
 
-/* Where keys are data, such as users' names, shapes would be defined and never used. So after many such, a table gets
- * one only if its first key has been met since. */
-static bool has_new_key(encoder *e, const pair_list *list)
-{
-    if (e->progress.unused_shapes < MOST_UNUSED_SHAPES) return false;
-    uint32_t key = (uint32_t)list->pairs[0].key, *recent = &e->recent_keys[(key >> 4) % KNOWN_KEYS], before = *recent;
-    *recent = key;
-    return before != key;
-}
-
 static uint32_t define_shape(encoder *e, const pair_list *list)
 {
     size_t count = list->count;
@@ -79,17 +69,13 @@ static uint32_t define_shape(encoder *e, const pair_list *list)
     return (uint32_t)BUFFER_COUNT(shape, &e->shapes) - 1;
 }
 
-static identity_entry *find_shape(encoder *e, uint64_t hash)
-{
-    if (!identity_map_reserve(&e->shape_numbers)) encoder_out_of_memory(e);
-    return identity_map_find(&e->shape_numbers, hash);
-}
-
-size_t encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_list *list, uint64_t layout)
+opened_record encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_list *list, size_t items)
 {
     uint64_t hash;
-    if (list->count > WIRE_MAX_SHAPE_KEYS || has_new_key(e, list) || !hash_keys(list, &hash)) return 0;
-    identity_entry *entry = find_shape(e, hash);
+    uint32_t count = (uint32_t)list->count;
+    if (list->count > WIRE_MAX_SHAPE_KEYS || !hash_keys(list, &hash)) return (opened_record){0};
+    if (!identity_map_reserve(&e->shape_numbers)) encoder_out_of_memory(e);
+    identity_entry *entry = identity_map_find(&e->shape_numbers, hash);
     bool is_listed = identity_map_holds(&e->shape_numbers, entry);
     if (list->value_kinds & 1U << KIND_TABLE) put_tables_last(list);
     const shape *known = is_listed ? BUFFER_ITEMS(shape, &e->shapes) + entry->number : NULL;
@@ -97,14 +83,11 @@ size_t encoder_open_record(encoder *e, uint8_t **cursor, word table, const pair_
         !put_in_order(e, table, list, BUFFER_ITEMS(word, &e->shape_keys) + known->first_key)) {
         uint32_t number = define_shape(e, list);
         if (!is_listed) identity_map_fill(&e->shape_numbers, entry, hash, number);
-        wire_write_form(cursor, WIRE_SHAPE, (uint32_t)list->count, 2 * list->count);
-        return 2 * list->count;
+        wire_write_form(cursor, WIRE_SHAPE, count, 2 * list->count + items);
+        return (opened_record){2 * count, number};
     }
-    uint32_t number = entry->number;
     e->progress.unused_shapes = 0;
-    if (layout != 0 && !identity_map_holds(&e->shape_numbers, entry = find_shape(e, layout)))
-        identity_map_fill(&e->shape_numbers, entry, layout, number);
     drop_keys(list);
-    wire_write_form(cursor, WIRE_RECORD, number, list->count);
-    return list->count;
+    wire_write_form(cursor, WIRE_RECORD, entry->number, count + items);
+    return (opened_record){count, entry->number};
 }

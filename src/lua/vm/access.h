@@ -95,6 +95,18 @@ static ALWAYS_INLINE const vm_node *vm_node_of(word table, word key)
     return node;
 }
 
+/* In bytes, from the first node. The table has the key. */
+static inline size_t vm_node_offset(word table, word key)
+{
+    return (size_t)((const char *)vm_node_of(table, key) - (const char *)((const vm_table *)vm_object(table))->nodes);
+}
+
+/* Its address, or 0. */
+static ALWAYS_INLINE uintptr_t vm_metatable_of(word table)
+{
+    return (uintptr_t)((const vm_table *)vm_object(table))->metatable;
+}
+
 static ALWAYS_INLINE word vm_get(word table, word key)
 {
     const vm_node *node = vm_node_of(table, key);
@@ -129,18 +141,17 @@ static ALWAYS_INLINE bool vm_load_tiny_string(word value, uint64_t *bytes, size_
     return true;
 }
 
-/* In a heap that has been in use for a while, cache misses take most of the encoder's time. */
+/* In a heap that has been in use for a while, cache misses take most of the encoder's time. A table's parts mostly lie
+ * just after it. */
 static ALWAYS_INLINE void vm_prefetch(word value)
 {
     enum {
         CACHE_LINE = 64
     };
     if (word_is_double(value)) return;
-    const char *object = vm_object(value);
-    __builtin_prefetch(object + offsetof(vm_string, length));
-    if (!word_is(value, KIND_TABLE)) return;
-    __builtin_prefetch(object + offsetof(vm_string, length) + CACHE_LINE); /* its parts mostly lie just after it */
-    __builtin_prefetch(object + offsetof(vm_string, length) + 2 * (size_t)CACHE_LINE);
+    const char *object = (const char *)vm_object(value) + offsetof(vm_string, length);
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch(object + line * CACHE_LINE);
 }
 
 /* The next stage, for a table that has been prefetched itself. */

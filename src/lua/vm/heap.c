@@ -3,7 +3,8 @@
 #include "lua/raise.h"
 
 enum {
-    FIRST_ANCHORS = 15
+    FIRST_ANCHORS = 15,
+    MANY_ANCHORS = 256
 };
 
 static void *extend(heap *values, buffer *items, size_t size)
@@ -22,19 +23,38 @@ void heap_open_portable(heap *values, bool is_reader)
     values->indices = lua_gettop(values->L);
 }
 
+static void push_list(heap *values, size_t count)
+{
+    bool was_paused = values->is_paused;
+    heap_pause(values);
+    lua_createtable(values->L, (int)count, 0);
+    if (!was_paused) heap_resume(values);
+}
+
 void heap_start_anchoring(heap *values)
 {
     if (values->anchors) return;
-    bool was_paused = values->is_paused;
-    heap_pause(values);
-    lua_createtable(values->L, FIRST_ANCHORS, 0);
-    if (!was_paused) heap_resume(values);
+    push_list(values, FIRST_ANCHORS);
     values->anchors = lua_gettop(values->L);
+}
+
+/* They get a list of their own, as growing the one list by steps would take several times as long. */
+static void anchor_many(heap *values, const word *words, size_t count)
+{
+    push_list(values, count);
+    word list = heap_pop(values), *slots = vm_item_slots(list, 1, (uint32_t)count);
+    for (size_t i = 0; i < count; i++)
+        slots[i] = word_is(words[i], KIND_NOTE) ? WORD_NIL : words[i];
+    heap_set_item(values, heap_word_at(values, values->anchors), (uint32_t)++values->anchor_count, list);
 }
 
 void heap_anchor(heap *values, const word *words, size_t count)
 {
     if (!values->tuned) return;
+    if (count >= MANY_ANCHORS) {
+        anchor_many(values, words, count);
+        return;
+    }
     word anchors = heap_word_at(values, values->anchors);
     for (size_t i = 0; i < count; i++)
         if (word_is_object(words[i])) heap_set_item(values, anchors, (uint32_t)++values->anchor_count, words[i]);
@@ -188,10 +208,13 @@ uint64_t heap_fingerprint(heap *values, word table)
     uint64_t sum = 0;
     if (values->tuned) {
         heap_table view = heap_view_tuned(table);
+        uint64_t other_sum = 0; /* which the processor adds up side by side with the first */
 #pragma GCC unroll 8
-        for (size_t i = 0; i < view.node_count; i++)
-            sum += heap_pair_in(&view, i)->value;
-        return sum - view.node_count * WORD_NIL;
+        for (size_t i = 1; i < view.node_count; i += 2) {
+            sum += heap_pair_in(&view, i - 1)->value;
+            other_sum += heap_pair_in(&view, i)->value;
+        }
+        return sum + other_sum - (view.node_count & ~(size_t)1) * WORD_NIL;
     }
     heap_push_portable(values, table);
     for (lua_pushnil(values->L); lua_next(values->L, -2); lua_pop(values->L, 1))

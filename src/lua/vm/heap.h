@@ -164,14 +164,6 @@ static ALWAYS_INLINE heap_table heap_view_tuned(word table)
     return view;
 }
 
-static ALWAYS_INLINE word heap_field_tuned(const heap_table *view, word string)
-{
-    const vm_node *node = view->nodes;
-    for (node += ((const vm_string *)vm_object(string))->id & (view->node_count - 1); node->pair.key != string;)
-        if (!(node = node->next)) return WORD_NIL;
-    return node->pair.value;
-}
-
 static inline void heap_view(heap *values, word table, heap_table *view)
 {
     if (values->tuned)
@@ -198,7 +190,9 @@ static inline word heap_get(heap *values, word table, word key)
 static inline word heap_get_item(heap *values, word table, uint32_t key)
 {
     const word *slot = values->tuned ? vm_item_slots(table, key, 1) : NULL;
-    return slot ? *slot : heap_get(values, table, word_from_integer(key));
+    if (slot) return *slot;
+    if (values->tuned && heap_view_tuned(table).node_count == 1) return WORD_NIL;
+    return heap_get(values, table, word_from_integer(key));
 }
 
 typedef enum heap_part {
