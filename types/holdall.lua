@@ -19,7 +19,7 @@ local holdall = {}
 ---| "closed" # the pool, the channel, the appender or the records were closed
 ---| "cancelled" # the job never started, or was stopped
 ---| "timeout" # the time to wait is up
----| "crashed" # the process of the job's worker ended
+---| "crashed" # the process of the job's worker ended; on Redis, three times
 
 ---What `encode`, a pool and a file have in common.
 ---@class holdall.SendOptions

@@ -128,6 +128,8 @@ function commands.convert(options)
   console.print(require("holdall.cli.conversion").write(options.output, value, metadata, progress, options))
 end
 
+function commands.worker(options) require "holdall.pool.redis.service"(options.url, console.warn) end
+
 ---A fault of holdall's own keeps its traceback, for the bug report.
 ---@param raised any
 ---@return integer status

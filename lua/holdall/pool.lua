@@ -1,4 +1,5 @@
--- Threads or processes with a Lua state each, and the jobs that they run. docs/threads.md is the reference.
+-- Workers with a Lua state each, on threads, in processes or on other machines, and the jobs that they run.
+-- docs/threads.md is the reference.
 
 local Ledger = require "holdall.pool.ledger"
 local core = require "holdall.core"
@@ -27,10 +28,10 @@ local Pool = {}
 ---@field [1] holdall.Pack
 ---@field pool holdall.Pool
 ---@field workers integer
+---@field queue? holdall.Queue on Redis, which has the workers
 
 local MAX_WORKERS = 1024
 local DEFAULT_MAX_BYTES = 64 * 2 ^ 20
-local PREFETCH_PER_WORKER = 2
 
 local POOL_RULES = {
   workers = "number",
@@ -46,6 +47,8 @@ local POOL_RULES = {
   replace = "function",
   seed = "number",
   processes = "boolean",
+  redis = "string",
+  trusted = "boolean",
 }
 local IMAP_RULES = { ordered = "boolean", prefetch = "number" }
 local CLOSE_RULES = { stop = "boolean" }
@@ -101,6 +104,16 @@ function Pool:submit(fn, ...)
   return ticket.new_future(self, ANY_WORKER, CALL, select("#", ...), fn, ...)
 end
 
+---@param state holdall.PoolState
+---@param name string the public function
+---@return integer
+local function numbered_workers(state, name)
+  if not state.queue then return state.workers end
+  errors.raise("incompatible", "pool:%s() cannot work on Redis, where workers come and go; use init for what each needs",
+    name)
+  return 0
+end
+
 ---One worker of a pool.
 ---@class holdall.WorkerState
 ---@field pool holdall.Pool
@@ -124,7 +137,7 @@ end
 ---@param number integer
 ---@return holdall.WorkerState
 function Pool:worker(number)
-  local workers = state_of(self, "worker").workers
+  local workers = numbered_workers(state_of(self, "worker"), "worker")
   if not (type(number) == "number" and number >= 1 and number <= workers and number % 1 == 0) then
     errors.argument(1, "worker", "a whole number from 1 to %d expected", workers)
   end
@@ -137,7 +150,7 @@ end
 ---@return any[]
 function Pool:broadcast(fn, ...)
   local futures, results = {}, {}
-  for number = 1, check_job(self, fn, "broadcast").workers do
+  for number = 1, numbered_workers(check_job(self, fn, "broadcast"), "broadcast") do
     futures[number] = ticket.new_future(self, number, CALL, select("#", ...), fn, ...)
   end
   for _, future in ipairs(futures) do ticket.wait(future) end
@@ -176,7 +189,7 @@ function Pool:map(fn, list)
   local state = check_job(self, fn, "map")
   errors.check_type(list, "table", 2, "map")
   check_list(list, "map")
-  return map(stream.new(self, state[1], fn), state.workers, list)
+  return map(stream.new(state, fn), list)
 end
 
 ---Iterates over the index and `fn(item)` of each item, working at most `prefetch` items ahead.
@@ -199,8 +212,8 @@ function Pool:imap(fn, source, options, ...)
     errors.argument(2, "imap", "list or function expected, got %s", type(source))
   end
   options = errors.check_options(options, IMAP_RULES, 3, "imap")
-  local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap") or state.workers * PREFETCH_PER_WORKER
-  return imap(stream.new(self, state[1], fn), draw, options.ordered ~= false, prefetch)
+  local prefetch = whole_option(options, "prefetch", math.huge, 3, "imap")
+  return imap(stream.new(state, fn), draw, options.ordered ~= false, prefetch)
 end
 
 ---A descriptor that is readable from when a job ends until `poll` is called. The pool owns it.
@@ -231,7 +244,8 @@ METATABLE.__index = Pool
 ---@return string
 function METATABLE.__tostring(self)
   local state = state_of(self, "tostring")
-  return ("pool (%s%s)"):format(wording.count(state.workers, "worker"), native.is_closed(self) and ", closed" or "")
+  local workers = state.queue and state.queue.shown or wording.count(state.workers, "worker")
+  return ("pool (%s%s)"):format(workers, native.is_closed(self) and ", closed" or "")
 end
 
 ---The options that jobs and results have in common.
@@ -249,8 +263,9 @@ end
 local function packer(options, ledger, max_bytes)
   local encoding = encoding_of(options)
   encoding.replace, encoding.max_bytes = options.replace, max_bytes
-  return core.packer(encoding, { copies_storages = options.storages == "copy", takes_snapshots = options.processes,
-    is_pooled = true, owns_buffers = true, ledger = ledger })
+  local is_remote = options.redis ~= nil
+  return core.packer(encoding, { copies_storages = options.storages == "copy" or is_remote, leaves_machine = is_remote,
+    takes_snapshots = options.processes, is_pooled = true, owns_buffers = true, ledger = ledger })
 end
 
 ---@param options? holdall.PoolOptions
@@ -259,10 +274,18 @@ function pool.new(options)
   options = errors.check_options(options, POOL_RULES, 1, "pool")
   local workers = whole_option(options, "workers", MAX_WORKERS, 1, "pool") or math.min(core.processors(), MAX_WORKERS)
   local backlog = whole_option(options, "backlog", math.huge, 1, "pool")
-  local self, ledger = native.new(workers, options.storages == "copy", options.compact ~= false, backlog), Ledger.new()
-  local state = { packer(options, ledger), pool = self, workers = workers }
+  local queue, relay
+  if options.redis then
+    workers, queue, relay = 1, require("holdall.pool.redis.queue").new(options, MAX_WORKERS)
+  elseif options.trusted == false then
+    errors.argument(1, "pool", "option 'trusted' can be false only with 'redis'")
+  end
+  local self, ledger = native.new(workers, options.storages == "copy", options.compact ~= false, backlog, queue ~= nil,
+    queue ~= nil and not options.trusted), Ledger.new()
+  local state = { packer(options, ledger), pool = self, workers = workers, queue = queue }
   debug.setfenv(self, state)
-  local ok, fault = pcall(start, self, workers, options, encoding_of(options), ledger)
+  local ok, fault = pcall(start.all, self, workers, options, encoding_of(options), ledger, relay)
+  if relay then relay:release() end
   if not ok then
     native.close(self)
     error(fault, 0)

@@ -2,13 +2,15 @@
 -- Pools of workers, the futures of their jobs, and channels.
 
 ---@class holdall.PoolOptions: holdall.SendOptions
----@field workers? integer by default, one for each processor
+---@field workers? integer by default, one for each processor; with `redis`, the most jobs under way
 ---@field init? fun(worker_number: integer) runs once in each worker
 ---@field max_bytes? number the most that is copied for one job; 64 MiB by default
 ---@field storages? "share"|"copy" "share" by default
 ---@field backlog? number how many jobs may wait before `submit` does
 ---@field seed? number gives each job and each item a random stream of its own, the same in every run
 ---@field processes? boolean the workers are processes
+---@field redis? string the URL of a queue, "redis://host:port/queue", whose workers are `holdall worker` commands
+---@field trusted? boolean with `redis`: results may hold functions and classes, and so run any code here
 
 ---@class holdall.CloseOptions
 ---@field stop? boolean stops the running jobs first
@@ -20,7 +22,7 @@
 ---@field ordered? boolean false gives each result as soon as it is there
 ---@field prefetch? integer how many items are drawn ahead of the loop; twice the workers by default
 
----Threads or processes with a Lua state each.
+---Workers with a Lua state each: threads, processes, or commands on other machines.
 ---@class holdall.Pool
 local Pool = {}
 

@@ -2,6 +2,7 @@
 
 local argparse = require "argparse"
 
+local address = require "holdall.pool.redis.address"
 local console = require "holdall.cli.console"
 local core = require "holdall.core"
 local holdall = require "holdall"
@@ -49,7 +50,7 @@ end
 ---@param command table an argparse parser, or one of its commands
 ---@param message string
 local function refuse(command, message)
-  console.warn(("%s\n\nholdall: %s"):format(command:get_usage(), message))
+  console.warn(("%s\n\nholdall: %s"):format(command:get_usage(), address.hide_secrets(message)))
   os.exit(USAGE_ERROR, true)
 end
 
@@ -140,6 +141,13 @@ local function add_convert(parser)
   end)
 end
 
+---@param parser table
+local function add_worker(parser)
+  add_command(parser, "worker", "Run the jobs of pools that use a Redis queue.",
+    "WHOEVER CAN WRITE TO THE QUEUE CAN RUN ANY CODE AS YOU. A password may be in HOLDALL_REDIS_PASSWORD.")
+    :argument("url", "The queue, as redis://[user:password@]host[:port]/queue."):convert(address.parse)
+end
+
 ---Ends the process after --help or --version, and for a mistake.
 ---@param words string[]
 ---@return table options with the subcommand's name as `command`
@@ -151,7 +159,7 @@ function arguments.parse(words)
       audit over budget, 2 for wrong arguments."
   with_help(parser).error = refuse
   parser:flag("--version", "Show the version and exit."):action(function() answer("holdall " .. holdall.version) end)
-  for _, add in ipairs { add_audit, add_diff, add_show, add_verify, add_convert } do add(parser) end
+  for _, add in ipairs { add_audit, add_diff, add_show, add_verify, add_convert, add_worker } do add(parser) end
   parser:add_help_command()
   return parser:parse(words)
 end

@@ -7,6 +7,7 @@
 ---@field omit? table<string, true>
 ---@field copies_storages? boolean
 ---@field takes_snapshots? boolean of the storages that another process cannot map
+---@field leaves_machine? boolean a channel is refused
 ---@field is_pooled? boolean classes keep their identity
 ---@field owns_buffers? boolean the receiver gets working buffers of its own for Torch7's modules
 ---@field narrows? boolean of an environment, only the variables that a function names travel

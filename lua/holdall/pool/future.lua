@@ -46,7 +46,9 @@ end
 ---@return boolean
 function Future:cancel()
   check_future(self, "cancel")
-  return ticket.cancel(self)
+  if ticket.cancel(self) then return true end
+  local queue = not ticket.wait(self, 0) and debug.getfenv(self).queue -- until it has ended, that is its pool's state
+  return queue and queue:cancel(self) or false
 end
 
 ---As `cancel`, and also ends a job that runs.

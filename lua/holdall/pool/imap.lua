@@ -13,7 +13,7 @@ local RESULT = protocol.APPLY_HEADER + 1
 ---@field jobs holdall.Stream
 ---@field draw? fun(index: integer): any gives nil at the end
 ---@field ordered boolean
----@field prefetch integer
+---@field prefetch? integer
 ---@field drawn integer
 ---@field yielded integer
 ---@field held table<integer, table> outcomes that came before their turn
@@ -42,7 +42,7 @@ end
 
 ---@param flow holdall.Flow
 local function refill(flow)
-  while flow.draw and flow.drawn - flow.yielded < flow.prefetch do
+  while flow.draw and flow.drawn - flow.yielded < (flow.prefetch or flow.jobs:window()) do
     local ok, raised = pcall(send_item, flow, flow.drawn + 1)
     if not ok then note_failure(flow, flow.drawn + 1, raised) end
   end
@@ -64,6 +64,7 @@ local function await_result(flow)
   while not flow.held[flow.yielded + 1] do
     if is_failure_due(flow) then error(flow.failure.raised, 0) end
     if flow.jobs:pending() == 0 then return nil end
+    while not flow.failure and not flow.jobs:is_due() do refill(flow) end
     local index, _, outcome = flow.jobs:receive()
     local failure = protocol.failure(outcome)
     if failure then
@@ -83,7 +84,7 @@ end
 ---@param jobs holdall.Stream which the iterator closes at its end
 ---@param draw fun(index: integer): any gives nil at the end
 ---@param ordered boolean
----@param prefetch integer
+---@param prefetch? integer
 ---@return fun(): integer?, any
 return function(jobs, draw, ordered, prefetch)
   ---@type holdall.Flow?

@@ -5,7 +5,6 @@ local new_table = require "table.new"
 local protocol = require "holdall.pool.protocol"
 local stream = require "holdall.pool.stream"
 
-local JOBS_PER_WORKER = 2
 local BATCH_SECONDS = 0.001
 local BATCH_BYTES = 2 ^ 20
 local BATCH_ITEMS = 2048
@@ -52,11 +51,10 @@ local function receive_batch(state, results)
 end
 
 ---@param jobs holdall.Stream
----@param workers integer
 ---@param list any[]
 ---@return any[]
-local function run(jobs, workers, list)
-  local count, window = #list, workers * JOBS_PER_WORKER
+local function run(jobs, list)
+  local count = #list
   local results = new_table(count, 0)
   ---@type holdall.Mapping
   local state = {
@@ -65,20 +63,23 @@ local function run(jobs, workers, list)
     unsent = { count > 0 and { 1, count } or nil },
     quick_size = 1,
     light_size = 1,
-    largest_size = math.min(math.ceil(count / window), BATCH_ITEMS),
+    largest_size = math.min(math.ceil(count / jobs:window()), BATCH_ITEMS),
   }
   while state.unsent[1] or jobs:pending() > 0 do
-    if state.unsent[1] and jobs:pending() < window then send_batch(state) else receive_batch(state, results) end
+    if state.unsent[1] and jobs:pending() < jobs:window() then
+      send_batch(state)
+    elseif jobs:is_due() then
+      receive_batch(state, results)
+    end
   end
   return results
 end
 
 ---@param jobs holdall.Stream which this closes
----@param workers integer
 ---@param list any[]
 ---@return any[]
-return function(jobs, workers, list)
-  local ok, results = pcall(run, jobs, workers, list)
+return function(jobs, list)
+  local ok, results = pcall(run, jobs, list)
   jobs:close()
   if not ok then error(results, 0) end
   return results

@@ -19,7 +19,8 @@ local COPY_OPTIONS = { globals = "receiver", max_bytes = 2 ^ 20 }
 
 -- The owner
 
----@type table<holdall.Pool, true>
+---Whether each has its workers on other machines.
+---@type table<holdall.Pool, boolean>
 local pools = setmetatable({}, { __mode = "k" })
 
 ---Encoded loaders by module: those that a searcher gave, and for modules that none finds, those that return a copy.
@@ -95,6 +96,25 @@ end
 ---@return string
 function modules.cpath() return select(2, host.search_paths()) .. package.cpath end
 
+---Encoded loaders by module, for those whose Lua files another machine may lack.
+---@type table<string, string|false>
+local files = {}
+
+---@return table<string, string> copies with those loaders among them
+local function copies_and_files()
+  local merged = {}
+  for name in next, is_examined do
+    if files[name] == nil then
+      local file = not host.provides(name) and package.searchpath(name, modules.path())
+      local chunk = file and loadfile(file)
+      files[name] = chunk and encode(name, setfenv(chunk, _G), LOADER_OPTIONS) or false
+    end
+    merged[name] = files[name] or nil
+  end
+  for name, encoded in next, copies do merged[name] = encoded end
+  return merged
+end
+
 ---@param is_due boolean? even if no module is new
 local function post(is_due)
   local names = {}
@@ -111,15 +131,18 @@ local function post(is_due)
     for name, encoded in next, inherited[3] do loaders[name] = encoded end
     for name, encoded in next, inherited[4] do copies[name] = encoded end
   end
-  local notice = pack(nil, modules.path(), modules.cpath(), loaders, copies, brief)
-  for pool in next, pools do core.pool.post(pool, notice) end
-  notice:release()
+  for pool, is_remote in next, pools do
+    local notice = pack(nil, modules.path(), modules.cpath(), loaders, is_remote and copies_and_files() or copies, brief)
+    core.pool.post(pool, notice)
+    notice:release()
+  end
 end
 
 ---@param pool holdall.Pool
-function modules.serve(pool)
+---@param is_remote boolean
+function modules.serve(pool, is_remote)
   local facts = host.brief()
-  pools[pool], describe.on_refresh, brief = true, post, facts and core.encode(facts)
+  pools[pool], describe.on_refresh, brief = is_remote, post, facts and core.encode(facts)
   function host.on_new_paths() post(true) end
   post(true)
 end

@@ -10,14 +10,14 @@
 -- An apply also has a routine, which is a list of one function. A request or a routine may have one more item, for
 -- worker_globals.lua. For a worker that gave no answer, pool_tickets.c makes a failure that has only `raised`.
 
+local core = require "holdall.core"
 local names = require "holdall.item_names"
 
 local protocol = {}
 
 ---@class holdall.WorkerSettings
----@field number integer
 ---@field encoding table the options for results
----@field copies_storages boolean
+---@field packing holdall.Settings for results
 ---@field seed? number
 ---@field tensor_type? string Torch7's default, if the owner has loaded that
 
@@ -36,6 +36,9 @@ protocol.RESULTS = names.numbered({ "count" }, "result")
 ---How many items come before the results of an apply.
 protocol.APPLY_HEADER = 2
 
+---How many jobs are kept under way for a worker, so that it need not wait for its next.
+protocol.JOBS_PER_WORKER = 2
+
 local FAILURE = { "outcome", "error" }
 
 ---@param pack holdall.Pack
@@ -44,6 +47,11 @@ local FAILURE = { "outcome", "error" }
 function protocol.pack_failure(pack, failure)
   return (pack(FAILURE, false, failure.raised, failure.worker, failure.traceback, failure.item))
 end
+
+---The outcome, as a string, of a job that no worker answered.
+---@param text string
+---@return string
+function protocol.encode_fault(text) return core.encode { false, text } end
 
 ---@param outcome table
 ---@return holdall.Failure?

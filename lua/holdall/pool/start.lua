@@ -1,4 +1,4 @@
--- Starts a pool's workers, on threads or in processes, and waits until each has run `init`.
+-- Starts a pool's workers, and waits until each has run `init`.
 
 local core = require "holdall.core"
 local host = require "holdall.host"
@@ -6,6 +6,8 @@ local modules = require "holdall.pool.modules"
 local protocol = require "holdall.pool.protocol"
 
 local native, ticket = core.pool, core.ticket
+
+local start = {}
 
 -- The very library that the owner has, unless that is a part of its program.
 local PROCESS_SCRIPT = [[
@@ -20,26 +22,41 @@ local function default_tensor_type()
   return type(torch) == "table" and rawget(torch, "getdefaulttensortype") and torch.getdefaulttensortype() or nil
 end
 
+---Starts the next worker; or with `relay`, the thread that stands for all those of a queue.
+---@param pool holdall.Pool
+---@param options holdall.PoolOptions
+---@param relay? holdall.Message
+function start.worker(pool, options, relay)
+  local path, cpath = modules.path(), modules.cpath()
+  local script = options.processes
+    and PROCESS_SCRIPT:format(cpath, core.library_path() or "", path, options.compact ~= false)
+  native.start_worker(pool, path, cpath, script or nil, host.prelude(), relay)
+end
+
 ---@param pool holdall.Pool whose packer has no budget yet
 ---@param workers integer
 ---@param options holdall.PoolOptions
 ---@param encoding table the options for results
 ---@param ledger holdall.Ledger gains the globals that `init` set
-return function(pool, workers, options, encoding, ledger)
-  modules.serve(pool)
-  local path, cpath, setups = modules.path(), modules.cpath(), {}
-  local script = PROCESS_SCRIPT:format(cpath, core.library_path() or "", path, options.compact ~= false)
+---@param relay? holdall.Message
+function start.all(pool, workers, options, encoding, ledger, relay)
+  modules.serve(pool, relay ~= nil)
+  local packing = { copies_storages = options.storages == "copy", leaves_machine = relay ~= nil,
+    is_pooled = relay == nil or options.trusted }
+  local setups, settings = {}, core.encode { encoding = encoding, packing = packing, seed = options.seed,
+    tensor_type = default_tensor_type() }
   for number = 1, workers do
-    native.start_worker(pool, path, cpath, options.processes and script or nil, host.prelude())
-    local settings = core.encode { number = number, encoding = encoding, seed = options.seed,
-      copies_storages = options.storages == "copy", tensor_type = default_tensor_type() }
+    start.worker(pool, options, relay)
     setups[number] = ticket.new_future(pool, number, protocol.SETUP, options.init, settings)
   end
   while setups[1] do
     local outcome = ticket.outcome(table.remove(setups, core.wait_any(setups)))
     local failure = protocol.failure(outcome)
+    if failure and relay and not failure.worker then error(failure.raised, 0) end -- the relay's own
     if failure then error(protocol.error(failure, "init"), 0) end
     for name in pairs(outcome[2]) do ledger.left_behind[name] = true end
   end
   native.poll(pool) -- these were not the user's jobs
 end
+
+return start

@@ -8,21 +8,28 @@ local ticket = require("holdall.core").ticket
 
 local stream = {}
 
+local SECONDS_BETWEEN_LOOKS = 0.25
+
 ---@class holdall.Stream
----@field pool holdall.Pool keeps the workers alive
----@field private pack_list holdall.Pack
+---@field private state holdall.PoolState keeps the workers alive
 ---@field private ticket any
 ---@field private counts table<integer, integer> the size of each pending job, by its first index
 local Stream = {}
 Stream.__index = Stream
 
----@param pool holdall.Pool
----@param pack holdall.Pack
+---@param state holdall.PoolState
 ---@param fn function
 ---@return holdall.Stream
-function stream.new(pool, pack, fn)
-  local own = ticket.new(pool, (pack(protocol.ROUTINE, fn)))
-  return setmetatable({ pool = pool, pack_list = pack, ticket = own, counts = {} }, Stream)
+function stream.new(state, fn)
+  local own = ticket.new(state.pool, (state[1](protocol.ROUTINE, fn)))
+  return setmetatable({ state = state, ticket = own, counts = {} }, Stream)
+end
+
+---How many pending jobs keep the workers busy. On a queue this changes, as they come and go.
+---@return integer
+function Stream:window()
+  local queue = self.state.queue
+  return protocol.JOBS_PER_WORKER * (queue and math.max(queue:count_workers(), 1) or self.state.workers)
 end
 
 ---Encodes a run of items. An error names the item only if it is alone.
@@ -32,7 +39,7 @@ end
 ---@return holdall.Message request
 ---@return integer bytes
 function Stream:pack(first, count, ...)
-  return self.pack_list(count == 1 and { "count", names.items(first, 1) } or nil, count, ...)
+  return self.state[1](count == 1 and { "count", names.items(first, 1) } or nil, count, ...)
 end
 
 ---@param request holdall.Message
@@ -54,6 +61,10 @@ function Stream:wait(seconds)
   return ticket.wait(self.ticket, seconds)
 end
 
+---Whether to `receive` now. On a queue it waits for a while, and false asks for another look at the window.
+---@return boolean
+function Stream:is_due() return not self.state.queue or self:wait(SECONDS_BETWEEN_LOOKS) end
+
 ---Waits for whichever job ends first.
 ---@return integer first the index of its first item
 ---@return integer count how many items it had
@@ -63,6 +74,10 @@ function Stream:receive()
   if not list then errors.raise("closed", "the pool was closed before all items were done") end
   local count = self.counts[first]
   self.counts[first] = nil
+  local done = list[1]
+  if done and not (type(done) == "number" and done >= 1 and done <= count) then
+    errors.raise("corrupt", "what came back for %s is not from a worker", names.items(first, count))
+  end
   return first, count, list
 end
 

@@ -71,12 +71,13 @@ end
 
 ---@param request table
 ---@param series number
+---@param number integer
 ---@return holdall.Message
 ---@return boolean? is_ready
-function worker.start(request, series)
+function worker.start(request, series, _, number)
   local init, settings = request[1], core.decode(request[2]) --[[@as holdall.WorkerSettings]]
-  worker_number, seed = settings.number, settings.seed
-  pack = core.packer(settings.encoding, { copies_storages = settings.copies_storages, is_pooled = true })
+  worker_number, seed = number, settings.seed
+  pack = core.packer(settings.encoding, settings.packing)
   if seed then seeds.follow_torch() end
   seeds.start(seed, series)
   local tensor_type = settings.tensor_type
@@ -92,6 +93,7 @@ function worker.start(request, series)
   for name, value in next, globals do
     if type(name) == "string" and not rawequal(before[name], value) then defined[name] = true end
   end
+  worker_globals.reserve(defined)
   return pack(nil, 1, defined), true
 end
 

@@ -19,6 +19,9 @@ local installed = {}
 
 local NO_VALUES = {}
 
+---@type table<string, true>
+local reserved = {}
+
 ---@param name string
 ---@param stamp string
 ---@param is_assigned boolean
@@ -42,7 +45,7 @@ function worker_globals.install(list, tail)
   while tail and tail[2] do tail = tail[2] end
   if not tail or type(tail[1]) ~= "string" then return end
   for name, stamp, plus in tail[1]:gmatch "(%Z*)%z(%d+)(%+?)%z" do
-    install(name, stamp, plus == "+", (list.globals or NO_VALUES)[name])
+    if not reserved[name] then install(name, stamp, plus == "+", (list.globals or NO_VALUES)[name]) end
   end
 end
 
@@ -50,6 +53,10 @@ end
 function worker_globals.keep()
   for _, entry in next, installed do entry.from_init = entry.value end
 end
+
+---What `init` defined is the worker's, even if the owner sends jobs before it has learnt those names.
+---@param names table<string, true>
+function worker_globals.reserve(names) reserved = names end
 
 ---Takes out the objects that came with a job, as they may hold its tensors.
 ---@param list table

@@ -162,10 +162,22 @@ void socket_nudge(int socket)
 
 bool socket_wait(int socket, double deadline)
 {
+    return socket_wait_any((int[SOCKET_MOST_AWAITED]){socket, -1, -1}, deadline) != 0;
+}
+
+unsigned socket_wait_any(const int descriptors[SOCKET_MOST_AWAITED], double deadline)
+{
+    struct pollfd awaited[SOCKET_MOST_AWAITED];
+    for (int i = 0; i < SOCKET_MOST_AWAITED; i++)
+        awaited[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
     for (;;) {
         double milliseconds = fmax(ceil((deadline - clock_now()) * 1e3), 0);
-        int ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, (int)fmin(milliseconds, INT_MAX));
-        if (ready >= 0 || errno != EINTR) return ready != 0;
+        int ready = poll(awaited, SOCKET_MOST_AWAITED, (int)fmin(milliseconds, INT_MAX));
+        if (ready < 0 && errno == EINTR) continue;
+        unsigned bits = 0;
+        for (unsigned i = 0; i < SOCKET_MOST_AWAITED; i++)
+            if (ready < 0 || awaited[i].revents) bits |= 1U << i;
+        return bits;
     }
 }
 

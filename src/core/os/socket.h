@@ -28,5 +28,13 @@ void socket_nudge(int socket);
 /* Whether there is something to read, or the other end is gone, before `deadline` on clock_now. */
 bool socket_wait(int socket, double deadline);
 
+enum {
+    SOCKET_MOST_AWAITED = 3
+};
+
+/* The same for descriptors of any kind, of which a negative one is passed over. Returns a bit for each that is ready.
+ */
+unsigned socket_wait_any(const int descriptors[SOCKET_MOST_AWAITED], double deadline);
+
 /* Makes the other end read the end of the stream, whoever else has this one open; with `both_ways`, this end too. */
 void socket_shut(int socket, bool both_ways);

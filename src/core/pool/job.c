@@ -1,5 +1,6 @@
 #include "core/pool/job.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void job_set_fault(job *failed, const holdall_error *error)
@@ -16,4 +17,15 @@ void job_empty(job *ended)
     free(ended->fault);
     ended->routine = ended->request = ended->outcome = NULL;
     ended->fault = NULL;
+}
+
+void job_source_refuse(job_source *source, const holdall_error *error)
+{
+    job *next;
+    double series;
+    for (job_event event; (event = source->take(source, INFINITY, &next, &series)) != EVENT_CLOSED;) {
+        if (event != EVENT_JOB) continue;
+        job_set_fault(next, error);
+        source->finish(source, next);
+    }
 }

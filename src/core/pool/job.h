@@ -24,7 +24,7 @@ typedef enum job_state {
 typedef struct job {
     job_kind kind;
     double series;            /* names its ticket, alike in every run; never 0 */
-    double label;             /* tells the jobs of a ticket apart */
+    double label;             /* tells the jobs of a ticket apart; a setup's is its worker's number */
     holdall_message *routine; /* the ticket's; a worker that keeps it decoded needs it only once */
     holdall_message *request;
     bool has_tensors; /* in either */
@@ -66,3 +66,6 @@ struct job_source {
     /* What the owner posted last, which the caller releases; or null. */
     holdall_message *(*read_notice)(job_source *self);
 };
+
+/* Fails each job until the source is closed: for a transport that cannot run any. */
+void job_source_refuse(job_source *source, const holdall_error *error);

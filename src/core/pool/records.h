@@ -44,6 +44,7 @@ struct scheduler {
     const void *awaited_subject;
     wakeup finished;
     watch *watches;
+    watch *relays; /* notified whenever a worker would be roused */
     /* Light requests go back for the owner to free, or the threads would contend for the allocator's lock. */
     size_t spent_count;
     holdall_message *spent[MOST_SPENT_REQUESTS];
@@ -73,6 +74,9 @@ struct ticket {
 
 /* Marks the worker, or with null any, as awake. Returns the condition to signal after unlocking, or null. */
 condition *scheduler_rouse(scheduler *self, worker *wanted);
+
+/* Marks the worker's job as stopping, unless it is already. */
+void scheduler_stop_job(worker *busy);
 
 /* Stops the running jobs of a ticket, or with null all. Returns whether any was not stopping yet. */
 bool scheduler_stop_jobs(scheduler *self, const ticket *of);

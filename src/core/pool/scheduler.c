@@ -54,6 +54,7 @@ bool scheduler_was_forked(const scheduler *self)
 
 condition *scheduler_rouse(scheduler *self, worker *wanted)
 {
+    watch_notify_all(self->relays);
     if (self->asleep == 0) return NULL;
     for (worker *each = self->workers; !wanted; each++)
         if (each->is_asleep) wanted = each;
@@ -72,15 +73,20 @@ static void interrupt_stopping_jobs(scheduler *self)
     }
 }
 
+void scheduler_stop_job(worker *busy)
+{
+    if (busy->running->state != JOB_RUNNING) return;
+    busy->running->state = JOB_STOPPING;
+    busy->is_stopping = true;
+    busy->pool->stopping++;
+}
+
 bool scheduler_stop_jobs(scheduler *self, const ticket *of)
 {
     size_t before = self->stopping;
     for (int i = 0; i < self->worker_count; i++) {
-        job *running = self->workers[i].running;
-        if (!running || running->state != JOB_RUNNING || (of && running->ticket != of)) continue;
-        running->state = JOB_STOPPING;
-        self->workers[i].is_stopping = true;
-        self->stopping++;
+        const job *running = self->workers[i].running;
+        if (running && (!of || running->ticket == of)) scheduler_stop_job(&self->workers[i]);
     }
     interrupt_stopping_jobs(self);
     return self->stopping > before;

@@ -60,6 +60,16 @@ scheduler *ticket_scheduler(const ticket *self)
     return self->pool;
 }
 
+double ticket_series(const ticket *self)
+{
+    return self->series;
+}
+
+void ticket_set_series(ticket *self, double series)
+{
+    self->series = series;
+}
+
 size_t ticket_pending(const ticket *self)
 {
     return self->pending;

@@ -12,6 +12,11 @@ ticket *ticket_retain(ticket *self);
 void ticket_release(ticket *self);
 scheduler *ticket_scheduler(const ticket *self);
 
+double ticket_series(const ticket *self);
+
+/* For a ticket that stands in for one of another pool. Call it before the first job. */
+void ticket_set_series(ticket *self, double series);
+
 /* Retains `request`, and never blocks, even if the backlog is full. Fails with HOLDALL_CLOSED or HOLDALL_NO_MEMORY. */
 holdall_status ticket_submit(ticket *self, holdall_message *request, double label, holdall_error *error);
 

@@ -140,8 +140,10 @@ static holdall_status run_job(process_worker *self, job *next, holdall_error *er
 static void serve_job(process_worker *self, job *next)
 {
     if (next->kind == JOB_SETUP)
-        self->setup =
-            (job){.kind = JOB_SETUP, .series = next->series, .request = holdall_message_retain(next->request)};
+        self->setup = (job){.kind = JOB_SETUP,
+                            .series = next->series,
+                            .label = next->label,
+                            .request = holdall_message_retain(next->request)};
     holdall_error error;
     holdall_status status = run_job(self, next, &error);
     if (status == HOLDALL_CRASHED) {

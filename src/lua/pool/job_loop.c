@@ -151,10 +151,8 @@ static int run(lua_State *L)
         pool_packer_push_list(L, self->codec, current->request, true);
         lua_pushnumber(L, current->series);
         lua_pushboolean(L, current->has_tensors);
-        if (current->kind == JOB_APPLY) {
-            lua_pushnumber(L, current->label);
-            push_routine(L, self);
-        }
+        if (current->kind != JOB_CALL) lua_pushnumber(L, current->label);
+        if (current->kind == JOB_APPLY) push_routine(L, self);
     }
     lua_call(L, lua_gettop(L) - 1, 2);
     current->outcome = holdall_message_retain(message_object_check(L, 1));
@@ -224,23 +222,19 @@ static void unblock_signals_for(lua_State *L, const char *library, const char *n
 }
 
 /* The C half is preloaded because it may be part of the host program, where no search path leads. */
-static void open_libraries(lua_State *L, const job_loop *self)
+void job_loop_open_libraries(lua_State *L, const char *path, const char *cpath, const char *prelude)
 {
     luaL_openlibs(L);
-    if (self->stopper) {
-        unblock_signals_for(L, "os", "execute");
-        unblock_signals_for(L, "io", "popen");
-    }
     lua_getglobal(L, "package");
-    lua_pushstring(L, self->path);
+    lua_pushstring(L, path);
     lua_setfield(L, -2, "path");
-    lua_pushstring(L, self->cpath);
+    lua_pushstring(L, cpath);
     lua_setfield(L, -2, "cpath");
     lua_getfield(L, -1, "preload");
     lua_pushcfunction(L, luaopen_holdall_core);
     lua_setfield(L, -2, "holdall.core");
     lua_pop(L, 2);
-    if (self->prelude && luaL_dostring(L, self->prelude)) raise_top(L);
+    if (prelude && luaL_dostring(L, prelude)) raise_top(L);
 }
 
 /* notice() -> the list that the owner posted last, or nothing */
@@ -274,7 +268,11 @@ static void push_job_functions(lua_State *L)
 static int serve(lua_State *L)
 {
     job_loop *self = lua_touserdata(L, WORKER);
-    open_libraries(L, self);
+    job_loop_open_libraries(L, self->path, self->cpath, self->prelude);
+    if (self->stopper) {
+        unblock_signals_for(L, "os", "execute");
+        unblock_signals_for(L, "io", "popen");
+    }
     lua_newtable(L);
     push_job_functions(L);
     self->codec = codec_state_get(L);
@@ -287,16 +285,14 @@ static int serve(lua_State *L)
     return 0;
 }
 
-/* For a worker that has no state to run them in. */
-static void refuse_jobs(job_source *source, const holdall_error *error)
+void job_loop_explain(lua_State *L, int status, holdall_error *error)
 {
-    job *next;
-    double series;
-    for (job_event event; (event = source->take(source, INFINITY, &next, &series)) != EVENT_CLOSED;) {
-        if (event != EVENT_JOB) continue;
-        job_set_fault(next, error);
-        source->finish(source, next);
-    }
+    if (status == LUA_ERRRUN)
+        error_set(error, HOLDALL_MISSING,
+                  "a worker cannot load holdall through package.path, which must lead to its Lua files: %s",
+                  lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "its error is not a string");
+    else
+        error_no_memory(error);
 }
 
 static int release_foreign(lua_State *L)
@@ -324,13 +320,8 @@ void job_loop_run(job_source *source, worker *record, const char *path, const ch
     if (self.stopper) stopping_end(self.stopper);
     if (status != 0) {
         holdall_error error;
-        if (status == LUA_ERRRUN)
-            error_set(&error, HOLDALL_MISSING,
-                      "a worker cannot load holdall through package.path, which must lead to its Lua files: %s",
-                      lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "its error is not a string");
-        else
-            error_no_memory(&error);
-        refuse_jobs(source, &error);
+        job_loop_explain(L, status, &error);
+        job_source_refuse(source, &error);
     }
     if (L) close_state(L);
 }

@@ -4,6 +4,7 @@
 #include "core/checksum.h"
 #include "core/os/clock.h"
 #include "core/os/process.h"
+#include "core/pool/relay.h"
 #include "core/remote/owner_line.h"
 #include "lua/bindings.h"
 #include "lua/message/message_object.h"
@@ -25,14 +26,19 @@ static const double SECONDS_FOR_ABANDONED_JOBS = 0.5;
 
 /* Pools */
 
-/* pool.start_worker(pool, path, cpath [, script [, prelude]]) starts the next worker: a process that runs the script,
- * or a thread. */
+/* pool.start_worker(pool, path, cpath [, script [, prelude [, queue]]]) starts the next worker: a thread, a process
+ * that runs the script, or the relay to the queue that a message describes. */
 static int start_worker(lua_State *L)
 {
     pool *self = check_pool(L);
     luaL_argcheck(L, self->thread_count < self->capacity, 1, "the pool is complete");
-    worker_settings settings = {luaL_checkstring(L, 2),     luaL_checkstring(L, 3), luaL_optstring(L, 4, NULL),
-                                luaL_optstring(L, 5, NULL), self->copies_storages,  self->compact};
+    worker_settings settings = {luaL_checkstring(L, 2),
+                                luaL_checkstring(L, 3),
+                                luaL_optstring(L, 4, NULL),
+                                luaL_optstring(L, 5, NULL),
+                                message_object_test(L, 6),
+                                self->copies_storages,
+                                self->compact};
     worker *record = worker_of(self->scheduler, self->thread_count + 1);
     CALL_OR_RAISE(L, transport_start, record, &settings, &self->threads[self->thread_count]);
     self->thread_count++;
@@ -146,19 +152,24 @@ static backlog_limits check_limits(lua_State *L, int index, int workers)
     return (backlog_limits){.jobs = jobs >= 0 && jobs < (double)SIZE_MAX ? (size_t)jobs : SIZE_MAX, .bytes = SIZE_MAX};
 }
 
-/* pool.new(workers, copies_storages, compact [, backlog]) has no thread yet. */
+/* pool.new(workers, copies_storages, compact [, backlog [, is_relayed, takes_only_data]]) has no thread yet. */
 static int new_pool(lua_State *L)
 {
     int workers = luaL_checkint(L, 1);
     luaL_argcheck(L, workers > 0, 1, "a pool needs a worker");
     bool copies_storages = lua_toboolean(L, 2), compact = lua_toboolean(L, 3);
+    bool is_relayed = lua_toboolean(L, 5), takes_only_data = lua_toboolean(L, 6);
     backlog_limits limits = check_limits(L, 4, workers);
     pressure_add(L, (size_t)workers * BYTES_PER_WORKER);
     codec_state *codec = codec_state_get(L);
     pool *self = lua_newuserdata(L, sizeof *self + (size_t)workers * sizeof(thread_id));
-    *self = (pool){.codec = codec, .copies_storages = copies_storages, .compact = compact, .capacity = workers};
+    *self = (pool){.codec = codec,
+                   .copies_storages = copies_storages,
+                   .compact = compact,
+                   .takes_only_data = takes_only_data,
+                   .capacity = workers};
     set_class(L, POOLS);
-    CALL_OR_RAISE(L, scheduler_new, workers, &limits, &self->scheduler);
+    CALL_OR_RAISE(L, scheduler_new, is_relayed ? RELAY_SLOTS : workers, &limits, &self->scheduler);
     return 1;
 }
 

@@ -23,6 +23,7 @@ typedef struct pool {
     scheduler *scheduler;
     codec_state *codec;
     bool copies_storages, compact;
+    bool takes_only_data; /* as results */
     int thread_count, capacity;
     thread_id threads[];
 } pool;

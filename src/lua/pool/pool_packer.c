@@ -7,6 +7,7 @@
 #include "lua/decode/decode.h"
 #include "lua/encode/encode.h"
 #include "lua/message/message_object.h"
+#include "lua/message/message_string.h"
 #include "lua/raise.h"
 
 /* The upvalues of a `pack` function. */
@@ -20,6 +21,7 @@ typedef struct packer {
     codec_state *state;
     encode_options options;
     bool takes_snapshots; /* of the storages that another process cannot map */
+    bool leaves_machine;
 } packer;
 
 /* A C function has 8,000 stack slots, and the encoder takes a second one for each value. */
@@ -58,6 +60,10 @@ static holdall_message *pack_list(lua_State *L, const packer *self, int names, i
     options.roots = index_if_set(L, names);
     options.settings = settings;
     message = encode_list_to_message(L, self->state, names + 1, count, &options);
+    if (self->leaves_machine && message_contents(message)->channel_count > 0) {
+        holdall_message_release(message);
+        message_string_refuse_channel(L);
+    }
     bool copies = options.copies_storages || (self->takes_snapshots && message_contents(message)->tensor_count > 0);
     return copies ? exchange_for_copy(L, message, &options) : message;
 }
@@ -105,7 +111,8 @@ static bool has_setting(lua_State *L, const char *name)
 int pool_packer_new(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
-    packer made = {codec_state_get(L), ENCODE_DEFAULTS, has_setting(L, "takes_snapshots")};
+    packer made = {codec_state_get(L), ENCODE_DEFAULTS, has_setting(L, "takes_snapshots"),
+                   has_setting(L, "leaves_machine")};
     made.options.settings = 2;
     options_read(L, 1, NULL, encode_option_read, &made.options);
     made.options.copies_storages = has_setting(L, "copies_storages");

@@ -2,14 +2,16 @@
 #include <math.h>
 
 #include "core/os/clock.h"
+#include "lua/decode/decode.h"
 #include "lua/message/message_object.h"
+#include "lua/message/message_string.h"
 #include "lua/pool/pool_objects.h"
 #include "lua/pool/pool_packer.h"
 
 typedef struct ticket_object {
     ticket *ticket;
     codec_state *codec;
-    bool has_routine, is_listed;
+    bool has_routine, is_listed, takes_only_data;
     unsigned readers; /* calls that use the ticket, which finalizers can nest; one that raised still counts */
     bool has_outcome; /* a future's, in its environment */
 } ticket_object;
@@ -43,7 +45,8 @@ static void set_listed(lua_State *L, ticket_object *object, int index, bool is_l
 static ticket_object *push_ticket(lua_State *L, const pool *self, int worker_number, holdall_message *routine)
 {
     ticket_object *object = lua_newuserdata(L, sizeof *object);
-    *object = (ticket_object){.codec = self->codec, .has_routine = routine != NULL};
+    *object =
+        (ticket_object){.codec = self->codec, .has_routine = routine != NULL, .takes_only_data = self->takes_only_data};
     set_class(L, TICKETS);
     set_listed(L, object, -1, true);
     CALL_OR_RAISE(L, ticket_new, self->scheduler, worker_number, routine, &object->ticket);
@@ -133,10 +136,13 @@ static double push_outcome(lua_State *L, const ticket_object *object)
         return 0;
     }
     double label = ended->label;
-    if (ended->outcome)
-        pool_packer_push_list(L, object->codec, ended->outcome, false);
-    else
+    if (!ended->outcome)
         push_failure(L, ended->fault);
+    else if (object->takes_only_data)
+        decode_message(L, object->codec, ended->outcome, &DECODE_DEFAULTS);
+    else
+        pool_packer_push_list(L, object->codec, ended->outcome, false);
+    if (!lua_istable(L, -1)) raise_status(L, HOLDALL_CORRUPT, "what came back for the job is not from a worker");
     ticket_pop(held);
     return label;
 }
@@ -190,6 +196,62 @@ int pool_ticket_collect(lua_State *L)
     return 0;
 }
 
+/* Tickets that stand in for those of a pool on another machine. Their messages are strings, which they never decode. */
+
+static int series(lua_State *L)
+{
+    lua_pushnumber(L, ticket_series(check_ticket(L, 1)));
+    return 1;
+}
+
+static holdall_message *push_message_of(lua_State *L, int string)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, string, &size);
+    holdall_message **slot = message_object_push_brief(L);
+    CALL_OR_RAISE(L, message_string_read, bytes, size, slot);
+    return *slot;
+}
+
+/* ticket.new_proxy(pool, series [, routine]) is for worker 1, so the first of a pool is its setup. */
+static int new_proxy(lua_State *L)
+{
+    const pool *self = check_pool(L);
+    double own_series = luaL_checknumber(L, 2);
+    holdall_message *routine = lua_isnoneornil(L, 3) ? NULL : push_message_of(L, 3);
+    ticket_set_series(push_ticket(L, self, 1, routine)->ticket, own_series);
+    if (routine) message_object_release(L, -2);
+    return 1;
+}
+
+/* ticket.submit_string(ticket, request, label) */
+static int submit_string(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    double label = luaL_checknumber(L, 3);
+    push_message_of(L, 2);
+    submit_request(L, held, lua_gettop(L), label);
+    return 0;
+}
+
+/* ticket.receive_string(ticket, compact) takes the job that has ended. It returns the outcome as a string, or else as
+ * `receive` would; and whether the worker is prepared. If it raises, the job stays until the ticket is closed. */
+static int receive_string(lua_State *L)
+{
+    ticket *held = check_ticket(L, 1);
+    const job *ended = ticket_peek(held);
+    luaL_argcheck(L, ended, 1, "no job has ended");
+    if (ended->state == JOB_CANCELLED)
+        lua_pushnil(L);
+    else if (ended->outcome)
+        message_string_push(L, ended->outcome, lua_toboolean(L, 2));
+    else
+        push_failure(L, ended->fault);
+    lua_pushboolean(L, ended->state == JOB_DONE && ended->is_prepared);
+    ticket_pop(held);
+    return 2;
+}
+
 /* Futures */
 
 /* ticket.new_future(pool, worker, names, ...) submits the list as a job, for any worker if that is 0, with the `pack`
@@ -211,11 +273,11 @@ static int new_future(lua_State *L)
         holdall_message **slot = message_object_push_brief(L); /* as the wait may raise */
         *slot = pool_packer_pack(L, pack, 3, count);
         wait_for_room(L, self->scheduler);
-        submit_request(L, held, pack + 1, 0);
+        submit_request(L, held, pack + 1, worker_number);
     } else {
         weigh_outcomes(L, self->scheduler);
         holdall_message *request = pool_packer_pack(L, pack, 3, count);
-        holdall_status status = ticket_submit(held, request, 0, &error);
+        holdall_status status = ticket_submit(held, request, worker_number, &error);
         holdall_message_release(request);
         if (status != HOLDALL_OK) raise_error(L, &error);
     }
@@ -258,9 +320,18 @@ holdall_message *future_object_result(lua_State *L, int index)
 }
 
 const luaL_Reg pool_ticket_functions[] = {
-    {"new", new_ticket},        {"submit", submit},
-    {"wait", wait_for_job},     {"receive", receive},
-    {"cancel", cancel},         {"close", close_ticket},
-    {"new_future", new_future}, {"outcome", outcome},
-    {"pending", pending},       {NULL, NULL},
+    {"new", new_ticket},
+    {"submit", submit},
+    {"wait", wait_for_job},
+    {"receive", receive},
+    {"cancel", cancel},
+    {"close", close_ticket},
+    {"new_future", new_future},
+    {"outcome", outcome},
+    {"pending", pending},
+    {"series", series},
+    {"new_proxy", new_proxy},
+    {"submit_string", submit_string},
+    {"receive_string", receive_string},
+    {NULL, NULL},
 };

@@ -7,6 +7,7 @@
 #include "core/os/signals.h"
 #include "core/remote/process_worker.h"
 #include "lua/pool/job_loop.h"
+#include "lua/pool/relay_loop.h"
 
 typedef struct launch {
     worker *record;
@@ -20,13 +21,16 @@ static void *serve(void *context)
     launch *self = context;
     const worker_settings *settings = &self->settings;
     signals_set_program_mask(&self->for_programs);
-    if (settings->script)
+    if (settings->queue)
+        relay_loop_run(worker_scheduler(self->record), settings);
+    else if (settings->script)
         process_worker_serve(self->record, settings->script, settings->compact, settings->copies_storages);
     else
         job_loop_run(worker_source(self->record), self->record, settings->path, settings->cpath, settings->prelude,
                      settings->copies_storages);
     signals_set_program_mask(NULL);
     scheduler_release(worker_scheduler(self->record));
+    holdall_message_release(settings->queue);
     free(self);
     return NULL;
 }
@@ -58,9 +62,11 @@ holdall_status transport_start(worker *record, const worker_settings *settings, 
     signals_get_program_mask(&self->for_programs);
 
     scheduler *pool = scheduler_retain(worker_scheduler(record));
+    if (settings->queue) holdall_message_retain(settings->queue);
     const char *failure = thread_start(started, serve, self);
     if (!failure) return HOLDALL_OK;
     scheduler_release(pool);
+    holdall_message_release(settings->queue);
     free(self);
     return error_set(error, HOLDALL_TOO_LARGE, "cannot start another thread: %s; ask for fewer workers", failure);
 }

@@ -1,4 +1,4 @@
-/* Starts the thread that serves a worker: it runs the jobs itself, or passes them on to a process. */
+/* Starts the thread that serves a worker: it runs the jobs itself, or passes them on to a process or a queue. */
 #pragma once
 
 #include "core/os/thread.h"
@@ -8,6 +8,7 @@ typedef struct worker_settings {
     const char *path, *cpath; /* for `package` */
     const char *script;       /* what a worker process runs; null for a thread */
     const char *prelude;      /* what a thread runs before it loads holdall; may be null */
+    holdall_message *queue;   /* for a relay, the list that its Lua code gets; otherwise null */
     bool copies_storages, compact;
 } worker_settings;
 
