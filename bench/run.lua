@@ -9,7 +9,7 @@ local wording = require "holdall.wording"
 
 local SECTIONS = {
   "plain", "overheads", "graphs", "coroutines", "sizes", "tensors", "records", "scaling", "audit", "snapshot", "pool",
-  "channels", "torch",
+  "channels", "redis", "torch",
 }
 
 ---@class bench.Row
