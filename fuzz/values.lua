@@ -96,6 +96,7 @@ local COROUTINES = [[
   draw(1, nil, "three")
   return draw, { get, sharing }, { sharing, get }, { coroutine.create(pause), suspend(type, 1) },
     suspend(function(t) for key in pairs(t) do t[key] = { pause() } end end, { 1, 2, a = 3 }),
+    suspend(function(text) for _ in text:gmatch "%a+" do pause() end end, "two words"),
     suspend(function() return box.x + 1 end), suspend(function() box.x = 1 end),
     suspend(function(text) return text .. box .. 1 end, "a"), suspend(function() return box <= box end)
 ]]

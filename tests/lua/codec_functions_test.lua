@@ -200,3 +200,14 @@ test("a_scripts_class_hierarchy_travels", function()
     equal(getmetatable(v[1]:grown()), getmetatable(v[2]))
     equal(rawget(_G, "Box"), nil)]])
 end)
+
+harness.test("an_iterator_of_gmatch_goes_on_from_where_it_was", function()
+  local draw, other = ("a=1, b=2, c=3"):gmatch "(%a)=(%d)", ("a=1, b=2, c=3"):gmatch "(%a)=(%d)"
+  draw()
+  local bytes = holdall.encode { draw, draw, other }
+  local list = holdall.decode(bytes, { trusted = true })
+  harness.equal(list[1], list[2])
+  harness.same({ { list[1]() }, { list[1]() }, { list[1]() } }, { { "b", "2" }, { "c", "3" }, {} })
+  harness.same({ list[3](), (draw()) }, { "a", "b" })
+  harness.raises(function() holdall.decode(bytes) end, "holdall: untrusted: a function")
+end)

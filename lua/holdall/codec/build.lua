@@ -106,6 +106,7 @@ local function is_torchs(tag) return tag == tags["torch object"] or tag == tags[
 ---@return any
 function build.create(session, tag, class)
   if tag == tags["known table"] then return classes.create(class) end
+  if tag == tags.gmatch then return lazy("holdall.codec.gmatch").create() end
   if is_torchs(tag) then return torch_for(session).create(session, tag, class) end
   local create = hooks_for(tag, class).create --[[@as function]]
   if tag == tags.filled then return check_made(create(), "create", class) end
@@ -120,6 +121,7 @@ end
 ---@return any
 function build.complete(session, tag, class, object, state)
   if tag == tags["known table"] then return classes.fill(object, class, state) end
+  if tag == tags.gmatch then return lazy("holdall.codec.gmatch").fill(object, state) end
   if is_torchs(tag) then
     torch_for(session).fill(session, tag, object, state)
     return object

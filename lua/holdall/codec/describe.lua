@@ -63,6 +63,9 @@ local function explain(object)
   if type(object) == "thread" then
     return "a coroutine", "send the function that it runs, and start it in the worker"
   end
+  if type(object) == "function" and io_type(select(2, debug.getupvalue(object, 1)) or false) then
+    return "an iterator over the lines of a file", "read the text first, and loop over it with string.gmatch"
+  end
   if type(object) == "function" then
     return "a C function that no loaded module exports", "get it in the worker, or register it"
   end
@@ -110,6 +113,8 @@ end
 local function describe_native(session, object)
   local records = loaded["holdall.files.records"]
   if records and records.is_records(object) then return records.describe(object) end
+  local search = type(object) == "function" and lazy("holdall.codec.gmatch").state_of(object)
+  if search then return tags.gmatch, "string.gmatch", search end
   local labels, what, advice
   if type(object) == "cdata" then labels, what, advice = lazy("holdall.codec.cdata").describe(object) end
   labels = labels or labels_of(session, object, "value")

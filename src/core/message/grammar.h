@@ -144,6 +144,7 @@ static const tag_rule grammar_tags[WIRE_TAG_LIMIT] = {
                                .danger = "a Torch7 class that a script defined"},
     [WIRE_KNOWN_TABLE] = {"known table", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_DEFINITION),
                           .danger = "a table with private fields"},
+    [WIRE_GMATCH] = {"gmatch", TYPE_BUILT, ITEMS(2, 2, PLACE_CLASS_NAME, PLACE_DEFINITION), .danger = "a function"},
 };
 // clang-format on
 

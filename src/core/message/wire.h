@@ -66,7 +66,8 @@ typedef enum wire_tag {
     WIRE_FILLED = 49,
     WIRE_TORCH_OBJECT = 50,
     WIRE_TORCH_DEFINITION = 51,
-    WIRE_KNOWN_TABLE = 52
+    WIRE_KNOWN_TABLE = 52,
+    WIRE_GMATCH = 53
 } wire_tag;
 
 #define WIRE_IS_GRAPH_INTEGER(integer) ((integer) >= INT32_MIN && (integer) <= UINT32_MAX)
