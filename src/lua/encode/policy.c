@@ -279,7 +279,9 @@ static void write_channel(encoder *e, word object, channel *sent)
 {
     if (!e->options->is_pooled && (e->options->copies_storages || e->options->processes)) {
         encoder_write_blocker(e, object, "a channel",
-                              "send it through a pool, a channel or holdall.share, or leave it out");
+                              e->options->processes
+                                  ? "only a pool's worker processes can use one, so leave it out"
+                                  : "send it through a pool, a channel or holdall.share, or leave it out");
         return;
     }
     size_t index = BUFFER_COUNT(channel *, &e->channels);
