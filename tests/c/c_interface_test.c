@@ -158,6 +158,32 @@ static void a_state_that_cannot_load_holdall_gives_a_status(void **state)
     lua_close(L);
 }
 
+static int suspend(lua_State *L)
+{
+    return lua_yield(L, 0);
+}
+
+static void a_coroutine_that_c_code_has_suspended_or_prepared_is_refused(void **state)
+{
+    (void)state;
+    lua_State *L = new_state();
+    assert_ok(holdall_lua_encode(L, 0, 0, NULL));
+    lua_register(L, "suspend", suspend);
+    lua_State *prepared = lua_newthread(L);
+    lua_pushcfunction(prepared, suspend);
+    lua_pushinteger(prepared, 1);
+    lua_setglobal(L, "prepared");
+    run(L, "local waiting = coroutine.create(function() suspend() return 7 end)\n"
+           "coroutine.resume(waiting)\n"
+           "local what = require('holdall.core').tuned and ' that C code has suspended or prepared' or ''\n"
+           "for _, co in ipairs { waiting, prepared } do\n"
+           "  local _, raised = pcall(require('holdall').encode, { job = co })\n"
+           "  assert(raised:find('unsendable: a coroutine' .. what .. ' at value.job'), raised)\n"
+           "end\n"
+           "assert(select(2, coroutine.resume(waiting)) == 7)");
+    lua_close(L);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +193,7 @@ int main(void)
         cmocka_unit_test(a_message_outlives_its_state_and_shares_its_storages),
         cmocka_unit_test(lua_errors_come_back_as_statuses),
         cmocka_unit_test(a_state_that_cannot_load_holdall_gives_a_status),
+        cmocka_unit_test(a_coroutine_that_c_code_has_suspended_or_prepared_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

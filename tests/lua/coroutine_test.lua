@@ -86,6 +86,36 @@ test("metamethods_of_userdata_cdata_and_environments_go_on", function()
   goes_on("nil 2", suspended(setfenv(loadstring "answer = 1 return question + 1", sandbox)))
 end)
 
+test("a_loop_over_gmatch_goes_on", function()
+  local function words() for word in ("one two three"):gmatch "%a+" do yield(word) end end
+  goes_on("two three nil", suspended(words))
+  goes_on("nil", suspended(words, 3))
+  goes_on("2 3 nil", suspended(function() for at in ("ab"):gmatch "()" do yield(at) end end))
+end)
+
+test("jumps_and_generators_within_generators_go_on", function()
+  goes_on("2a 2b 3a 3b nil", suspended(function()
+    local n = 1
+    ::again::
+    for _, letter in ipairs { "a", "b" } do
+      yield(n .. letter)
+      if n == 1 then goto continue end
+    end
+    ::continue::
+    n = n + 1
+    if n <= 3 then goto again end
+  end))
+  local function tree(depth)
+    return wrap(function()
+      for side = 1, depth > 0 and 2 or 0 do
+        for leaf in tree(depth - 1) do yield(leaf) end
+        if side == 1 then yield(depth) end
+      end
+    end)
+  end
+  goes_on("1 3 1 2 1 nil", suspended(function() for leaf in tree(3) do yield(leaf) end end, 2))
+end)
+
 test("a_hot_loop_goes_on_from_its_stitched_trace", function()
   goes_on("499500 500500 nil", suspended(function()
     local sum = 0
@@ -164,6 +194,33 @@ test("closures_share_a_frames_variable_whichever_is_written_first", function()
   end
 end)
 
+test("a_compiled_loop_sees_writes_to_a_variable_that_the_copy_captures_again", function()
+  local function counter(steps, first)
+    local set, get
+    local co = suspended(function()
+      local n = 0
+      set, get = function(value) n = value end, function() return n end
+      yield()
+      yield(function() return n end)
+    end, steps)
+    local copied = copy(first and { co, set, get, co } or { set, set, get, co })
+    resume(copied[4])
+    return { set = copied[2], get = copied[3] }
+  end
+  local function total(set, get)
+    local sum = 0
+    for i = 1, 200 do set(i) sum = sum + get() end
+    return sum
+  end
+  local ended, waiting = counter(3), counter(1, true)
+  for _ = 1, 2 do
+    jit.flush()
+    equal(total(ended.set, waiting.get), 0)
+    for _, each in ipairs { counter(3), counter(1), counter(1, true) } do equal(total(each.set, each.get), 20100) end
+    waiting = counter(1)
+  end
+end)
+
 test("a_variable_may_hold_the_closure_and_the_coroutine_that_have_it", function()
   local get
   suspended(function()
@@ -214,6 +271,29 @@ test("a_wrapped_one_travels_in_jobs_results_globals_and_files", function()
   raises(loaded, "spent")
   transit.check("draw = coroutine.wrap(function() coroutine.yield(1) return 2 end) draw() "
     .. "return function() return draw() end", "equal(receive()(), 2)")
+end)
+
+test("it_goes_on_in_turn_on_each_side_of_a_channel", function()
+  for _, processes in ipairs { false, true } do
+    local pool = holdall.pool { workers = 1, processes = processes, strip = true }
+    local there, back, items, seen = holdall.channel(), holdall.channel(), {}, {}
+    for i = 1, 20 do items[{}] = i end
+    local future = pool:submit(function()
+      for draw in there:values() do back:send { draw(), draw } end
+    end)
+    local draw = wrap(function() for _, item in pairs(items) do yield(item) end end)
+    for _ = 1, 10 do
+      seen[#seen + 1] = draw()
+      there:send(draw)
+      seen[#seen + 1], draw = unpack(back:receive(60))
+    end
+    there:close()
+    future:wait(60)
+    pool:close()
+    local expected = {}
+    for _, item in pairs(items) do expected[#expected + 1] = item end
+    same(seen, expected)
+  end
 end)
 
 test("its_own_globals_travel", function()
@@ -272,11 +352,11 @@ test("what_cannot_be_rebuilt_is_refused_with_its_path", function()
     raises(function() holdall.encode { me = outer } end, "holdall: unsendable: a running coroutine at value.me;")
     wrap(raises)(function() holdall.encode { outer } end, "a running coroutine at value[1];")
   end)()
-  local by_hand = suspended(function(t)
-    local key = next(t)
-    while key do yield(key) key = next(t, key) end
-  end, 1, { a = 1, b = 2 })
-  raises(function() holdall.encode { job = by_hand } end, "unsendable", "by calling `next` at value.job", "`pairs`")
+  local each = suspended(table.foreach, 1, { a = 1, b = 2 }, yield)
+  raises(function() holdall.encode { job = each } end, "unsendable", "a frame that cannot be rebuilt at value.job")
+  local file = harness.temporary_file "one\ntwo\n"
+  local reading = suspended(function() for line in io.lines(file) do yield(line) end end)
+  raises(function() holdall.encode(reading) end, "unsendable: an iterator over the lines of a file", "string.gmatch")
   local logging = suspended(function(log) yield() log:close() end, 1, io.tmpfile())
   raises(function() holdall.encode { job = logging } end,
     "a file handle at value.job -> local log (coroutine_test.lua:")
@@ -285,6 +365,39 @@ test("what_cannot_be_rebuilt_is_refused_with_its_path", function()
   items.a = nil
   for i = 1, 9 do items[i + 0.5] = true end
   raises(function() holdall.encode(lost) end, "unsendable", "lost the loop's key")
+end)
+
+test("one_that_depends_on_the_order_of_next_is_refused", function()
+  local step = next
+  local function successor(t, key) return next(t, key) end
+  local function keys(t) local key return function() key = step(t, key) return key end end
+  local function upper(draw) return function() local key = draw() return key and key:upper() end end
+  for _, body in ipairs {
+    function(t) local key = next(t) while key do yield() key = next(t, key) end end,
+    function(t) local key = step(t) while key do yield() key = step(t, key) end end,
+    function(t) local at = {} repeat at.key = next(t, at.key) yield() until not at.key end,
+    function(t) local f, _, key = pairs(t) repeat key = f(t, key) yield() until not key end,
+    function(t) local first = next(t) yield() for key in next, t, first do yield(key) end end,
+    function(t) for _ in successor, t do yield() end end,
+    function(t) for _ in keys(t) do yield() end end,
+    function(t) for _ in upper(keys(t)) do yield() end end,
+  } do
+    for _, code in ipairs { body, copy(body, { strip = true }) } do
+      local co = suspended(code, 1, { a = 1, b = 2 })
+      raises(function() holdall.encode { job = co } end, "unsendable", "by calling `next` at value.job", "`pairs`")
+    end
+  end
+end)
+
+test("one_that_calls_next_between_its_yields_travels", function()
+  goes_on("2 2 nil", suspended(function(t)
+    for _ = 1, 3 do
+      local count, key = 0, next(t)
+      while key do count, key = count + 1, next(t, key) end
+      yield(count)
+    end
+  end, 1, { a = 1, b = 2 }))
+  goes_on("nil nil", suspended(function(t) while next(t) do t[next(t)] = nil yield() end end, 1, { a = 1, b = 2 }))
 end)
 
 test("the_audit_weighs_frames_and_names_their_variables", function()

@@ -9,6 +9,7 @@
 enum {
     TWO_SLOT_FRAMES = 0x08, /* of a dump: BCDUMP_F_FR2 */
     IS_VARARG = 0x02,       /* of a prototype */
+    IS_IMMUTABLE = 0x4000,  /* of an upvalue: PROTO_UV_IMMUTABLE */
     LONGEST_CALL = 8        /* the instructions that are searched for a call's function */
 };
 
@@ -70,47 +71,53 @@ static void go_to(search *state, uint32_t index, const flow *path)
     state->queue[state->queued++] = index;
 }
 
-/* The slots that a new closure has as upvalues. */
-static slot_set captures_of(const search *state, operation step)
+/* The slots that a new closure has as upvalues, but for those whose descriptors have the flag `excluded`. */
+static slot_set captures_of(const search *state, operation step, uint32_t excluded)
 {
     slot_set slots = {{0}};
     const bytecode_constant *constant = bytecode_constant_at(state->code, state->function, step.d);
     if (!constant || constant->child < 0) return slots;
     const bytecode_prototype *child = BUFFER_ITEMS(bytecode_prototype, &state->code->prototypes) + constant->child;
     for (uint32_t i = 0; i < child->upvalue_count; i++)
-        if (bytecode_upvalue(child, i) & BYTECODE_LOCAL_UPVALUE)
+        if ((bytecode_upvalue(child, i) & (BYTECODE_LOCAL_UPVALUE | excluded)) == BYTECODE_LOCAL_UPVALUE)
             slot_set_add(&slots, bytecode_upvalue(child, i) & 0xff);
     return slots;
 }
 
 static void note_captures(search *state, operation step, const flow *path)
 {
-    slot_set captured = captures_of(state, step);
+    slot_set captured = captures_of(state, step, 0), assigned = captures_of(state, step, IS_IMMUTABLE);
     for (uint32_t slot = 0; slot < state->site->frame_size; slot++) {
         if (!slot_set_has(&captured, slot)) continue;
         if (slot != step.a) note_held(&state->site->live, path, slot, slot + 1);
-        if (slot < path->open_below) slot_set_add(&state->site->recaptured, slot);
+        if (slot < path->open_below && slot_set_has(&assigned, slot)) slot_set_add(&state->site->recaptured, slot);
     }
 }
 
-static bool loads_next(const search *state, operation step)
+static void note_keyed_callee(search *state, operation load, const flow *path)
 {
-    bytecode_text name = {0};
-    if (step.op == OP_UGET) name = bytecode_upvalue_name(state->function, step.d);
-    const bytecode_constant *constant = bytecode_constant_at(state->code, state->function, step.d);
-    if (step.op == OP_GGET && constant) name = constant->string;
-    return name.size == 4 && memcmp(name.data, "next", 4) == 0;
+    keyed_callees *keyed = &state->site->keyed;
+    if (load.op == OP_MOV) note_held(&keyed->slots, path, load.d, load.d + 1);
+    if (load.op == OP_UGET) slot_set_add(&keyed->upvalues, load.d);
+    const bytecode_constant *name = bytecode_constant_at(state->code, state->function, load.d);
+    if (load.op == OP_GGET && name && name->string.size == 4 && memcmp(name->string.data, "next", 4) == 0)
+        keyed->has_global_next = true;
 }
 
-/* Whether the MOV at `index` gives `next` its second argument. */
-static bool passes_key(const search *state, uint32_t index, operation move)
+/* Looks for a load of the second and last argument of a call, or of the first key of `for ... in next, table, key`. */
+static void note_keyed_call(search *state, uint32_t index, operation load, const flow *path)
 {
-    if (index + 1 >= state->function->instruction_count) return false;
+    bool is_old = load.op == OP_MOV
+                      ? slot_set_has(&path->held, load.d)
+                      : load.op == OP_UGET || load.op == OP_GGET || is_between(load.op, OP_TGETV, OP_TGETB);
+    if (!is_old || index + 1 >= state->function->instruction_count) return;
     operation call = operation_at(state, index + 1);
-    if ((call.op != OP_CALL && call.op != OP_CALLT) || call.c != 3 || call.a + 3 != move.a) return false;
-    for (uint32_t back = 1; back <= LONGEST_CALL && back <= index; back++)
-        if (operation_at(state, index - back).a == call.a) return loads_next(state, operation_at(state, index - back));
-    return false;
+    bool is_call = (call.op == OP_CALL || call.op == OP_CALLT) && call.c == 3 && call.a + 3 == load.a;
+    if (!is_call && !(call.op == OP_ISNEXT && call.a - 1 == load.a)) return;
+    uint32_t callee = is_call ? call.a : call.a - 3, back = 1;
+    while (back <= LONGEST_CALL && back <= index && operation_at(state, index - back).a != callee)
+        back++;
+    if (back <= LONGEST_CALL && back <= index) note_keyed_callee(state, operation_at(state, index - back), path);
 }
 
 static void note_operands(search *state, operation step, const flow *path)
@@ -134,10 +141,8 @@ static void note_reads(search *state, uint32_t index, operation step, const flow
 {
     call_site *site = state->site;
     note_operands(state, step, path);
+    note_keyed_call(state, index, step, path);
     switch (step.op) {
-    case OP_MOV:
-        if (passes_key(state, index, step)) note_held(&site->next_keys, path, step.d, step.d + 1);
-        break;
     case OP_CAT: note_held(&site->live, path, step.b, step.c + 1); break;
     case OP_FNEW: note_captures(state, step, path); break;
     case OP_TGETR:
@@ -232,17 +237,17 @@ static void note_loops_and_captures(search *state, uint32_t instruction)
     for (uint32_t index = 0; index + 1 < state->function->instruction_count; index++) {
         operation step = operation_at(state, index);
         if (step.op == OP_FNEW) {
-            slot_set captured = captures_of(state, step);
+            slot_set captured = captures_of(state, step, 0);
             for (size_t i = 0; i < SITE_SLOTS / 64; i++)
                 site->capturable.bits[i] |= captured.bits[i];
         }
         if ((step.op != OP_ITERC && step.op != OP_ITERN) || index < instruction) continue;
         uint32_t entry = operation_target(operation_at(state, index + 1), index + 1) - 1;
         if (entry >= instruction || !(index == instruction || slot_set_has(&site->live, step.a - 3))) continue;
-        if (site->loop_count == SITE_MOST_LOOPS) {
-            state->status = HOLDALL_CORRUPT;
-            return;
-        }
+        if (site->loop_count == SITE_MOST_LOOPS) state->status = HOLDALL_CORRUPT;
+        /* table.foreach enters its loop unchecked, and has no iterator that a copy could replace. */
+        if (step.op == OP_ITERN && operation_at(state, entry).op != OP_ISNEXT) state->status = HOLDALL_INCOMPATIBLE;
+        if (state->status != HOLDALL_OK) return;
         site->loops[site->loop_count++] = (site_loop){entry, index};
         slot_set_add(&site->iterators, step.a - 3);
     }
@@ -253,7 +258,10 @@ static void follow_paths(search *state, uint32_t instruction)
     flow start = {.open_below = SITE_SLOTS};
     for (uint32_t slot = 0; slot < state->site->least_extent; slot++)
         slot_set_add(&start.held, slot);
-    leave(state, instruction, operation_at(state, instruction), start);
+    if (instruction == SITE_ENTRY)
+        go_to(state, 0, &start);
+    else
+        leave(state, instruction, operation_at(state, instruction), start);
     while (state->queued > 0 && state->status == HOLDALL_OK) {
         uint32_t index = state->queue[--state->queued];
         state->flows[index].is_queued = false;
@@ -272,7 +280,12 @@ static holdall_status examine(const bytecode *code, uint32_t instruction, call_s
     site->parameter_count = header[1];
     site->frame_size = header[2];
     uint32_t count = state.function->instruction_count;
-    if (instruction >= count || !find_wait(operation_at(&state, instruction), site)) return HOLDALL_CORRUPT;
+    if (instruction == SITE_ENTRY) {
+        site->wait = WAIT_COUNT;
+        site->least_extent = site->parameter_count;
+    } else if (instruction >= count || !find_wait(operation_at(&state, instruction), site)) {
+        return HOLDALL_CORRUPT;
+    }
     state.flows = calloc(count, sizeof *state.flows);
     state.queue = calloc(count, sizeof *state.queue);
     if (state.flows && state.queue)

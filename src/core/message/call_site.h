@@ -6,7 +6,8 @@
 
 enum {
     SITE_SLOTS = 256,
-    SITE_MOST_LOOPS = 64 /* each takes four slots */
+    SITE_MOST_LOOPS = 64, /* each takes four slots */
+    SITE_ENTRY = 1 << 30  /* stands for the start of a call, where the parameters are set and no frame waits */
 };
 
 /* What a frame does with the result that it waits for. These numbers are kept for good. */
@@ -29,6 +30,13 @@ typedef struct site_loop {
     uint32_t entry, step;
 } site_loop;
 
+/* The functions that the code calls as `f(table, key)`, with a key from before the site, or from outside the frame. If
+ * one of them is `next`, the code depends on a table's order. */
+typedef struct keyed_callees {
+    slot_set slots, upvalues;
+    bool has_global_next;
+} keyed_callees;
+
 typedef struct call_site {
     frame_wait wait;                    /* WAIT_TRUE for any comparison */
     uint32_t least_extent, most_extent; /* the slots below the callee; they differ only for a concatenation */
@@ -39,8 +47,8 @@ typedef struct call_site {
     slot_set tables;     /* those that it takes to be tables */
     slot_set iterators;  /* the first of the three hidden variables of a generic `for` */
     slot_set capturable; /* by any closure that the function makes */
-    slot_set recaptured; /* by one that it has yet to make */
-    slot_set next_keys;  /* those that it passes to `next` as a key */
+    slot_set recaptured; /* by one that it has yet to make; only variables that some code assigns */
+    keyed_callees keyed;
     uint32_t loop_count;
     site_loop loops[SITE_MOST_LOOPS];
 } call_site;
@@ -53,6 +61,15 @@ static inline bool slot_set_has(const slot_set *set, uint32_t slot)
 static inline void slot_set_add(slot_set *set, uint32_t slot)
 {
     if (slot < SITE_SLOTS) set->bits[slot / 64] |= UINT64_C(1) << slot % 64;
+}
+
+/* The first slot of the set from `slot` on, or SITE_SLOTS. */
+static inline uint32_t slot_set_next(const slot_set *set, uint32_t slot)
+{
+    for (; slot < SITE_SLOTS; slot = (slot | 63) + 1)
+        if (set->bits[slot / 64] >> slot % 64)
+            return slot + (uint32_t)__builtin_ctzll(set->bits[slot / 64] >> slot % 64);
+    return SITE_SLOTS;
 }
 
 /* Examines an instruction, counted from 0, of the function that was dumped. Fails with HOLDALL_CORRUPT if no frame can

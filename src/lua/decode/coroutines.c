@@ -78,10 +78,7 @@ static bool read_captured(decoder *d)
     if (coroutine_is_open_upvalue(user.function, user.slot)) decoder_corrupt(d, FRAME_CELL_TWICE);
     coroutine_set_last(&top->build, heap_upvalue(&d->heap, user.function, user.slot));
     for (;; user = BUFFER_ITEMS(decoder_cell, &d->cell_sharers)[user.latest_sharer - 1]) {
-        heap_push(&d->heap, user.function);
-        heap_push(&d->heap, holder);
-        lua_upvaluejoin(d->heap.L, -2, user.slot, -1, 1);
-        heap_drop(&d->heap, 2);
+        decoder_join_cell(d, user.function, user.slot, holder, 1);
         if (user.latest_sharer == 0) return true;
     }
 }

@@ -118,6 +118,7 @@ word decoder_run(decoder *d);
  * or VALUE_PENDING. */
 word decoder_open_function(decoder *d, const wire_token *form);
 word decoder_start_function(decoder *d);
+void decoder_join_cell(decoder *d, word function, int slot, word owner, int owners_slot);
 word decoder_continue_function(decoder *d, word value);
 word decoder_continue_globals(decoder *d, word value);
 word decoder_open_coroutine(decoder *d, const wire_token *form);

@@ -92,6 +92,17 @@ static OUT_OF_LINE word make_closure_by_api(decoder *d, decoder_prototype code)
 
 /* Upvalues */
 
+void decoder_join_cell(decoder *d, word function, int slot, word owner, int owners_slot)
+{
+    if (d->heap.tuned && vm_share_cell(function, slot, owner, owners_slot)) return;
+    if (d->heap.tuned && vm_origins_differ(function, slot, owner, owners_slot))
+        coroutine_state_interpret(&d->state->coroutines, &d->heap, function);
+    heap_push(&d->heap, function);
+    heap_push(&d->heap, owner);
+    lua_upvaluejoin(d->heap.L, -2, slot, -1, owners_slot);
+    heap_drop(&d->heap, 2);
+}
+
 static void join_earlier_cell(decoder *d, word function, int slot, uint32_t number)
 {
     decoder_cell earlier = decoder_cell_at(d, number), sharer = {function, slot, earlier.latest_sharer};
@@ -102,11 +113,7 @@ static void join_earlier_cell(decoder *d, word function, int slot, uint32_t numb
     for (int other = 1; other < slot; other++)
         if (heap_cell(&d->heap, function, other) == identity)
             decoder_corrupt(d, "a function that has one upvalue twice");
-    if (d->heap.tuned && vm_share_cell(function, slot, earlier.function, earlier.slot)) return;
-    heap_push(&d->heap, function);
-    heap_push(&d->heap, earlier.function);
-    lua_upvaluejoin(d->heap.L, -2, slot, -1, earlier.slot);
-    heap_drop(&d->heap, 2);
+    decoder_join_cell(d, function, slot, earlier.function, earlier.slot);
 }
 
 static ALWAYS_INLINE void set_upvalue(decoder *d, word function, int slot, word value)

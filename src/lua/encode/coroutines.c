@@ -3,6 +3,7 @@
  * moment. */
 #include "core/message/frame_label.h"
 #include "lua/encode/encoder.h"
+#include "lua/encode/stepping.h"
 #include "lua/vm/loops.h"
 
 /* What a NOTE_COROUTINE has to write. */
@@ -34,8 +35,8 @@ static const refusal unknown_frame = {"a coroutine with a frame that cannot be r
                                       "have it yield from plain Lua code, or leave it out"};
 static const refusal lost_loop = {"a coroutine in a loop over a table that has lost the loop's key",
                                   "add no keys to a table while looping over it"};
-static const refusal stepping = {"a coroutine that steps through a table by calling `next`",
-                                 "no copy of a table keeps its order, so loop with `for` and `pairs`"};
+static const refusal stepping = {"a coroutine whose code or iterator steps through a table by calling `next`",
+                                 "no copy of a table keeps its order, so loop with `for` and `pairs`, or over a list"};
 
 static void schedule_piece(encoder *e, piece kind, size_t count)
 {
@@ -66,7 +67,6 @@ static const refusal *schedule_variable(encoder *e, frame_draft *draft, uint32_t
 {
     word value = draft->call->slots[slot];
     if (!loop_slot_is_value(value)) return &unknown_frame;
-    if (value != WORD_NIL && slot_set_has(&draft->site->next_keys, slot)) return &stepping;
     slot_role role = frame_role_of(draft->site, slot);
     if (slot_set_has(&draft->call->captured, slot)) {
         if (role != SLOT_VALUE || !slot_set_has(&draft->site->capturable, slot)) return &unknown_frame;
@@ -122,6 +122,7 @@ static const refusal *schedule_frame(encoder *e, const coroutine_call *call)
     draft.site = coroutine_state_site(&e->state->coroutines, &e->heap, call->function, call->instruction);
     uint8_t *end = draft.front = draft.label + sizeof draft.label;
     if (!draft.site || !frame_waits_at(draft.site, call->wait, call->extent)) return &unknown_frame;
+    if (stepping_is_in_frame(&e->state->coroutines, &e->heap, call, draft.site)) return &stepping;
     const refusal *fault = schedule_variables(e, &draft);
     if (fault) return fault;
     frame_start start = {call->instruction, (uint32_t)((size_t)(end - draft.front) / sizeof(frame_variable)), 0};

@@ -1,7 +1,13 @@
 #include "lua/state/coroutine_state.h"
 
+#include <luajit.h>
+
 #include "lua/state/reference.h"
 #include "lua/vm/loops.h"
+
+enum {
+    IS_INTERPRETED = SITE_ENTRY + 1 /* an item of a prototype's notes */
+};
 
 static word keep_top(lua_State *L)
 {
@@ -29,7 +35,7 @@ static COLD void test_and_fill(coroutine_state *state, heap *values)
         lua_pushliteral(L, "k");
         lua_setfield(L, -2, "__mode");
         lua_setmetatable(L, -2);
-        state->sites = keep_top(L);
+        state->notes = keep_top(L);
         if (!was_paused) heap_resume(values);
     }
     state->is_known = status == HOLDALL_OK;
@@ -61,30 +67,53 @@ static holdall_status examine(heap *values, word function, uint32_t instruction,
     return status;
 }
 
-static COLD word learn_site(const coroutine_state *state, heap *values, word function, uint32_t instruction)
+static word recall(const coroutine_state *state, heap *values, word function, uint32_t item)
+{
+    word notes = heap_get(values, state->notes, vm_prototype(function));
+    return notes == WORD_NIL ? WORD_NIL : heap_get_item(values, notes, item);
+}
+
+/* Keeps the bytes as a string, and returns that. */
+static word remember(const coroutine_state *state, heap *values, word function, uint32_t item, const void *bytes,
+                     size_t size)
 {
     bool was_paused = values->is_paused;
     heap_pause(values);
+    word notes = heap_get(values, state->notes, vm_prototype(function));
+    if (notes == WORD_NIL) {
+        lua_newtable(values->L);
+        heap_set(values, state->notes, vm_prototype(function), notes = heap_pop(values));
+    }
+    lua_pushlstring(values->L, bytes, size);
+    word note = heap_pop(values);
+    heap_set(values, notes, word_from_integer(item), note);
+    if (!was_paused) heap_resume(values);
+    return note;
+}
+
+static COLD word learn_site(const coroutine_state *state, heap *values, word function, uint32_t instruction)
+{
     call_site site;
     holdall_status status = examine(values, function, instruction, &site);
     if (status == HOLDALL_NO_MEMORY) raise_no_memory(values->L);
-    word found = WORD_NIL, sites = heap_get(values, state->sites, vm_prototype(function));
-    if (status == HOLDALL_OK) {
-        if (sites == WORD_NIL) {
-            lua_newtable(values->L);
-            heap_set(values, state->sites, vm_prototype(function), sites = heap_pop(values));
-        }
-        lua_pushlstring(values->L, (const char *)&site, sizeof site);
-        heap_set(values, sites, word_from_integer(instruction), found = heap_pop(values));
-    }
-    if (!was_paused) heap_resume(values);
-    return found;
+    return status == HOLDALL_OK ? remember(state, values, function, instruction, &site, sizeof site) : WORD_NIL;
 }
 
 const call_site *coroutine_state_site(const coroutine_state *state, heap *values, word function, uint32_t instruction)
 {
-    word sites = heap_get(values, state->sites, vm_prototype(function));
-    word site = sites == WORD_NIL ? WORD_NIL : heap_get_item(values, sites, instruction);
+    if (instruction > SITE_ENTRY) return NULL;
+    word site = recall(state, values, function, instruction);
     if (site == WORD_NIL) site = learn_site(state, values, function, instruction);
     return site == WORD_NIL ? NULL : (const void *)heap_string_of(values, site).bytes;
+}
+
+/* All traces go, as any may have the function inlined. */
+void coroutine_state_interpret(const coroutine_state *state, heap *values, word function)
+{
+    if (recall(state, values, function, IS_INTERPRETED) != WORD_NIL) return;
+    heap_push(values, function);
+    luaJIT_setmode(values->L, -1, LUAJIT_MODE_ALLFUNC | LUAJIT_MODE_OFF);
+    heap_drop(values, 1);
+    luaJIT_setmode(values->L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
+    remember(state, values, function, IS_INTERPRETED, "", 0);
 }

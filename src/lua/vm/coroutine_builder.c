@@ -112,8 +112,8 @@ void coroutine_leave(lua_State *L, const coroutine_facts *facts, coroutine_build
     build->link = LINK(height_of(build) + LINK_SLOTS - build->base, LINK_CONTINUATION);
 }
 
-/* The compiler takes cells of two origins to be distinct. Decoded cells all have the model's; but the VM gives its own
- * to a cell that a new closure captures, so such a cell has that one from the start, in every copy alike. */
+/* Decoded cells have the model's origin. But the VM gives its own to a cell that a new closure captures, so such a cell
+ * differs from the start, which tells the decoder so. */
 word coroutine_capture_last(lua_State *L, const coroutine_facts *facts, const coroutine_builder *build, word model,
                             const call_site *site)
 {
@@ -131,7 +131,7 @@ word coroutine_capture_last(lua_State *L, const coroutine_facts *facts, const co
         .previous = all,
         .next = all->next,
         .value = coroutine->thread.top - 1,
-        .origin = slot_set_has(&site->recaptured, slot) ? vm_origin_of(build->function, slot) : (*held)->origin,
+        .origin = slot_set_has(&site->recaptured, slot) ? ~(*held)->origin : (*held)->origin,
     };
     cell->next->previous = cell;
     coroutine->open_cells = all->next = cell;

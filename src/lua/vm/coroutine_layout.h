@@ -71,12 +71,6 @@ static inline uint32_t *vm_code_of(word function)
     return (uint32_t *)(uintptr_t)((const vm_closure *)vm_object(function))->instructions + 1;
 }
 
-/* What the VM gives as `origin` to the cell of one of a function's slots. */
-static inline uint32_t vm_origin_of(word function, uint32_t slot)
-{
-    return (uint32_t)((const vm_closure *)vm_object(function))->instructions ^ slot << 24;
-}
-
 static inline bool vm_is_builtin(const coroutine_facts *facts, word value, builtin_name name)
 {
     return word_is(value, KIND_FUNCTION) &&

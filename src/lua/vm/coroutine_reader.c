@@ -37,6 +37,16 @@ word coroutine_unwrap(const coroutine_facts *facts, word value)
     return is_wrapper ? ((const vm_native *)vm_object(value))->upvalues[0] : WORD_NIL;
 }
 
+bool coroutine_is_next(const coroutine_facts *facts, word value)
+{
+    return vm_is_builtin(facts, value, BUILTIN_NEXT);
+}
+
+int coroutine_upvalue_count(word function)
+{
+    return ((const vm_header *)vm_object(function))->cell_count;
+}
+
 coroutine_call coroutine_innermost(word thread)
 {
     const vm_coroutine *coroutine = vm_coroutine_of(thread);

@@ -81,8 +81,9 @@ static bool learn_continuation(coroutine_facts *facts, word thread, frame_wait w
 static bool learn_open_cell(lua_State *L, coroutine_facts *facts, word thread, const coroutine_call *call)
 {
     const vm_open_cell *cell = vm_coroutine_of(thread)->open_cells;
-    return !cell->header.older && !cell->header.is_closed && cell->value == call->slots + CELL_SLOT &&
-           cell->origin == vm_origin_of(call->function, CELL_SLOT) && cell->previous == cell->next &&
+    uint32_t origin = (uint32_t)(uintptr_t)(vm_code_of(call->function) - 1) ^ (uint32_t)CELL_SLOT << 24;
+    return cell->origin == origin && !cell->header.older && !cell->header.is_closed &&
+           cell->value == call->slots + CELL_SLOT && cell->previous == cell->next &&
            learn_offset(L, cell->next, &facts->open_cells) && cell->next->next == cell && cell->next->previous == cell;
 }
 

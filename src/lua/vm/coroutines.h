@@ -77,6 +77,11 @@ bool coroutine_may_be_wrapper(word value);
 /* The coroutine behind such a function, or nil for any other value. */
 word coroutine_unwrap(const coroutine_facts *facts, word value);
 
+bool coroutine_is_next(const coroutine_facts *facts, word value);
+
+/* Of a Lua function. */
+int coroutine_upvalue_count(word function);
+
 /* For PHASE_SUSPENDED: where coroutine_read_caller starts. */
 coroutine_call coroutine_innermost(word thread);
 

@@ -204,10 +204,17 @@ static ALWAYS_INLINE word vm_new_closure(lua_State *L, word model)
     return WORD(KIND_FUNCTION, (uintptr_t)closure);
 }
 
+static ALWAYS_INLINE bool vm_origins_differ(word function, int slot, word other, int others_slot)
+{
+    return ((const vm_closure *)vm_object(function))->cells[slot - 1]->origin !=
+           ((const vm_closure *)vm_object(other))->cells[others_slot - 1]->origin;
+}
+
 static ALWAYS_INLINE bool vm_share_cell(word function, int slot, word owner, int owners_slot)
 {
     vm_closure *closure = vm_object(function);
-    if (UNLIKELY(closure->header.colour & VM_BLACK)) return false;
+    if (UNLIKELY(closure->header.colour & VM_BLACK || vm_origins_differ(function, slot, owner, owners_slot)))
+        return false;
     closure->cells[slot - 1] = ((const vm_closure *)vm_object(owner))->cells[owners_slot - 1];
     return true;
 }
