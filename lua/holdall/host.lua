@@ -38,6 +38,13 @@ function host.prelude() return nil end
 ---@return holdall.HostBrief?
 function host.brief() return nil end
 
+---Plain data that goes with each notice of an owner's modules, and what a worker does with that.
+---@return table?
+function host.news() return nil end
+
+---@type fun(news: table?)
+function host.on_news() end
+
 ---As describe.object, for the host's own objects.
 ---@type fun(session: table, object: any): integer?, any, any
 function host.describe() return nil end

@@ -86,7 +86,7 @@ end
 ---@param state table from `describe`, or from untrusted input
 ---@return any
 local function restore(state)
-  if type(state) ~= "table" or not core.is_tensor(state.bytes) then errors.raise("corrupt", "%s without bytes", NAME) end
+  if not (type(state) == "table" and core.is_tensor(state.bytes)) then errors.raise("corrupt", "%s is empty", NAME) end
   local storage = state.bytes:storage()
   local is_lent = storage:kind() == "foreign" and type(state.box) == "string"
   storage:release()
@@ -130,21 +130,32 @@ local function new_brief(love)
   require "love.thread" -- here, as LÖVE's modules must not be made by two threads at once
   local api, modules = {}, {}
   for key, value in next, love do
-    if type(key) == "string" and is_loves("love." .. key) then api[key], modules[key] = value, true end
+    if type(value) == "table" and is_loves("love." .. tostring(key)) then api[key], modules[key] = value, true end
   end
   return { host = "love", api = stand_ins.sketch(api), modules = modules }
+end
+
+---A game's modules often use what its main.lua has put in a global, as by `Class = require "class"`.
+---@return table<string, string> the module that each such global holds
+local function modules_in_globals()
+  local names, found = {}, {}
+  for name, module in next, package.loaded do
+    if type(module) == "table" or type(module) == "function" then names[module] = type(name) == "string" and name end
+  end
+  for name, value in next, _G do found[name] = type(name) == "string" and names[value] or nil end
+  return found
 end
 
 ---@param love table
 function adapter.adapt(love)
   local files = require "love.filesystem"
   registry.register(NAME, {}, { save = error, restore = restore })
-  host.describe, host.provides = describe, is_loves
+  host.describe, host.provides, host.news = describe, is_loves, modules_in_globals
   function host.brief() return new_brief(love) end
   function host.prelude() return PRELUDE:format(core.address_of(package.preload.love)) end
   function host.search_paths() -- for worker processes, which can read a folder
-    local path = files.getRequirePath():gsub("([^;]+);?", function(one) return files.getSource() .. "/" .. one .. ";" end)
-    return path, ""
+    local function in_source(template) return files.getSource() .. "/" .. template .. ";" end
+    return files.getRequirePath():gsub("([^;]+);?", in_source), ""
   end
   function host.file_of(module)
     if package.preload[module] then return nil end
@@ -182,6 +193,14 @@ function adapter.enter(brief)
   setmetatable(love, { __index = function(_, name) return brief.modules[name] and require("love." .. name) end })
   package.loaded.love = love
   rawset(_G, "love", love)
+
+  local in_globals = {}
+  function host.news() return in_globals end
+  function host.on_news(news) in_globals = news or in_globals end
+  setmetatable(_G, { __index = function(globals, name)
+    if in_globals[name] then rawset(globals, name, require(in_globals[name])) end
+    return rawget(globals, name)
+  end })
 end
 
 return adapter

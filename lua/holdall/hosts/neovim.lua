@@ -41,7 +41,9 @@ local narrowed = {}
 local function read_folders(vim)
   folders = vim.api.nvim__get_runtime({ "lua/" }, true, { is_lua = true })
   local lua, c, before = {}, {}, template
-  for i, folder in ipairs(folders) do lua[i], c[i] = folder .. "?.lua;" .. folder .. "?/init.lua;", folder .. "?.so;" end
+  for i, folder in ipairs(folders) do
+    lua[i], c[i] = folder .. "?.lua;" .. folder .. "?/init.lua;", folder .. "?.so;"
+  end
   template, c_template = table.concat(lua), table.concat(c)
   if template ~= before then narrowed = {} end
   return template ~= before

@@ -1,5 +1,5 @@
--- OpenResty: a request or a timer that waits gives way to the event loop. nginx lets Lua watch no descriptor but its own
--- sockets', so a wait looks, sleeps and looks again.
+-- OpenResty: a request or a timer that waits gives way to the event loop. nginx lets Lua watch no descriptor but its
+-- own sockets', so a wait looks, sleeps and looks again.
 
 local core = require "holdall.core"
 local host = require "holdall.host"
@@ -16,14 +16,14 @@ local SLEEP_PART, LEAST_SLEEP, MOST_SLEEP = 1 / 16, 0.001, 0.02
 local PHASES_THAT_YIELD = { access = true, content = true, preread = true, rewrite = true, server_rewrite = true,
   ssl_cert = true, ssl_client_hello = true, ssl_session_fetch = true, timer = true }
 
-local is_yieldable, get_phase, sleep
+local get_phase, sleep
 
 ---@param seconds any
 ---@return boolean false also for a wrong argument, which the plain function is left to refuse
 local function may_sleep(seconds)
-  if seconds ~= nil and not (type(seconds) == "number" and seconds > 0) or not is_yieldable() then return false end
+  if seconds ~= nil and not (type(seconds) == "number" and seconds > 0) then return false end
   local has_phase, phase = pcall(get_phase)
-  return has_phase and PHASES_THAT_YIELD[phase] or false
+  return has_phase and PHASES_THAT_YIELD[phase] ~= nil and core.is_yieldable()
 end
 
 ---Returns once `is_ready(subject)` holds, or the time is up.
@@ -89,7 +89,7 @@ local function adapt_tickets()
     return submit(self, ...)
   end
 
-  local close = core.pool.close
+  local close = core.pool.close --[[@as function]]
   function core.pool.close(pool, stops)
     if not may_sleep() then return close(pool, stops) end
     sleep_until(nil, function() return not close(pool, stops, true) end)
@@ -117,14 +117,14 @@ local function adapt_channels()
     return function()
       local ok, value = pcall(methods.receive, self)
       if ok then return value end
-      if not (type(value) == "string" and value:find "^holdall: closed: the channel was closed") then error(value, 0) end
+      if not tostring(value):find "^holdall: closed: the channel was closed" then error(value, 0) end
     end
   end
 end
 
 ---@param ngx table
 function openresty.adapt(ngx)
-  is_yieldable, get_phase, sleep = coroutine.isyieldable, ngx.get_phase, ngx.sleep
+  get_phase, sleep = ngx.get_phase, ngx.sleep
   host.api, host.api_name = ngx, "ngx"
   function host.provides(module) return module == "ngx" end
   function host.brief() return { host = "openresty", api = stand_ins.sketch(ngx) } end

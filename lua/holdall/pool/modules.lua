@@ -132,7 +132,8 @@ local function post(is_due)
     for name, encoded in next, inherited[4] do copies[name] = encoded end
   end
   for pool, is_remote in next, pools do
-    local notice = pack(nil, modules.path(), modules.cpath(), loaders, is_remote and copies_and_files() or copies, brief)
+    local last_resorts = is_remote and copies_and_files() or copies
+    local notice = pack(nil, modules.path(), modules.cpath(), loaders, last_resorts, brief, host.news())
     core.pool.post(pool, notice)
     notice:release()
   end
@@ -162,6 +163,7 @@ function modules.follow(read)
   table.insert(package.loaders, 2, function(name)
     notice = not name:find "^holdall%f[.%z]" and read() or nil
     if not notice then return nil end
+    host.on_news(notice[6])
     for i, key in ipairs { "path", "cpath" } do
       if notice[i] ~= owners[i] then
         package[key], owners[i] = (package[key] == owners[i] and "" or package[key] .. ";") .. notice[i], notice[i]

@@ -55,10 +55,18 @@ static int c_function(lua_State *L)
     return 1;
 }
 
+/* As coroutine.isyieldable, which a host may have removed. */
+static int is_yieldable(lua_State *L)
+{
+    lua_pushboolean(L, lua_isyieldable(L));
+    return 1;
+}
+
 const luaL_Reg system_functions[] = {{"now", now},
                                      {"processors", processors},
                                      {"terminal_width", terminal_width},
                                      {"library_path", library_path},
                                      {"address_of", address_of},
+                                     {"is_yieldable", is_yieldable},
                                      {"c_function", c_function},
                                      {NULL, NULL}};
