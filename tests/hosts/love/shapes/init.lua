@@ -1,0 +1,1 @@
+return { Square = require "shapes.square", describe = function(shape) return "area " .. shape:area() end }
