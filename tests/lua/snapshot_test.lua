@@ -173,6 +173,15 @@ test("a_snapshot_keeps_nothing_alive_and_outlives_its_objects", function()
   contains(find(snapshot.objects, "path", 'value["a key of its own 1"]').description, '"gonegone')
 end)
 
+test("what_holdall_also_refers_to_counts_for_the_programs_holder", function()
+  _G.owner = { { ("x"):rep(2 ^ 22) } }
+  holdall.register("also held", _G.owner[1])
+  local retained = {}
+  for _, object in ipairs(holdall.snapshot().objects) do retained[object.path] = object.retained end
+  _G.owner[1][1], _G.owner = nil, nil
+  assert(retained["_G.owner"] > 2 ^ 22)
+end)
+
 test("a_diff_names_what_multiplied_however_small", function()
   local output = harness.run_lua [[
     local holdall = require "holdall"

@@ -43,9 +43,11 @@ static ALWAYS_INLINE bool add_other_edge(search *state, uint32_t from, uint32_t 
     return edge != NULL;
 }
 
-static ALWAYS_INLINE bool leads_on(const snapshot *objects, const snapshot_link *link)
+/* That compiled code or holdall's tables also refer to an object of the program's takes nothing from its holder. */
+static ALWAYS_INLINE bool leads_on(const snapshot *objects, uint32_t from, const snapshot_link *link)
 {
-    return link->kind != LINK_NONE && needs_number(objects, link->to);
+    if (link->kind == LINK_NONE || !needs_number(objects, link->to)) return false;
+    return !(snapshot_node_at(objects, from)->flags & ~snapshot_node_at(objects, link->to)->flags & NODE_IS_INCIDENTAL);
 }
 
 /* An object with one holder that leads only to what was found before it, as an instance does to its class, dominates
@@ -56,7 +58,7 @@ static ALWAYS_INLINE bool can_merge(const search *state, uint32_t node)
     if (snapshot_node_at(objects, node)->flags & NODE_IS_SHARED) return false;
     for (uint32_t at = snapshot_node_at(objects, node)->first_link; at < snapshot_links_end(objects, node); at++) {
         const snapshot_link *link = snapshot_link_at(objects, at);
-        if (leads_on(objects, link) && state->numbers[link->to] == GRAPH_NONE) return false;
+        if (leads_on(objects, node, link) && state->numbers[link->to] == GRAPH_NONE) return false;
     }
     return true;
 }
@@ -66,7 +68,7 @@ static ALWAYS_INLINE bool merge(search *state, uint32_t node, uint32_t open)
     const snapshot *objects = state->objects;
     for (uint32_t at = snapshot_node_at(objects, node)->first_link; at < snapshot_links_end(objects, node); at++) {
         const snapshot_link *link = snapshot_link_at(objects, at);
-        if (leads_on(objects, link) && !add_other_edge(state, open, state->numbers[link->to])) return false;
+        if (leads_on(objects, node, link) && !add_other_edge(state, open, state->numbers[link->to])) return false;
     }
     return true;
 }
@@ -86,7 +88,7 @@ static bool number_nodes(search *state)
             continue;
         }
         const snapshot_link *link = snapshot_link_at(objects, next++);
-        if (!leads_on(objects, link)) continue;
+        if (!leads_on(objects, BUFFER_ITEMS(uint32_t, &state->nodes)[open], link)) continue;
         uint32_t known = state->numbers[link->to];
         if (known != GRAPH_NONE || can_merge(state, link->to)) {
             if (!(known != GRAPH_NONE ? add_other_edge(state, open, known) : merge(state, link->to, open)))
