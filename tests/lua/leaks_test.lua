@@ -67,12 +67,19 @@ end)
 test("holdalls_own_first_use_is_no_leak", function()
   local output = harness.run_lua([[
     local holdall, path = require "holdall", ...
+    function package.preload.large()
+      local module = {}
+      for i = 1, 10000 do module["f" .. i] = loadstring("return " .. i) end
+      return module
+    end
+    require "large"
     for _, work in ipairs {
       function() holdall.decode(holdall.encode({ print, function() end, ("x"):rep(1e6) }), { trusted = true }) end,
       function() tostring(holdall.audit { holdall.tensor("uint8", { 100 }) }) end,
       function() holdall.save(path, { holdall.tensor("uint8", { 100 }) }) holdall.load(path) end,
+      function() holdall.pool({ workers = 1 }):close() end,
     } do io.write(tostring(holdall.leaks(work)), "; ") end]], harness.temporary_path())
-  equal(output, ("no leaks; "):rep(3))
+  equal(output, ("no leaks; "):rep(4))
 end)
 
 test("a_job_is_no_leak_and_its_kept_future_is", function()

@@ -38,7 +38,10 @@ require "holdall.interpreted"()
 ---@field bulk fun(self, least: integer): table<holdall.Node, integer>
 ---Rows of three: a group, its count and its bytes.
 ---@field groups fun(self, part: holdall.HeapPart): integer[]
----@field group_of fun(self, node: holdall.Node): integer
+---Its group, and whether it is incidental.
+---@field group_of fun(self, node: holdall.Node): integer, boolean
+---Makes one node incidental, once the graph has been weighed.
+---@field excuse fun(self, node: holdall.Node)
 ---Its kind, its rule, and a line, a type, a class, or the keys and the number of fields.
 ---@field group fun(self, group: integer): string, "kind"|"detail"|"list"|"class", any, integer?
 ---For each node of a set, the first link that calls it by a name.

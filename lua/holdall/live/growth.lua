@@ -65,7 +65,8 @@ function growth.find_paths(list, old, new)
   for _, group in ipairs(list) do members[group.name] = (group.count > 0 or group.bytes > 0) and {} or nil end
   local visitor = changes.collector(old, new, summary, true)
   function visitor.grown(node)
-    local nodes = members[new:group_name(node)]
+    local group, is_incidental = new.graph:group_of(node)
+    local nodes = not is_incidental and members[new.group_names[group]]
     if nodes then nodes[#nodes + 1] = node end
   end
   changes.walk(old, new, visitor)

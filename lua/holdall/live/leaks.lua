@@ -4,6 +4,7 @@ local LiveTree = require "holdall.live.tree"
 local core = require "holdall.core"
 local graphs = require "holdall.live.graph"
 local growth = require "holdall.live.growth"
+local nn_buffers = require "holdall.live.nn_buffers"
 local storages = require "holdall.live.storages"
 local text = require "holdall.live.text"
 
@@ -45,6 +46,9 @@ end
 ---@param boundary function
 ---@return holdall.Inventory
 function leaks.before(boundary)
+  -- What holdall makes on first use, and keeps: an index of the loaded modules can take megabytes.
+  core.encode(function() return require end)
+  require "table.new"
   leaks.collect()
   local inventory = take_inventory(boundary)
   inventory.native_bytes = core.c_heap_bytes()
@@ -84,18 +88,24 @@ end
 
 ---@param before holdall.Inventory
 ---@param after holdall.Inventory
+---@param buffers table<holdall.Node, true> tensors whose storages are no leaks
 ---@return holdall.LiveStorage[]
-local function list_storages(before, after)
-  local list = {}
+---@return integer buffer_bytes
+local function list_storages(before, after, buffers)
+  local list, buffer_bytes = {}, 0
   for _, listed in ipairs(after.storages) do
     local storage = listed.entry and listed.entry.id > before.last_id and storages.describe(after.heap, listed)
     -- What another thread made and keeps to itself is no doing of this work.
     if storage and (listed.entry.made_here or storage.state ~= "outside") then list[#list + 1] = storage end
   end
   for _, listed in ipairs(new_torch_storages(before.storages, after.storages)) do
-    list[#list + 1] = storages.describe(after.heap, listed)
+    if not listed.is_outside and buffers[after.heap.graph:step(listed.found.node) or false] then
+      buffer_bytes = buffer_bytes + listed.found.bytes
+    else
+      list[#list + 1] = storages.describe(after.heap, listed)
+    end
   end
-  return storages.sort(list)
+  return storages.sort(list), buffer_bytes
 end
 
 ---@param inventory holdall.Inventory
@@ -122,20 +132,17 @@ local function native_growth(before, after)
 end
 
 ---A table that only lost a key moves to another group. That is no leak, unless there are more objects in all.
----@param before holdall.Heap
----@param after holdall.Heap
+---@param old holdall.LiveTree
+---@param new holdall.LiveTree
 ---@return holdall.GroupChange[]
-local function grown_groups(before, after)
-  local old, new, suspects, grown = LiveTree.of(before), LiveTree.of(after), {}, {}
-  local added = 0
+local function grown_groups(old, new)
+  local suspects, grown, added = {}, {}, 0
   for _, group in ipairs(growth.of_groups(old, new)) do
     added = added + (group.name == growth.INCIDENTAL and 0 or group.count)
     local least = group.name == growth.INCIDENTAL and LEAST_INCIDENTAL_GROWTH or group.count > 0 and 1 or LEAST_GROWTH
     if group.bytes >= least and group.name ~= "storage" then suspects[#suspects + 1] = group end
   end
   if #suspects == 0 then return suspects end
-  before.graph:weigh()
-  after.graph:weigh()
   growth.find_paths(suspects, old, new)
   for _, group in ipairs(suspects) do
     if group.path or added > 0 or group.name == growth.INCIDENTAL then grown[#grown + 1] = group end
@@ -153,12 +160,16 @@ function leaks.since(boundary, before)
   local after = take_inventory(boundary)
   after.native_bytes = native_bytes
   local totals = { lua_bytes = 0, native_bytes = native_growth(before, after) }
-  totals.groups = grown_groups(before.heap, after.heap)
+  before.heap.graph:weigh()
+  after.heap.graph:weigh()
+  local old, new = LiveTree.of(before.heap), LiveTree.of(after.heap)
+  local list, buffer_bytes = list_storages(before, after, nn_buffers.excuse(old, new))
+  totals.groups = grown_groups(old, new)
   for _, group in ipairs(totals.groups) do totals.lua_bytes = totals.lua_bytes + group.bytes end
-  local list = list_storages(before, after)
   before.heap.graph:free()
   after.heap.graph:free()
-  return setmetatable(list, { __index = totals, __tostring = text.leaks, is_holdall_report = true })
+  local function render(result) return text.leaks(result, buffer_bytes) end
+  return setmetatable(list, { __index = totals, __tostring = render, is_holdall_report = true })
 end
 
 return leaks

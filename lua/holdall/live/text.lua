@@ -111,19 +111,14 @@ function text.census(census)
   return table.concat(lines, "\n")
 end
 
-local WARM_UP_ADVICE = "\nAn nn model makes its buffers in its first step, and keeps them: run one step before `leaks`."
 local NATIVE_ADVICE = "No object of this state holds it. Look for C code that does not free what it allocates or\n"
   .. "retains, such as a Torch7 storage, or for another thread that allocated meanwhile."
 
 ---@param leaks holdall.Leaks
+---@param buffer_bytes integer what nn modules made in their first step
 ---@return string
-function text.leaks(leaks)
+function text.leaks(leaks, buffer_bytes)
   local parts = { #leaks > 0 and by_state("leaked " .. amount(leaks), leaks, CURES_AFTER_COLLECTING) or nil }
-  local has_buffers = false
-  for _, storage in ipairs(leaks) do
-    has_buffers = has_buffers or storage.kind == "torch" and (storage.path or ""):find "%.gradInput" ~= nil
-  end
-  if has_buffers then parts[1] = parts[1] .. WARM_UP_ADVICE end
   if leaks.lua_bytes > 0 then
     parts[#parts + 1] = ("leaked %s in Lua's heap\n%s"):format(wording.size(leaks.lua_bytes),
       table.concat(diff_text.group_lines(leaks.groups), "\n"))
@@ -134,7 +129,10 @@ function text.leaks(leaks)
   elseif leaks.native_bytes > 0 then
     parts[#parts + 1] = ("leaked %s in the C heap\n%s"):format(wording.size(leaks.native_bytes), NATIVE_ADVICE)
   end
-  return #parts > 0 and table.concat(parts, "\n\n") or "no leaks"
+  if #parts > 0 then return table.concat(parts, "\n\n") end
+  if buffer_bytes == 0 then return "no leaks" end
+  return ("no leaks beyond the %s of buffers that nn made in its first step; run it again to check those"):format(
+    wording.size(buffer_bytes))
 end
 
 ---@param lines string[]

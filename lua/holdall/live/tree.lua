@@ -109,7 +109,7 @@ function LiveTree:describe(node)
     return "prototype, " .. wording.printable(graph:detail(node))
   end
   if kind ~= "table" then return self:group_name(node) end
-  local has_class = select(2, graph:group(graph:group_of(node))) == "class"
+  local has_class = select(2, graph:group((graph:group_of(node)))) == "class"
   return descriptions.table(has_class and self:group_name(node) or "table", graph:table(node))
 end
 

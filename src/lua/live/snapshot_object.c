@@ -282,9 +282,18 @@ static int groups(lua_State *L)
 static int group_of(lua_State *L)
 {
     const snapshot *objects = check_snapshot(L);
-    snapshot_group group = snapshot_group_of(objects, check_node(L, objects));
+    uint32_t node = check_node(L, objects);
+    snapshot_group group = snapshot_group_of(objects, node);
     lua_pushnumber(L, (lua_Number)snapshot_group_id(&group));
-    return 1;
+    lua_pushboolean(L, snapshot_node_at(objects, node)->flags & NODE_IS_INCIDENTAL);
+    return 2;
+}
+
+static int excuse(lua_State *L)
+{
+    const snapshot *objects = check_snapshot(L);
+    snapshot_node_at(objects, check_node(L, objects))->flags |= NODE_IS_INCIDENTAL;
+    return 0;
 }
 
 static int push_keys(lua_State *L, const snapshot *objects, const snapshot_shape *shape)
@@ -385,6 +394,7 @@ const luaL_Reg snapshot_methods[] = {{"node", describe_node},
                                      {"bulk", bulk},
                                      {"groups", groups},
                                      {"group_of", group_of},
+                                     {"excuse", excuse},
                                      {"group", describe_group},
                                      {"naming_links", naming_links},
                                      {"field_names", field_names},
