@@ -9,8 +9,9 @@ local role, path = ...
 
 local SEEDS, MOST_STEPS, INTERVAL = 12, 150, 7
 
+jit.opt.start "hotloop=2"
+
 if role == "send" then
-  jit.opt.start "hotloop=2"
   local saves = {}
   for seed = 1, SEEDS do
     local co, results = random_coroutine.make(seed), {}

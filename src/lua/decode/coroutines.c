@@ -83,15 +83,14 @@ static bool read_captured(decoder *d)
     }
 }
 
-/* Returns false unless the next value is a number. A loop's counters become doubles, as all three must be of one kind.
- */
-static bool read_number(decoder *d, revival *top, bool is_counter)
+/* Returns false unless the next value is a number. */
+static bool read_number(decoder *d, revival *top)
 {
     wire_reader ahead = d->reader;
     wire_token token;
     wire_kind kind = wire_read(&ahead, &token);
     word number;
-    if (!decoder_number_of(d->makes_integers && !is_counter, kind, &token, &number)) return false;
+    if (!decoder_number_of(d->makes_integers, kind, &token, &number)) return false;
     d->reader = ahead;
     coroutine_add(d->heap.L, &top->build, number);
     return true;
@@ -155,13 +154,12 @@ static word next_variable(decoder *d, revival *top)
         frame_variable variable = *top->label.variables;
         coroutine_skip_to(L, &top->build, variable.slot);
         bool may_be_number = variable.role == SLOT_VALUE || variable.role == SLOT_COUNTER;
-        if (variable.role == SLOT_CAPTURED ? read_captured(d)
-                                           : may_be_number && read_number(d, top, variable.role == SLOT_COUNTER))
-            continue;
+        if (variable.role == SLOT_CAPTURED ? read_captured(d) : may_be_number && read_number(d, top)) continue;
         if (variable.role == SLOT_COUNTER) decoder_corrupt(d, FRAME_WRONG_COUNTER);
         return await(d, AWAIT_VARIABLE);
     }
     coroutine_skip_to(L, &top->build, top->label.extent);
+    if (d->makes_integers) coroutine_match_counters(&top->build, top->site);
     for (const frame_variable *each = top->first_variable; each < top->label.variables; each++)
         if (each->role == SLOT_KEYS) loop_rebuild(&d->heap, &top->build, each->slot, d->state->coroutines.iterator);
     coroutine_leave(L, &d->state->coroutines.facts, &top->build, top->instruction, top->label.wait);

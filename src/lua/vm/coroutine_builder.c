@@ -102,6 +102,22 @@ void coroutine_end_varargs(lua_State *L, coroutine_builder *build, const call_si
     if (build->capacity < build->base + site->frame_size) build->capacity = build->base + site->frame_size;
 }
 
+/* As lj_meta_for. A trace of a loop with constant bounds checks none of their types, so no other choice would do. */
+void coroutine_match_counters(const coroutine_builder *build, const call_site *site)
+{
+    word *slots = vm_coroutine_of(build->thread)->stack + build->base;
+    for (uint32_t first = 0; build->base + first + 2 < height_of(build); first++) {
+        if (!slot_set_has(&site->counters, first)) continue;
+        word *three = slots + first;
+        bool are_integers = true;
+        for (int i = 0; i < 3; i++)
+            are_integers &= word_is(three[i], KIND_INTEGER);
+        for (int i = 0; i < 3 && !are_integers; i++)
+            if (word_is(three[i], KIND_INTEGER)) three[i] = word_from_integer((int32_t)three[i]);
+        first += 2;
+    }
+}
+
 void coroutine_leave(lua_State *L, const coroutine_facts *facts, coroutine_builder *build, uint32_t instruction,
                      frame_wait wait)
 {

@@ -116,6 +116,10 @@ void coroutine_set_last(const coroutine_builder *build, word value);
 /* `handler` is nil for pcall. */
 void coroutine_add_protected_call(lua_State *L, coroutine_builder *build, word builtin, word handler);
 
+/* Where the VM has integers beside doubles: leaves the three counters of each numeric `for` in the latest frame as
+ * integers if all are, and else makes them doubles. */
+void coroutine_match_counters(const coroutine_builder *build, const call_site *site);
+
 /* A Lua frame is built in this order: enter, the varargs, end_varargs, each variable after a skip to it, leave. */
 void coroutine_enter(lua_State *L, coroutine_builder *build, word function, const call_site *site);
 void coroutine_end_varargs(lua_State *L, coroutine_builder *build, const call_site *site);
