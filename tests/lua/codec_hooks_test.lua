@@ -226,6 +226,8 @@ test("replace_cannot_give_what_no_metatable_or_key_can_be", function()
   local class = {}
   local options = { replace = function(object) return object == class and 1 or nil end }
   raises(function() holdall.encode(setmetatable({}, class), options) end, "holdall: unsendable:", "a metatable")
-  options.replace = function(object) return object == class and 0 / 0 or nil end
-  raises(function() holdall.encode({ [class] = 1 }, options) end, "holdall: unsendable:", "NaN")
+  for _, nan in ipairs { 0 / 0, -(0 / 0) } do -- which of these is the VM's own differs by processor
+    options.replace = function(object) return object == class and nan or nil end
+    raises(function() holdall.encode({ [class] = 1 }, options) end, "holdall: unsendable:", "NaN")
+  end
 end)

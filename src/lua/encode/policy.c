@@ -51,9 +51,9 @@ word encoder_replace(encoder *e, word object, wire_place place)
     if ((place == PLACE_METATABLE || place == PLACE_ENVIRONMENT) && !lua_istable(L, -1))
         raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave a %s for %s, which only a table can be",
                      luaL_typename(L, -1), place == PLACE_METATABLE ? "a metatable" : "an environment");
-    word replacement = heap_pop(&e->heap); /* the session keeps it alive */
-    if (replacement == WORD_NAN) raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave NaN, which no key can be");
-    return replacement;
+    if (lua_type(L, -1) == LUA_TNUMBER && word_from_double(lua_tonumber(L, -1)) == WORD_NAN)
+        raise_status(L, HOLDALL_UNSENDABLE, "option 'replace' gave NaN, which no key can be");
+    return heap_pop(&e->heap); /* the session keeps it alive */
 }
 
 /* Once in a walk, has the index of names made anew if modules were loaded since it was. */
