@@ -46,12 +46,16 @@ local function is_unusual_nan(bytes, offset, size)
   return bits > INFINITIES[size] and bits ~= USUAL_NANS[size]
 end
 
+-- To the FFI a plain `char` is the very type int8_t, or on some machines uint8_t. There a layout ends by saying so.
+local CHAR = ctypes.layout(ctypes.id_of(ffi.typeof "char"))
+local UNSIGNED_CHAR = " where char is unsigned"
+
 ---@param entry holdall.Registration
 ---@return string|false
 local function layout_of(entry)
   if entry.layout == nil then
-    entry.layout = entry.ctype_id and ctypes.family(entry.ctype_id) == "struct" and ctypes.layout(entry.ctype_id)
-      or false
+    local layout = entry.ctype_id and ctypes.family(entry.ctype_id) == "struct" and ctypes.layout(entry.ctype_id)
+    entry.layout = layout and layout .. (CHAR == "uint8_t" and UNSIGNED_CHAR or "") or false
   end
   return entry.layout
 end
@@ -156,11 +160,24 @@ local function refuse_unusual_nans(entry, bytes)
   end
 end
 
+---Whether two layouts differ only in fields that each side may have declared as `char`.
+---@param sent string
+---@param own string
+---@return boolean
+local function is_alike_but_for_char(sent, own)
+  local fields, marks = sent:gsub(UNSIGNED_CHAR .. "$", "")
+  local senders_char, next_own = marks > 0 and "uint8_t" or "int8_t", own:gmatch " (u?int8_t)"
+  fields = fields:gsub(" (u?int8_t)", function(name)
+    return next_own() == CHAR and name == senders_char and " " .. CHAR or nil
+  end)
+  return fields == own:gsub(UNSIGNED_CHAR .. "$", "")
+end
+
 ---@param entry holdall.Registration
 ---@param layout string
 local function check_layout(entry, layout)
   local own = not entry.hooks and layout_of(entry)
-  if layout ~= own then
+  if layout ~= own and not (own and is_alike_but_for_char(layout, own)) then
     errors.raise("incompatible", "'%s' was sent as %s, and is %s here; declare and register it alike on both sides",
       wording.printable(entry.name), wording.printable(layout, 300), own or "no struct without hooks or pointers")
   end
