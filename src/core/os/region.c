@@ -54,8 +54,8 @@ static arena small_blocks, large_blocks;
 
 static holdall_status cannot_map(const char *name, holdall_error *error)
 {
-    holdall_status status = errno == ENOMEM ? HOLDALL_NO_MEMORY : HOLDALL_IO;
-    return error_set(error, status, "cannot map %s: %s", name, strerror(errno));
+    if (errno == ENOMEM) return error_set(error, HOLDALL_NO_MEMORY, "not enough memory to map %s", name);
+    return error_set(error, HOLDALL_IO, "cannot map %s: %s", name, strerror(errno));
 }
 
 /* No mapping can be empty. */
