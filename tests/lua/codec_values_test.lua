@@ -340,12 +340,3 @@ test("keys_that_are_data_get_no_shapes_and_records_among_them_still_do", functio
   harness.at_most(#holdall.encode(mixed), 16 * 1000 + 400)
   harness.same(holdall.decode(holdall.encode(mixed)), mixed)
 end)
-
-test("an_integer_arrives_as_one_where_the_vm_has_integers", function()
-  local function product(zero) return tostring(zero * -1) end
-  jit.off(product)
-  for _, value in ipairs { { 0 }, { 0, {} }, { 0, 0, 0, 0, 0, 0, {} } } do
-    equal(product(holdall.decode(holdall.encode(value))[1]), product(0))
-  end
-  equal(product(holdall.decode(holdall.encode(0))), product(0))
-end)

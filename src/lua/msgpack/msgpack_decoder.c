@@ -71,7 +71,7 @@ static void push_integer(decoder *self, uint64_t bits, bool is_negative)
     lua_State *L = self->L;
     uint64_t magnitude = is_negative ? -bits : bits;
     if (magnitude <= UINT64_C(1) << 53) {
-        lua_pushnumber(L, (double)(int64_t)bits);
+        lua_pushinteger(L, (lua_Integer)bits);
         return;
     }
     charge(self, STRING_COST);
@@ -89,7 +89,7 @@ static void push_extension(decoder *self, uint64_t size)
     require_whole(self, wire_read_body(&self->reader, &body, WIRE_BINARY, size) == WIRE_BINARY);
     charge(self, TABLE_COST + PAIR_COST + STRING_COST + (uint64_t)body.count);
     lua_createtable(L, 0, 2);
-    lua_pushnumber(L, type);
+    lua_pushinteger(L, type);
     lua_setfield(L, -2, "type");
     lua_pushlstring(L, (const char *)body.bytes, body.count);
     lua_setfield(L, -2, "bytes");

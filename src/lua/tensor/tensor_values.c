@@ -44,9 +44,9 @@ void tensor_push_element(lua_State *L, holdall_dtype dtype, const void *address)
     else if (value.kind == ELEMENT_BOOL)
         lua_pushboolean(L, value.natural != 0);
     else if (value.kind == ELEMENT_UNSIGNED && value.natural <= TENSOR_MAX_COUNT)
-        lua_pushnumber(L, (lua_Number)value.natural);
+        lua_pushinteger(L, (lua_Integer)value.natural);
     else if (value.kind == ELEMENT_SIGNED && value.integer >= -TENSOR_MAX_COUNT && value.integer <= TENSOR_MAX_COUNT)
-        lua_pushnumber(L, (lua_Number)value.integer);
+        lua_pushinteger(L, (lua_Integer)value.integer);
     else
         push_boxed(L, dtype, value);
 }
