@@ -34,8 +34,9 @@ TUNING := -fno-tree-slp-vectorize
 
 # Intel's Skylake family does not cache a jump that crosses 32 bytes, which costs the codec a tenth of its speed.
 ALIGNED_JUMPS = -Wa,-mbranches-within-32B-boundaries
-TUNING += $(shell $(CC) $(ALIGNED_JUMPS) -x assembler -c -o /dev/null /dev/null >/dev/null 2>&1 \
-  && echo $(ALIGNED_JUMPS))
+TUNING += $(shell folder=$$(mktemp -d) && touch "$$folder/empty.s" && \
+  $(CC) $(ALIGNED_JUMPS) -c "$$folder/empty.s" -o "$$folder/empty.o" >/dev/null 2>&1 && echo $(ALIGNED_JUMPS); \
+  rm -rf "$$folder")
 
 # At -O2, GCC vectorises only loops whose length it knows.
 $(BUILD)/src/core/tensor/conversion.o: private TUNING += -ftree-vectorize -funroll-loops

@@ -4,7 +4,7 @@ pick = $(if $(ONLY),$(sort $(foreach file,$1,$(foreach word,$(ONLY),$(if $(finds
 
 C_TESTS = $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(call pick,$(wildcard tests/c/*_test.c)))
 lua_tests = $(call pick,$(wildcard tests/$1/*_test.lua))
-RUN_TESTS = $(LUAJIT) tests/run.lua
+RUN_TESTS = $(LUAJIT) tests/run.lua $(TEST_OPTIONS)
 
 .PHONY: test test-large test-hosts test-packaging
 test: all $(C_TESTS)

@@ -33,6 +33,13 @@ function harness.skip_if_sanitized(reason)
   if harness.sanitized then harness.skip("not under a sanitizer, as it " .. reason) end
 end
 
+-- The command that runs a program of the machine under test, if that is not this one: `qemu-aarch64 -L ...`.
+harness.emulator = os.getenv "HOLDALL_EMULATOR"
+
+function harness.skip_if_emulated(reason)
+  if harness.emulator then harness.skip("not under an emulator, as it " .. reason) end
+end
+
 local function show(value) return type(value) == "string" and ("%q"):format(value:sub(1, 400)) or tostring(value) end
 
 function harness.equal(actual, expected, what)
@@ -98,6 +105,9 @@ end
 
 -- The command that starts the interpreter which runs these tests.
 harness.luajit = os.getenv "LUAJIT" or "luajit"
+
+-- The command that starts a program which was compiled for these tests.
+function harness.program(path) return (harness.emulator and harness.emulator .. " " or "") .. harness.quote(path) end
 
 -- The folder that `make` builds into.
 harness.build = os.getenv "HOLDALL_BUILD" or "build"

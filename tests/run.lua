@@ -30,7 +30,7 @@ local WALKS_THE_HEAP = { leaks = true, live = true, snapshot = true, why = true 
 local function plan(files)
   local runs = {}
   for _, file in ipairs(files) do
-    local command = file:find "%.lua$" and harness.luajit .. " " .. quote(file) or quote(file)
+    local command = file:find "%.lua$" and harness.luajit .. " " .. quote(file) or harness.program(file)
     runs[#runs + 1] = { name = file, command = command }
     if file:find "/codec_[^/]*_test%.lua$" or WALKS_THE_HEAP[file:match "([^/]*)_test%.lua$"] then
       runs[#runs + 1] = { name = file .. " (portable)", command = "HOLDALL_PORTABLE=1 " .. command }
