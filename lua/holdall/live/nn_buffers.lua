@@ -28,7 +28,8 @@ local function is_module_class(graph, class)
     local name = graph:field(class, "__typename")
     if not name or graph:node(name) ~= "string" then return false end
     if IS_BASE_CLASS[graph:detail(name)] then return true end
-    class, seen[class] = metatable_of(graph, class), true
+    seen[class] = true
+    class = metatable_of(graph, class)
   end
   return false
 end
@@ -76,7 +77,7 @@ local function buffers_of(graph, module)
   return buffers
 end
 
----Makes the buffers that were filled for the first time incidental in both trees, which must have been weighed.
+---Makes the buffers that are new, or newly filled, incidental in both trees, which must have been weighed.
 ---@param old holdall.LiveTree
 ---@param new holdall.LiveTree
 ---@return table<holdall.Node, true> tensors of the new tree
@@ -85,7 +86,7 @@ function nn_buffers.excuse(old, new)
   for path, module in pairs(next(old_modules) and find_modules(new) or {}) do
     local before = old_modules[path] and buffers_of(old.graph, old_modules[path])
     for key, buffer in pairs(before and buffers_of(new.graph, module) or {}) do
-      if buffer.is_filled and not (before[key] and before[key].is_filled) then
+      if not before[key] or buffer.is_filled and not before[key].is_filled then
         old.graph:excuse(old_modules[path]) -- a new field may make the module itself larger
         new.graph:excuse(module)
         for _, node in ipairs(before[key] and before[key].nodes or {}) do old.graph:excuse(node) end
