@@ -77,7 +77,8 @@ slotted, array = Slotted(), numpy.asfortranarray(numpy.arange(6, dtype="int16").
 slotted.x = 4
 value = dict(numbers=[-70000, 2**40, -2**53, 0.25, True], wide=[-2**63, 2**64 - 1], huge=2**70, text="größe",
     bytes=b"\0\xff", set={7}, ordered=collections.OrderedDict(a=1), classes={i: i for i in range(2000)}, none=None,
-    slotted=slotted, arrays=(array, array), scalar=numpy.float32(1.5))
+    slotted=slotted, arrays=(array, array), scalar=numpy.float32(1.5), name=numpy.str_("é"), blank=numpy.str_(""),
+    names=numpy.asfortranarray([ ["a", "bc"], ["", "ü"] ]), codes=numpy.array([b"x", b"yz"]), one=numpy.array("one"))
 with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive:
     archive.writestr("a/data.pkl", pickle.dumps(value, int(sys.argv[2])))
 ]], path, tostring(protocol))
@@ -88,7 +89,8 @@ with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive:
     same(value, {
       numbers = { -70000, 2 ^ 40, -2 ^ 53, 0.25, true }, wide = { -0x7fffffffffffffffLL - 1, 0xffffffffffffffffULL },
       huge = { hex = "400000000000000000" }, text = "größe", bytes = "\0\255", set = { 7 }, ordered = { a = 1 },
-      slotted = { x = 4 }, scalar = 1.5,
+      slotted = { x = 4 }, scalar = 1.5, name = "é", blank = "", names = { { "a", "bc" }, { "", "ü" } },
+      codes = { "x", "yz" }, one = "one",
     })
   end
 end)

@@ -24,7 +24,7 @@ local DTYPES = {
 }
 for dtype, code in pairs(CODES) do DTYPES[code], DTYPES[dtype] = dtype, dtype end
 
-npy_header.MAGIC, npy_header.CODES, npy_header.DTYPES = MAGIC, CODES, DTYPES
+npy_header.MAGIC, npy_header.CODES = MAGIC, CODES
 
 ---@class holdall.NpyHeader
 ---@field file holdall.Source
@@ -79,18 +79,22 @@ function Header:nested()
   return self.text:sub(first, self.at - 1)
 end
 
-local FIELDS = {}
-
----Has a `dtype` for numbers, a `length` for text, and neither for a type that holdall lacks.
-function FIELDS.descr(header)
-  if header:accept "()%f[%[(]" then return { name = header:nested(), is_structured = true } end
-  local name = header:string "a type"
+---@param name string such as "<f4"
+---@return table descr with a `dtype` for numbers, a `length` for text, and neither for a type that holdall lacks
+function npy_header.parse_type(name)
   local order, code = name:match "^([<>|=]?)(.*)$"
   local text_kind, length = code:match "^([USa])(%d%d?%d?%d?%d?%d?%d?%d?%d?)$"
   return {
     name = name, kind = code:match "^(%a)%d*%f[%W]", dtype = DTYPES[code], is_big_endian = order == ">",
     length = tonumber(length), is_unicode = text_kind == "U",
   }
+end
+
+local FIELDS = {}
+
+function FIELDS.descr(header)
+  if header:accept "()%f[%[(]" then return { name = header:nested(), is_structured = true } end
+  return npy_header.parse_type(header:string "a type")
 end
 
 function FIELDS.fortran_order(header)

@@ -5,6 +5,10 @@ local tensors = require "holdall.formats.tensors"
 
 local npy_text = {}
 
+---@param descr table
+---@return integer bytes of one element
+local function width_of(descr) return descr.length * (descr.is_unicode and 4 or 1) end
+
 ---@param point integer
 ---@return string
 local function utf8_of(point)
@@ -21,8 +25,7 @@ end
 ---@param descr table
 ---@return string
 local function read_string(file, offset, descr)
-  local unit = descr.is_unicode and 4 or 1
-  local bytes = file:read(offset, descr.length * unit, "the array")
+  local bytes = file:read(offset, width_of(descr), "the array")
   local size = #bytes
   while size > 0 and bytes:byte(size) == 0 do size = size - 1 end
   file:charge(offset, source.COST.string + size)
@@ -35,16 +38,21 @@ local function read_string(file, offset, descr)
   end))
 end
 
+---@param fields table of the header
+---@return number bytes
+function npy_text.size_of(fields)
+  return fields.descr.length > 0 and tensors.count(fields.shape) * width_of(fields.descr) or 0
+end
+
 ---@param file holdall.Source
 ---@param offset integer of the elements
 ---@param fields table of the header
 ---@return any strings one string at rank 0
 function npy_text.read(file, offset, fields)
-  local shape, width = fields.shape, fields.descr.length * (fields.descr.is_unicode and 4 or 1)
-  local size = width > 0 and tensors.count(shape) * width or 0
+  local shape, size = fields.shape, npy_text.size_of(fields)
   file:require_bytes(offset, size, "the array")
   file:require_end(offset + size, "several arrays may have been saved to it in a row")
-  local steps, step = {}, width
+  local steps, step = {}, width_of(fields.descr)
   for i = 1, #shape do
     local dimension = fields.fortran_order and i or #shape + 1 - i
     steps[dimension], step = step, size > 0 and step * shape[dimension] or 0

@@ -2,6 +2,7 @@
 
 local ffi = require "ffi"
 local npy_header = require "holdall.formats.npy_header"
+local npy_text = require "holdall.formats.npy_text"
 local source = require "holdall.formats.source"
 local tensors = require "holdall.formats.tensors"
 
@@ -68,24 +69,45 @@ local function class_of(object)
   return metatable and metatable.__typename or nil
 end
 
+---@param dtype any a numpy.dtype
+---@return table descr as in a .npy file's header; empty for anything else
+local function descr_of(dtype)
+  if class_of(dtype) ~= "numpy.dtype" or type(dtype.__args) ~= "table" or type(dtype.__state) ~= "table" then
+    return {}
+  end
+  local order, code = dtype.__state[2] == ">" and ">" or "", dtype.__args[1]
+  return type(code) == "string" and #code < 16 and npy_header.parse_type(order .. code) or {}
+end
+
 ---@param machine holdall.Unpickler
----@param descr any a numpy.dtype
+---@param descr table
 ---@param bytes any
 ---@param count number
 ---@return holdall.Tensor? storage
 local function numpy_storage(machine, descr, bytes, count)
-  if class_of(descr) ~= "numpy.dtype" or type(descr.__args) ~= "table" or type(descr.__state) ~= "table" then
-    return nil
-  end
-  local dtype = descr.__state[2] ~= ">" and npy_header.DTYPES[descr.__args[1]]
+  local dtype = not descr.is_big_endian and descr.dtype
   if not dtype or type(bytes) ~= "string" or #bytes ~= count * tensors.SIZE[dtype] then return nil end
   local storage = machine.file:new_storage(machine.offset, dtype, count)
   if count > 0 then ffi.copy(storage:data(), bytes, #bytes) end
   return storage
 end
 
+---@param machine holdall.Unpickler
+---@param fields table as in a .npy file's header
+---@param bytes any
+---@return any strings
+local function numpy_text(machine, fields, bytes)
+  if type(bytes) ~= "string" or #bytes ~= npy_text.size_of(fields) then return nil end
+  local input = { path = machine.file.input.path .. ", a text array", size = #bytes }
+  function input.read(_, offset, length) return bytes:sub(offset + 1, offset + length) end
+  machine:charge(#bytes) -- a pickle can use one string of zeros many times over
+  return npy_text.read(machine.file:part(input, machine.file.format), 0, fields)
+end
+
 local function numpy_scalar(machine, arguments)
-  local storage = numpy_storage(machine, arguments[1], arguments[2], 1)
+  local descr = descr_of(arguments[1])
+  if descr.length then return numpy_text(machine, { descr = descr, shape = {} }, arguments[2]) end
+  local storage = numpy_storage(machine, descr, arguments[2], 1)
   return storage and storage:get(1)
 end
 
@@ -108,14 +130,17 @@ local function nest(machine, items, shape)
 end
 
 ---@param machine holdall.Unpickler
----@param descr any
+---@param dtype any
 ---@param bytes any or a list of objects
 ---@param sizes any
 ---@param is_fortran boolean
 ---@return any array a tensor or lists; nil for an array that can be neither
-local function numpy_array(machine, descr, bytes, sizes, is_fortran)
-  local shape = python_values.sizes(machine, sizes)
+local function numpy_array(machine, dtype, bytes, sizes, is_fortran)
+  local shape, descr = python_values.sizes(machine, sizes), descr_of(dtype)
   if shape and machine.lengths[bytes] == tensors.count(shape) then return nest(machine, bytes, shape) end
+  if shape and descr.length then
+    return numpy_text(machine, { descr = descr, shape = shape, fortran_order = is_fortran }, bytes)
+  end
   local storage = shape and numpy_storage(machine, descr, bytes, tensors.count(shape))
   if not (shape and storage) then return nil end
   local strides = is_fortran and storage:count() > 0 and #shape > 1 and tensors.column_major_strides(shape) or nil
