@@ -174,7 +174,16 @@ test("the_page_names_its_file_and_its_budget", function()
   contains(holdall.audit_file(file):html():match "<title>.-</title>", "&lt;b&gt;.holdall")
   contains(holdall.audit(bytes(5000), { max_bytes = 1024 }):html(), "Budget</dt><dd>1.0 KiB <small>3.9 KiB over")
   harness.shell(("%s bin/holdall audit %s --max-bytes 1MiB --html %s"):format(harness.luajit, quote(file), quote(page)))
-  contains(harness.read_file(page), "Budget</dt><dd>1.0 MiB <small>", " left")
+  contains(harness.read_file(page), "Budget</dt><dd>1.0 MiB <small>", " left; the file takes 5.")
+end)
+
+test("a_folded_field_of_a_local_variable_has_its_own_path", function()
+  local rows = { { needle = 1 } }
+  local found = {}
+  for _, fields in ipairs(embedded_data(holdall.snapshot():html()).fields) do
+    for i = 1, #fields.rows, 4 do found[fields.rows[i]:match "^%.needle" or i] = fields.path .. fields.rows[i] end
+  end
+  contains(found[".needle"], "local rows[" .. #rows .. "].needle in ")
 end)
 
 test("a_small_report_is_in_the_page_whole", function()

@@ -29,11 +29,12 @@ end
 ---@return string
 local function audit_cards(report, budget)
   local excess = (report.file_bytes or report.bytes) - (budget or math.huge)
+  local measured = report.file_bytes and ("; the file takes %s"):format(wording.size(report.file_bytes)) or ""
   local verdict = excess > 0 and "bad" or nil
   return table.concat({
     card("Encoded size", wording.size(report.bytes), verdict),
-    budget and budget < math.huge and card("Budget", ("%s <small>%s %s</small>"):format(wording.size(budget),
-      wording.size(math.abs(excess)), excess > 0 and "over" or "left"), verdict) or "",
+    budget and budget < math.huge and card("Budget", ("%s <small>%s %s%s</small>"):format(wording.size(budget),
+      wording.size(math.abs(excess)), excess > 0 and "over" or "left", measured), verdict) or "",
     card("If storages are shared", wording.size(report.bytes - report.storage_bytes)),
     card("Objects", wording.count(report.count)),
     card("Blockers", wording.count(#report.blockers), #report.blockers > 0 and "bad" or nil),

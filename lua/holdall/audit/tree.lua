@@ -31,6 +31,12 @@ end
 ---@return integer
 function Tree:retained(node) return (select(3, self.graph:node(node))) end
 
+---A node's path, in two parts between which the step to one of its fields goes.
+---@param node holdall.Node
+---@return string stem
+---@return string? place of a variable
+function Tree:split_path(node) return (self:path(node)) end
+
 ---The order of rankings, for table.sort.
 ---@param a holdall.Node
 ---@param b holdall.Node

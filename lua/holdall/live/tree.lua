@@ -87,6 +87,12 @@ function LiveTree:path(node)
   return path .. (place or "")
 end
 
+function LiveTree:split_path(node)
+  local depth = node > 0 and self:depth(node)
+  if not depth or depth > 2 * paths.KEPT_STEPS then return self:path(node) end
+  return stem_of(self, node, depth)
+end
+
 function LiveTree:label(node, ancestor)
   ancestor = ancestor or select(4, self:node(node))
   if not ancestor or (ancestor == 0 and self.start == "") then return self:path(node) end

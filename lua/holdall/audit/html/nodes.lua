@@ -25,7 +25,7 @@ local MOST_OPENED, OPENED_SHARE = 200, 10 -- the largest nodes, and the children
 ---@field storage integer? of a tensor that shares it
 ---@field views integer? of a storage that is shared
 
----Fields of one table that are no nodes of the page. Each is a step, a place among the descriptions, and two sizes.
+---Fields of one table that are no nodes of the page. Each is its path's end, a description's index, and two sizes.
 ---@class holdall.PageFields
 ---@field path string
 ---@field parent integer the nearest node of the page above them
@@ -111,12 +111,16 @@ local function list_fields(tree, positions, uses)
     for _, passed in ipairs(way) do above[passed] = above[node] end
     return above[node]
   end
-  local names = tree.graph:field_names()
+  local names, place_of = tree.graph:field_names(), {}
   for index = 1, #names, 3 do
     local name, holder, target = names[index], names[index + 1], names[index + 2]
     if not positions[target] or select(5, tree.graph:step(target)) ~= name then
-      local fields = by_holder[holder] or { path = tree:path(holder), parent = nearest_position(holder), rows = {} }
-      if not by_holder[holder] then tables[#tables + 1], by_holder[holder] = fields, fields end
+      local fields = by_holder[holder]
+      if not fields then
+        fields = { parent = nearest_position(holder), rows = {} }
+        fields.path, place_of[holder] = tree:split_path(holder)
+        tables[#tables + 1], by_holder[holder] = fields, fields
+      end
       local description, own, retained = "a small value, counted in its table", 0, 0
       if target >= 0 then
         description, own, retained = tree:describe(target), select(2, tree:node(target)), tree:retained(target)
@@ -124,8 +128,8 @@ local function list_fields(tree, positions, uses)
       if not places[description] then
         places[description], descriptions[#descriptions + 1] = #descriptions, description
       end
-      local step = numbered(uses, fields.path .. steps.key(name)):sub(#fields.path + 1)
-      table.move({ step, places[description], own, retained }, 1, 4, #fields.rows + 1, fields.rows)
+      local ending = numbered(uses, fields.path .. steps.key(name) .. (place_of[holder] or "")):sub(#fields.path + 1)
+      table.move({ ending, places[description], own, retained }, 1, 4, #fields.rows + 1, fields.rows)
     end
   end
   return tables, descriptions
