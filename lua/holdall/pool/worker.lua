@@ -49,6 +49,7 @@ end
 function worker.fail(raised, item)
   -- LuaJIT does not collect when memory runs out, so the job's garbage would fail every job after it.
   if type(raised) == "string" and find(raised, "not enough memory", 1, true) then pcall(collectgarbage) end
+  pcall(worker.recover)
   local failure = { raised = raised, worker = worker_number, traceback = last_traceback, item = item }
   last_traceback = nil
   local ok, message = pcall(protocol.pack_failure, pack, failure)
@@ -58,7 +59,7 @@ function worker.fail(raised, item)
   return protocol.pack_failure(pack, failure)
 end
 
----After a stop. `require` marks a module while it loads, and would refuse one that was interrupted for good.
+---After a stop or an error. `require` marks a module while it loads, and would refuse for good one that did not finish.
 function worker.recover()
   local probe, loaded, mark = "(probe)", package.loaded, nil
   package.preload[probe] = function() mark = loaded[probe] end
