@@ -84,6 +84,26 @@ local function test_pool(kind)
     end
   end)
 
+  test("a_job_cannot_reach_nginx_through_its_ffi_modules", function()
+    local split = require("ngx.re").split
+    t.raises(function() run(function() split("a b", " ") end) end, "holdall: missing: ngx.re.split")
+    t.raises(function()
+      run(function() return require "resty.core" and require "resty.core.regex" and ngx.re.find("a", "a") end)
+    end, "holdall: missing: ngx.re.find")
+  end)
+
+  test("a_job_has_the_prefix_and_a_phase_without_a_request", function()
+    t.same({ run(function() return ngx.config.prefix(), ngx.get_phase() end) }, { ngx.config.prefix(), "init" })
+  end)
+
+  test("headers_travel_both_ways_and_ignore_case", function()
+    ngx.header["X-Answer"] = "42"
+    local agent, answer, returned = run(function(request, response)
+      return request.User_Agent, response.x_answer, request
+    end, ngx.req.get_headers(), (ngx.resp.get_headers()))
+    t.same({ agent, answer, returned.User_Agent }, { ngx.var.http_user_agent, "42", ngx.var.http_user_agent })
+  end)
+
   test("a_job_has_the_plain_functions_for_those_that_nginx_wraps", function()
     local wrap, yield, wait_any, load_module = coroutine.wrap, coroutine.yield, holdall.wait_any, require
     t.same({ run(function()
