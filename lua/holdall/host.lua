@@ -1,6 +1,8 @@
 -- What holdall asks about the program that embeds LuaJIT. These answers are for a plain one; the module of a host, in
 -- hosts/, replaces those that differ there.
 
+local core = require "holdall.core"
+
 local host = {}
 
 ---The table of the host's API, and its name as a module. What has code in it goes by name.
@@ -23,8 +25,20 @@ function host.provides() return false end
 ---@return string path, string cpath
 function host.search_paths() return "", "" end
 
----For a host to call when those have changed. The pool sets it.
-function host.on_new_paths() end
+---For a host to call when those, or its news, have changed. The pool sets it.
+function host.on_change() end
+
+---For changes that no event tells of: asks before each job or `map` is queued.
+---@param has_changed fun(): boolean
+function host.watch(has_changed)
+  for _, name in ipairs { "new", "new_future" } do
+    local plain = core.ticket[name]
+    core.ticket[name] = function(...)
+      if has_changed() then host.on_change() end
+      return plain(...)
+    end
+  end
+end
 
 ---Lua source that a worker thread runs before it loads holdall.
 ---@return string?

@@ -4,6 +4,7 @@ local core = require "holdall.core"
 local errors = require "holdall.errors"
 local host = require "holdall.host"
 local lazy = require "holdall.lazy"
+local love_globals = require "holdall.hosts.love_globals"
 local registry = require "holdall.codec.registry"
 local stand_ins = require "holdall.hosts.stand_ins"
 
@@ -23,6 +24,7 @@ local NAME = "LÖVE's object"
 
 ---@class holdall.LoveBrief: holdall.HostBrief
 ---@field modules table<string, true> those that the game has
+---@field require_path string
 
 ---The name of a LÖVE object's type.
 ---@param object any
@@ -132,25 +134,28 @@ local function new_brief(love)
   for key, value in next, love do
     if type(value) == "table" and is_loves("love." .. tostring(key)) then api[key], modules[key] = value, true end
   end
-  return { host = "love", api = stand_ins.sketch(api), modules = modules }
+  local require_path = require("love.filesystem").getRequirePath()
+  return { host = "love", api = stand_ins.sketch(api), modules = modules, require_path = require_path }
 end
 
----A game's modules often use what its main.lua has put in a global, as by `Class = require "class"`.
----@return table<string, string> the module that each such global holds
-local function modules_in_globals()
-  local names, found = {}, {}
-  for name, module in next, package.loaded do
-    if type(module) == "table" or type(module) == "function" then names[module] = type(name) == "string" and name end
+---The first of the game's files for a module that passes a test.
+---@param module string
+---@param require_path string
+---@param is_right fun(path: string): any
+---@return string?
+local function find_file(module, require_path, is_right)
+  for template in require_path:gmatch "[^;]+" do
+    local path = template:gsub("%?", { ["?"] = module:gsub("%.", "/") })
+    if is_right(path) then return path end
   end
-  for name, value in next, _G do found[name] = type(name) == "string" and names[value] or nil end
-  return found
 end
 
 ---@param love table
 function adapter.adapt(love)
   local files = require "love.filesystem"
   registry.register(NAME, {}, { save = error, restore = restore })
-  host.describe, host.provides, host.news = describe, is_loves, modules_in_globals
+  host.describe, host.provides, host.news = describe, is_loves, love_globals.encode
+  host.watch(love_globals.have_changed)
   function host.brief() return new_brief(love) end
   function host.prelude() return PRELUDE:format(core.address_of(package.preload.love)) end
   function host.search_paths() -- for worker processes, which can read a folder
@@ -159,10 +164,7 @@ function adapter.adapt(love)
   end
   function host.file_of(module)
     if package.preload[module] then return nil end
-    for template in files.getRequirePath():gmatch "[^;]+" do
-      local path = template:gsub("%?", { ["?"] = module:gsub("%.", "/") })
-      if files.getInfo(path, "file") then return path end
-    end
+    return find_file(module, files.getRequirePath(), function(path) return files.getInfo(path, "file") end)
   end
   function host.is_code_of(module, source) -- `love` also holds the game's callbacks
     if is_loves(module) then return source:find '^=%[love "' ~= nil end
@@ -193,14 +195,11 @@ function adapter.enter(brief)
   setmetatable(love, { __index = function(_, name) return brief.modules[name] and require("love." .. name) end })
   package.loaded.love = love
   rawset(_G, "love", love)
-
-  local in_globals = {}
-  function host.news() return in_globals end
-  function host.on_news(news) in_globals = news or in_globals end
-  setmetatable(_G, { __index = function(globals, name)
-    if in_globals[name] then rawset(globals, name, require(in_globals[name])) end
-    return rawget(globals, name)
-  end })
+  love_globals.follow()
+  if is_thread then return end
+  function host.is_code_of(module, source) -- the owner's loaders have the chunk names that LÖVE gave them
+    return find_file(module, brief.require_path, function(path) return "@" .. path == source end) and true
+  end
 end
 
 return adapter

@@ -16,9 +16,14 @@ local MODULES = { F = "vim.F", fs = "vim.fs", glob = "vim.glob", inspect = "vim.
   re = "vim.re", text = "vim.text", version = "vim.version", lpeg = "lpeg", loop = "luv", uv = "luv" }
 local MADE_HERE = { NIL = true, _empty_dict_mt = true, deprecate = true, empty_dict = true, is_thread = true }
 
+-- Plugins ask `vim.fn.has` about these, and about the version, as they load.
+local FEATURES = { "bsd", "linux", "mac", "macunix", "nvim", "unix", "win32", "win64", "wsl" }
+
 ---@class holdall.NeovimBrief: holdall.HostBrief
 ---@field shared string the module that defines `vim.split` and its like
 ---@field sources table<string, string> the module behind each field that a worker can have
+---@field features table<string, integer>
+---@field version table?
 
 ---What the editor and its workers have in common.
 ---@param vim table
@@ -53,11 +58,17 @@ local last_runtimepath
 
 ---No event tells of every change to the option, and a callback of the event loop may not read it.
 ---@param vim table
-local function follow_runtimepath(vim)
+---@return boolean
+local function has_new_folders(vim)
   local runtimepath = not vim.is_thread() and not vim.in_fast_event() and vim.o.runtimepath
-  if runtimepath and runtimepath == last_runtimepath then return end
+  if runtimepath and runtimepath == last_runtimepath then return false end
   last_runtimepath = runtimepath
-  if read_folders(vim) then host.on_new_paths() end
+  return read_folders(vim)
+end
+
+---@param vim table
+local function follow_runtimepath(vim)
+  if has_new_folders(vim) then host.on_change() end
 end
 
 ---@param module string
@@ -94,6 +105,16 @@ local function note_as_editors(value, name)
   end
 end
 
+local features, version = {}, nil
+
+---The editor may not be asked from a callback of its event loop, or from a thread.
+---@param vim table
+local function learn_features(vim)
+  if version or vim.is_thread() or vim.in_fast_event() then return end
+  version = stand_ins.sketch(vim.fn.api_info().version).constants
+  for _, feature in ipairs(FEATURES) do features[feature] = vim.fn.has(feature) end
+end
+
 ---@param vim table
 ---@return holdall.NeovimBrief
 local function new_brief(vim)
@@ -109,12 +130,14 @@ local function new_brief(vim)
   for key, fn in next, vim.api do note_as_editors(fn, "vim.api." .. key) end
   local api = stand_ins.sketch(rest)
   for _, key in ipairs { "fn", "cmd" } do api.tables[key] = api.tables[key] and stand_ins.blank "functions" end
-  return { host = "neovim", api = api, shared = shared, sources = sources }
+  learn_features(vim)
+  return { host = "neovim", api = api, shared = shared, sources = sources, features = features, version = version }
 end
 
 ---@param vim table
 function neovim.adapt(vim)
   adopt(vim)
+  learn_features(vim)
   function host.brief() return new_brief(vim) end
   function host.provides(module)
     return module:find "^vim%." ~= nil or (not package.preload[module] and host.file_of(module) ~= nil)
@@ -131,13 +154,7 @@ function neovim.adapt(vim)
     if not (editors[object] and session.settings and session.settings.ledger) then return nil end
     return core.tags.blocker, "the editor's " .. editors[object], "use it before sending, and send the result"
   end
-  for _, name in ipairs { "new", "new_future" } do
-    local submit = core.ticket[name]
-    core.ticket[name] = function(...)
-      follow_runtimepath(vim)
-      return submit(...)
-    end
-  end
+  host.watch(function() return has_new_folders(vim) end)
 end
 
 -- A worker
@@ -148,6 +165,23 @@ local function saying(text)
   return function() return text end
 end
 
+---@param vim table
+---@param brief holdall.NeovimBrief
+local function answer_about_features(vim, brief)
+  local own, refuse = brief.version, vim.fn.has
+  if not own then return end
+  rawset(vim.fn, "has", function(feature)
+    local major, minor, patch = tostring(feature):match "^nvim%-(%d+)%.?(%d*)%.?(%d*)$"
+    if not major then return brief.features[feature] or refuse() end
+    local wanted = 1e8 * major + 1e4 * (tonumber(minor) or 0) + (tonumber(patch) or 0)
+    return 1e8 * own.major + 1e4 * own.minor + own.patch >= wanted and 1 or 0
+  end)
+  local function copy_version() return vim.deepcopy(own) end
+  local info = stand_ins.build(stand_ins.blank "unknown", "vim.fn.api_info()", REASON)
+  rawset(vim.fn, "api_info", function() return rawset(info, "version", copy_version()) end) -- for vim.version
+  if not brief.sources.version then vim.version = copy_version end
+end
+
 ---@param brief holdall.NeovimBrief
 function neovim.enter(brief)
   local vim = stand_ins.build(brief.api, "vim", REASON)
@@ -156,6 +190,7 @@ function neovim.enter(brief)
   function vim.empty_dict() return setmetatable({}, vim._empty_dict_mt) end
   function vim.is_thread() return true end
   function vim.deprecate() end
+  answer_about_features(vim, brief)
 
   local function load_field(_, key)
     if type(key) == "string" and key:find "^uri_" then return require("vim.uri")[key] end

@@ -9,6 +9,7 @@
 #include "lua/encode/encode.h"
 #include "lua/handle/handle_binding.h"
 #include "lua/message/message_object.h"
+#include "lua/message/message_string.h"
 #include "lua/raise.h"
 #include "lua/state/codec_state.h"
 #include "lua/tensor/pressure.h"
@@ -82,6 +83,15 @@ static int decode(lua_State *L)
     return 1;
 }
 
+/* string_of(message) -> what encode would have made of its value */
+static int string_of(lua_State *L)
+{
+    const holdall_message *message = message_object_test(L, 1);
+    luaL_argcheck(L, message, 1, "message expected");
+    message_string_push(L, message, true);
+    return 1;
+}
+
 /* note_name(value): it is registered, or a marker or an object of a module, so the encoder must look it up. */
 static int note_name(lua_State *L)
 {
@@ -131,8 +141,9 @@ static void push_tags(lua_State *L)
 void codec_binding_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"encode", encode},       {"decode", decode},           {"share", share},   {"survey", survey},
-        {"note_name", note_name}, {"fingerprint", fingerprint}, {"digest", digest}, {NULL, NULL},
+        {"encode", encode}, {"decode", decode},       {"share", share},
+        {"survey", survey}, {"note_name", note_name}, {"fingerprint", fingerprint},
+        {"digest", digest}, {"string_of", string_of}, {NULL, NULL},
     };
     codec_state *state = codec_state_get(L);
     lua_pushlightuserdata(L, state);

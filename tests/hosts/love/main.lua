@@ -3,6 +3,10 @@
 function love.errorhandler(fault) print(debug.traceback(fault)) os.exit(1) end
 
 Class = require "lib.class"
+TILE, score = 16, 0
+function half_of(number) return number / 2 end
+require "units.unit"
+local Giant = require "units.giant"
 local holdall = require "holdall"
 local jobs = require "jobs"
 local shapes = require "shapes"
@@ -22,17 +26,41 @@ t.test("instances_of_the_games_classes_come_back_with_those_classes", function()
   t.same({ getmetatable(grown) == shapes.Square, grown:area(), text }, { true, 9, "area 4" })
 end)
 
+local function check_definitions(own)
+  LATE, SHARED = { reach = 5 }, holdall.tensor("int32", { 1 })
+  local reach, giant, unit = own:submit(function(given)
+    return given:reach(), given, Unit:new {}
+  end, Giant:new {}):wait()
+  t.same({ reach, getmetatable(giant) == Giant, getmetatable(unit) == Unit }, { 133, true, true })
+  t.same({ own:submit(Giant.state):wait() }, {})
+end
+
+t.test("modules_have_the_games_global_definitions_but_no_copy_of_its_state", function()
+  local own = holdall.pool { workers = 1 }
+  check_definitions(own)
+  own:close()
+end)
+
+t.test("a_random_generator_is_saved_by_the_hooks_in_the_manual", function()
+  local hooks = t.read_file "docs/hosts.md":match '```lua fragment\n(holdall.register%("RandomGenerator".-)```'
+  assert(loadstring("local holdall = ... " .. hooks))(holdall)
+  local generator = love.math.newRandomGenerator(4)
+  generator:random()
+  t.equal(holdall.decode(holdall.encode(generator)):random(), generator:random())
+end)
+
 t.test("a_job_requires_a_module_that_the_game_has_not_loaded", function()
   t.same(run(function() return require "unloaded" end), love.filesystem.load "unloaded.lua"())
   t.raises(function() run(function() return require "absent" end) end, "module 'absent' not found")
 end)
 
 t.test("a_job_has_the_parts_of_love_that_threads_may_use", function()
-  local noise, hash, image = love.math.noise, love.data.hash, love.image
+  local noise, pack, image = love.math.noise, love.data.pack, love.image
   local function job()
     love.timer.sleep(0)
-    return { noise(0.3, 0.7), love.math.newRandomGenerator(5):random(1000), hash("md5", "text"), love.getVersion(),
-      image.newImageData(3, 2):getSize(), love.filesystem.getInfo("main.lua").size, love.system.getOS() }
+    return { noise(0.3, 0.7), love.math.newRandomGenerator(5):random(1000), pack("string", "b", 1),
+      love.getVersion(), image.newImageData(3, 2):getSize(), love.filesystem.getInfo("main.lua").size,
+      love.system.getOS() }
   end
   t.same(run(job), job())
 end)
@@ -135,6 +163,7 @@ t.test("worker_processes_have_the_games_modules_but_not_love", function()
   end
   local own = holdall.pool { workers = 1, processes = true }
   t.equal(own:submit(shapes.describe, shapes.Square:new { side = 3 }):wait(), "area 9")
+  check_definitions(own)
   t.raises(function() own:submit(function() return love.math.noise(1) end):wait() end, "love.math.noise", "use threads")
   t.raises(function() own:submit(type, love.data.newByteData(1)) end, "LÖVE's ByteData at argument 1", "use threads")
   own:close()

@@ -42,6 +42,26 @@ for _, workers in ipairs { "threads", "processes" } do
     t.same(run(job), job())
   end)
 
+  test("a_job_learns_the_editors_version_and_system", function()
+    local own = vim.version()
+    local function job()
+      local answers = { vim.version().minor, vim.fn.has "win32", vim.fn.has "unix", vim.fn.has "nvim" }
+      for _, version in ipairs { "0", "1", "0.5", "0.100", "0.6.99", ("0.%d.%d"):format(own.minor, own.patch),
+        ("0.%d.%d"):format(own.minor, own.patch + 1) } do
+        answers[version] = vim.fn.has("nvim-" .. version)
+      end
+      return answers
+    end
+    t.same(run(job), job())
+    t.raises(function() run(function() return vim.fn.has "clipboard" end) end, "holdall: missing: vim.fn.has")
+  end)
+
+  test("a_module_that_needs_the_editor_to_load_says_so_each_time", function()
+    for _ = 1, 2 do
+      t.raises(function() run(function() return require "outline.eager" end) end, "holdall: missing: vim.o.tabstop")
+    end
+  end)
+
   test("nil_and_empty_dictionaries_travel_both_ways", function()
     local value, is_same, made = run(function(given)
       return given, given[1] == vim.NIL, { vim.empty_dict(), {}, vim.NIL }

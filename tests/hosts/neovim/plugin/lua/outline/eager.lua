@@ -1,0 +1,1 @@
+return { indent = vim.o.tabstop }
