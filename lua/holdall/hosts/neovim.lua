@@ -140,7 +140,7 @@ function neovim.adapt(vim)
   learn_features(vim)
   function host.brief() return new_brief(vim) end
   function host.provides(module)
-    return module:find "^vim%." ~= nil or (not package.preload[module] and host.file_of(module) ~= nil)
+    return module:find "^vim%f[.%z]" ~= nil or (not package.preload[module] and host.file_of(module) ~= nil)
   end
   function host.file_of(module)
     follow_runtimepath(vim)
@@ -168,8 +168,9 @@ end
 ---@param vim table
 ---@param brief holdall.NeovimBrief
 local function answer_about_features(vim, brief)
-  local own, refuse = brief.version, vim.fn.has
+  local own = brief.version
   if not own then return end
+  local refuse = vim.fn.has
   rawset(vim.fn, "has", function(feature)
     local major, minor, patch = tostring(feature):match "^nvim%-(%d+)%.?(%d*)%.?(%d*)$"
     if not major then return brief.features[feature] or refuse() end
@@ -206,6 +207,7 @@ function neovim.enter(brief)
     return rawget(vim, key)
   end
   rawset(_G, "vim", setmetatable(vim, { __index = load_field }))
+  function package.preload.vim() return vim end -- the editor's own threads have it as a module
   adopt(vim)
 end
 

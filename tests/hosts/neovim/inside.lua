@@ -114,6 +114,17 @@ t.test("nil_and_empty_dictionaries_need_no_trust", function()
   t.equal(vim.json.encode(holdall.decode(holdall.encode { vim.NIL, vim.empty_dict() })), "[null,{}]")
 end)
 
+t.test("a_thread_of_the_editors_may_make_a_pool", function()
+  local path = t.temporary_path()
+  vim.loop.new_thread(function(folder, output)
+    package.path = folder .. "/lua/?.lua;" .. package.path
+    local file = assert(io.open(output, "w"))
+    file:write(require("holdall").pool { workers = 1 }:submit(function() return vim.trim " a " end):wait())
+    file:close()
+  end, vim.fn.getcwd(), path):join()
+  t.equal(t.read_file(path), "a")
+end)
+
 t.test("the_editors_api_goes_by_name_in_a_save", function()
   local api = vim.api
   local saved = holdall.encode(function() return api.nvim_get_current_buf(), vim.o.tabstop end)
