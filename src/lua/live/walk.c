@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/os/pages.h"
 #include "lua/tensor/origin.h"
 #include "lua/tensor/tensor_object.h"
 
@@ -11,6 +12,7 @@ enum {
     LONGEST_COMMON_KEY = 40,
     LINKS_TO_A_COMMON_KEY = 2,
     CELL_BYTES = 48,
+    LARGE_HEAP_KIB = 32 << 10,
     PREFETCH_DISTANCE = 4
 };
 
@@ -423,11 +425,21 @@ static word literal(walk *state, const char *text)
     return heap_word_at(&state->values, -1);
 }
 
+/* The blocks that a buffer outgrows stay in the C heap, so for a large heap the long ones are mappings at once. */
+static void reserve_for_heap(walk *state)
+{
+    if (!lua_isnil(state->L, WALK_ROOT) || lua_gc(state->L, LUA_GCCOUNT, 0) < LARGE_HEAP_KIB) return;
+    buffer *longest[] = {&state->result->nodes, &state->result->links, &state->pending, &state->numbers.slots};
+    for (size_t i = 0; i < sizeof longest / sizeof(buffer *); i++)
+        if (!buffer_reserve(longest[i], PAGES_WORTH_HUGE)) raise_no_memory(state->L);
+}
+
 static void start(walk *state, bool tuned)
 {
     lua_State *L = state->L;
     heap *values = &state->values;
     raise_unless_stack_fits(L, 2 * LUA_MINSTACK);
+    reserve_for_heap(state);
     lua_getfield(L, LUA_REGISTRYINDEX, TENSOR_POINTERS);
     if (tuned) {
         heap_open(values, L, true, true);
