@@ -23,16 +23,16 @@ local function parse_arguments()
   return options, files
 end
 
-local WALKS_THE_HEAP = { leaks = true, live = true, snapshot = true, why = true }
+local HAS_TWO_PATHS = { leaks = true, live = true, pool_control = true, snapshot = true, why = true }
 
--- The codec and the walk of the heap have a tuned path and a portable one, so their tests run twice. So do those of the
--- Torch7 bridge: on Torch7, where it is installed, and on a test double.
+-- The codec, stops and the heap's walk have a tuned path and a portable one, so their tests run twice. So do those of
+-- the Torch7 bridge: on Torch7, where it is installed, and on a test double.
 local function plan(files)
   local runs = {}
   for _, file in ipairs(files) do
     local command = file:find "%.lua$" and harness.luajit .. " " .. quote(file) or harness.program(file)
     runs[#runs + 1] = { name = file, command = command }
-    if file:find "/codec_[^/]*_test%.lua$" or WALKS_THE_HEAP[file:match "([^/]*)_test%.lua$"] then
+    if file:find "/codec_[^/]*_test%.lua$" or HAS_TWO_PATHS[file:match "([^/]*)_test%.lua$"] then
       runs[#runs + 1] = { name = file .. " (portable)", command = "HOLDALL_PORTABLE=1 " .. command }
     elseif file:find "/torch_[^/]*_test%.lua$" and harness.read_file(file):find '"torch_harness"' then
       local path = 'LUA_PATH="$PWD/tests/torch_double/?.lua;$LUA_PATH" '

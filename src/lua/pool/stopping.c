@@ -39,7 +39,7 @@ static void on_instruction(lua_State *L, lua_Debug *frame)
 
 static void on_signal(void *context)
 {
-    const stopper *self = context;
+    stopper *self = context;
     if (self->hook.L && worker_is_stopping(self->record)) signal_hook_set(&self->hook);
 }
 
@@ -62,7 +62,7 @@ bool stopping_begin(stopper *self, worker *record)
 
 void stopping_attach(stopper *self, lua_State *L, bool tuned, int index)
 {
-    self->hook = signal_hook_prepare(L, tuned, on_instruction);
+    signal_hook_prepare(&self->hook, L, tuned, on_instruction);
     lua_getfenv(L, index);
     self->own_globals = lua_topointer(L, -1);
     lua_pop(L, 1);
