@@ -53,6 +53,21 @@ t.test("shared_storages_and_files_are_mapped_and_others_are_snapshots", function
   t.equal(made:fill(8)[1], 8)
 end)
 
+t.test("shared_memory_that_comes_again_and_again_costs_no_collection_each_time", function()
+  local pool, tensors, shared = new_pool {}, holdall.channel(), holdall.tensor("uint8", { 2 ^ 26 }, SHARED)
+  for _ = 1, 100 do tensors:send(shared) end
+  tensors:close()
+  local cycles = pool:submit(function()
+    local count, witness = 0, setmetatable({ {} }, { __mode = "v" })
+    for _ in tensors:values() do
+      if not witness[1] then count, witness[1] = count + 1, {} end
+    end
+    return count
+  end):wait(60)
+  assert(cycles < 10, cycles .. " cycles")
+  pool:close()
+end)
+
 t.test("with_copied_storages_a_job_may_write_to_its_own", function()
   local pool, data = new_pool { storages = "copy" }, holdall.tensor("int32", { 1 }, SHARED)
   t.same({ pool:map(function(value) return data:fill(value)[1] end, { 4 })[1], data[1] }, { 4, 0 })

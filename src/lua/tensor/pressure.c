@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <limits.h>
 
+#include "core/checksum.h"
 #include "core/tensor/storage_registry.h"
 #include "lua/bindings.h"
 
@@ -12,11 +13,13 @@
 enum {
     INSTALMENT = 8 << 20,
     OBJECT_COST = 512, /* about the bytes of a view's and a small storage's records */
+    REMEMBERED_PLACES = 61
 };
 
 typedef struct ledger {
     size_t debt, object_debt;
     int observer;
+    uint64_t places[REMEMBERED_PLACES]; /* digests of those in shared memory that were charged last */
 } ledger;
 
 static int close_ledger(lua_State *L)
@@ -67,10 +70,25 @@ void pressure_add_object(lua_State *L)
     charge(L, account, bytes);
 }
 
+/* Each message from another process brings a new storage, even for the memory that the one before it had. */
+static bool was_charged(ledger *account, const holdall_storage *storage)
+{
+    storage_backing backing;
+    if (storage_kind_of(storage) != STORAGE_SHARED || storage_find_backing(storage, &backing, NULL) != HOLDALL_OK)
+        return false;
+    const uint64_t place[] = {backing.inode, backing.offset, backing.size};
+    uint64_t digest = checksum_of((const uint8_t *)place, sizeof place);
+    uint64_t *slot = &account->places[digest % REMEMBERED_PLACES];
+    bool is_known = *slot == digest;
+    *slot = digest;
+    return is_known;
+}
+
 void pressure_add_storage(lua_State *L, holdall_storage *storage)
 {
     ledger *account = ledger_of(L);
-    if (storage_first_sight(storage, account->observer)) charge(L, account, holdall_storage_size(storage));
+    if (storage_first_sight(storage, account->observer) && !was_charged(account, storage))
+        charge(L, account, holdall_storage_size(storage));
 }
 
 void pressure_exempt(lua_State *L, holdall_storage *storage)
