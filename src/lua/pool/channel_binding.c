@@ -67,7 +67,7 @@ static int send(lua_State *L)
 {
     channel_object *object = check_channel(L);
     if (lua_isnoneornil(L, 2)) raise_argument(L, 2, "a channel cannot carry nil; send false, or close it");
-    double seconds = wait_check_seconds(L, 3);
+    double seconds = lua_gettop(L) > 2 ? wait_check_seconds(L, 3) : INFINITY;
     stopping_check(L);
     holdall_message *message = flat_encode_to_message(L, object->codec, 2);
     if (!message) {
@@ -100,15 +100,21 @@ static int send(lua_State *L)
 /* Pushes the next value, or nil. */
 static channel_result push_next(lua_State *L, channel_object *object, double seconds)
 {
-    awaited value = {.channel = object->channel, .call.operation = CHANNEL_RECEIVE};
-    wait_for_first(L, &value, 1, seconds);
-    if (value.call.result != CHANNEL_DONE) {
-        lua_pushnil(L);
-        return value.call.result;
+    stopping_check(L);
+    channel_call call = {.operation = CHANNEL_RECEIVE};
+    CALL_OR_RAISE(L, channel_try, object->channel, &call);
+    if (call.result == CHANNEL_WOULD_WAIT && seconds > 0) {
+        awaited value = {.channel = object->channel, .call = call};
+        wait_for_first(L, &value, 1, seconds);
+        call = value.call;
     }
-    holdall_message_release(object->in_transit);
-    object->in_transit = value.call.message; /* the decoder is safe from a finalizer that replaces it */
-    pool_packer_push_list(L, object->codec, value.call.message, false);
+    if (call.result != CHANNEL_DONE) {
+        lua_pushnil(L);
+        return call.result;
+    }
+    if (object->in_transit) holdall_message_release(object->in_transit);
+    object->in_transit = call.message; /* the decoder is safe from a finalizer that replaces it */
+    pool_packer_push_list(L, object->codec, call.message, false);
     holdall_message_release(object->in_transit);
     object->in_transit = NULL;
     return CHANNEL_DONE;
@@ -117,7 +123,7 @@ static channel_result push_next(lua_State *L, channel_object *object, double sec
 static int receive(lua_State *L)
 {
     channel_object *object = check_channel(L);
-    double seconds = wait_check_seconds(L, 2);
+    double seconds = lua_gettop(L) > 1 ? wait_check_seconds(L, 2) : INFINITY;
     channel_result result = push_next(L, object, seconds);
     if (result == CHANNEL_IS_CLOSED) raise_status(L, HOLDALL_CLOSED, "the channel was closed, and has no value left");
     if (result == CHANNEL_WOULD_WAIT)
