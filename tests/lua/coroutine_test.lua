@@ -378,6 +378,12 @@ test("one_that_depends_on_the_order_of_next_is_refused", function()
     function(t) local at = {} repeat at.key = next(t, at.key) yield() until not at.key end,
     function(t) local f, _, key = pairs(t) repeat key = f(t, key) yield() until not key end,
     function(t) local first = next(t) yield() for key in next, t, first do yield(key) end end,
+    function(t) local key = next(t) while key do yield() key = successor(t, key) end end,
+    function(t)
+      local function after(list, key) return (next(list, key)) end
+      local key = after(t)
+      while key do yield() key = after(t, key) end
+    end,
     function(t) for _ in successor, t do yield() end end,
     function(t) for _ in keys(t) do yield() end end,
     function(t) for _ in upper(keys(t)) do yield() end end,
