@@ -40,6 +40,10 @@ function harness.skip_if_emulated(reason)
   if harness.emulator then harness.skip("not under an emulator, as it " .. reason) end
 end
 
+function harness.skip_unless_tuned(reason)
+  if not require("holdall.core").tuned then harness.skip(reason) end
+end
+
 local function show(value) return type(value) == "string" and ("%q"):format(value:sub(1, 400)) or tostring(value) end
 
 function harness.equal(actual, expected, what)

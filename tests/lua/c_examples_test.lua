@@ -2,7 +2,7 @@ local harness = require "harness"
 
 local test, equal, contains, at_most = harness.test, harness.equal, harness.contains, harness.at_most
 
-local HOST = harness.quote(harness.build .. "/examples/push_tensors")
+local HOST = harness.program(harness.build .. "/examples/push_tensors")
 local SPLICE = ("%s examples/splice_frames.lua %s"):format(harness.luajit,
   harness.quote(harness.build .. "/examples/libsplice_frames.so"))
 
@@ -20,6 +20,7 @@ end
 
 local function check_under_valgrind(command)
   harness.skip_if_sanitized "uses valgrind"
+  harness.skip_if_emulated "uses valgrind"
   if select(2, harness.shell "command -v valgrind") ~= 0 then harness.skip "valgrind is not installed" end
   run("valgrind -q --error-exitcode=9 --leak-check=full --errors-for-leak-kinds=definite,indirect " .. command)
 end

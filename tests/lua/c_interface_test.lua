@@ -90,6 +90,7 @@ test("a_wrong_pointer_is_an_argument_error", function()
 end)
 
 test("a_cpp_program_can_use_both_headers", function()
+  harness.skip_if_emulated "needs a C++ compiler for that machine"
   harness.skip_if_sanitized "links a program without the sanitizer"
   local program, build = harness.temporary_path(), harness.quote(harness.build)
   local source = harness.temporary_file([[
@@ -128,5 +129,5 @@ test("a_build_without_memfd_says_so_and_does_the_rest", function()
   ]], ".c")
   succeed(("cd src/core && ${CC:-cc} -D_GNU_SOURCE -DHOLDALL_NO_MEMFD -I../../include -iquote .. -pthread %s %s -o %s")
     :format(source, "tensor/storage*.c os/*.c error.c -lm", program))
-  contains(succeed(program), "holdall: incompatible: ", "needs memfd")
+  contains(succeed(harness.program(program)), "holdall: incompatible: ", "needs memfd")
 end)

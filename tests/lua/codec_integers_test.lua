@@ -64,7 +64,7 @@ test("so_it_is_in_an_upvalue", function()
 end)
 
 test("so_it_is_in_a_coroutines_variables_and_counters", function()
-  if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+  harness.skip_unless_tuned "coroutines need the tuned path"
   local step = coroutine.wrap(function(zero)
     for i = -1, 0 do coroutine.yield(zero, i) end
   end)

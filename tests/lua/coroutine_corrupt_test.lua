@@ -30,7 +30,7 @@ local function decode(graph) return holdall.decode(wire.seal(graph), { trusted =
 
 local function test(name, body)
   harness.test(name, function()
-    if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+    harness.skip_unless_tuned "coroutines need the tuned path"
     body()
   end)
 end

@@ -5,7 +5,7 @@ local function simulation(path, ticks)
 end
 
 harness.test("a_simulation_that_is_killed_and_resumed_ends_as_an_unbroken_one", function()
-  if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+  harness.skip_unless_tuned "coroutines need the tuned path"
   local path = harness.temporary_path()
   local pipe = assert(io.popen("echo $$; exec " .. simulation(path, 1e9)))
   local pid = assert(tonumber(pipe:read()))

@@ -37,7 +37,7 @@ local function check(seed)
 end
 
 harness.test("a_copy_made_at_any_yield_goes_on_as_the_original_does", function()
-  if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+  harness.skip_unless_tuned "coroutines need the tuned path"
   jit.opt.start("hotloop=2", "hotexit=2")
   collectgarbage("setpause", 100)
   local steps = 0

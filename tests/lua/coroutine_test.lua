@@ -11,7 +11,7 @@ local create, resume, status, wrap, yield = coroutine.create, coroutine.resume, 
 
 local function test(name, body)
   harness.test(name, function()
-    if not require("holdall.core").tuned then harness.skip "coroutines need the tuned path" end
+    harness.skip_unless_tuned "coroutines need the tuned path"
     body()
   end)
 end

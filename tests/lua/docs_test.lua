@@ -51,6 +51,7 @@ local function check_example(block, following)
   else
     harness.equal(block.language, "lua", "the fence")
   end
+  if block.text:find "coroutine%.yield" then harness.skip_unless_tuned "coroutines need the tuned path" end
   local output, code = run_example(block.text)
   assert(code == 0, output)
   if following and following.language == "output" and comparable(output) ~= comparable(following.text) then

@@ -9,12 +9,20 @@ local function add_tests(version, name, kind)
   local stem, trusted = "tests/golden/v" .. version .. "-" .. name, name ~= "data"
   name = name .. "_in_version_" .. version
 
-  harness.test("the_golden_string_of_" .. name .. "_decodes_whole", function()
+  local function test(title, body)
+    harness.test(title, function()
+      if trusted and not require("ffi").abi "gc64" then harness.skip "the golden bytecode is for a LuaJIT with GC64" end
+      if kind == values.coroutines then harness.skip_unless_tuned "coroutines need the tuned path" end
+      body()
+    end)
+  end
+
+  test("the_golden_string_of_" .. name .. "_decodes_whole", function()
     kind.check(holdall.decode(harness.read_file(stem .. ".encoded"), { trusted = trusted }))
     harness.equal(files.verify(stem .. ".encoded").format, "string")
   end)
 
-  harness.test("the_golden_file_of_" .. name .. "_loads_whole", function()
+  test("the_golden_file_of_" .. name .. "_loads_whole", function()
     kind.check(holdall.load(stem .. ".holdall", { trusted = trusted }))
     kind.check(holdall.load(stem .. ".holdall", { trusted = trusted, mmap = true }))
     harness.equal(files.verify(stem .. ".holdall").format, "container")

@@ -6,7 +6,7 @@ local random_heap = require "random_heap"
 local test, equal, same, contains = harness.test, harness.equal, harness.same, harness.contains
 
 local function needs_exact_sizes()
-  if not require("holdall.core").tuned then harness.skip "the portable path only estimates sizes" end
+  harness.skip_unless_tuned "the portable path only estimates sizes"
 end
 
 local function settle()

@@ -37,7 +37,7 @@ test("a_storage_that_crossed_to_holdall_still_counts_once", function()
 end)
 
 test("garbage_explains_a_reference_at_every_step_of_the_collector", function()
-  if not require("holdall.core").tuned then harness.skip "the portable path does not see garbage" end
+  harness.skip_unless_tuned "the portable path does not see garbage"
   local tensor = torch.FloatTensor(1300)
   collectgarbage()
   collectgarbage "stop"
@@ -51,6 +51,7 @@ test("garbage_explains_a_reference_at_every_step_of_the_collector", function()
 end)
 
 test("a_surplus_reference_is_reported", function()
+  harness.skip_unless_tuned "the portable path does not see garbage"
   local tensor = torch.FloatTensor(1400)
   local leaks = holdall.leaks(function() add_references(tensor, 1) end)
   same({ #leaks, leaks[1].outside, holdall.why(tensor).outside, find(5600).outside }, { 1, true, true, true })
@@ -78,6 +79,7 @@ test("leaks_finds_a_lost_storage_in_the_c_heap", function()
 end)
 
 test("only_the_first_filling_of_a_modules_field_is_no_leak", function()
+  harness.skip_unless_tuned "the portable path takes a constant of the code for a new string"
   local Module = { __typename = "nn.Module" }
   local Layer = setmetatable({ __typename = "nn.Layer" }, Module)
   local layer = setmetatable({ output = torch.FloatTensor(), gradInput = {}, history = { 0 } }, Layer)

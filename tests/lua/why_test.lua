@@ -86,7 +86,7 @@ test("a_coroutine_sees_the_stacks_that_resumed_it", function()
 end)
 
 test("the_main_stack_is_found_when_a_coroutine_loaded_holdall", function()
-  if not require("holdall.core").tuned then harness.skip "the public API cannot name the main thread" end
+  harness.skip_unless_tuned "the public API cannot name the main thread"
   contains(harness.run_lua [[
     local kept = {}
     coroutine.wrap(function(object) print(require("holdall").why(object)) end)(kept)]], "local kept in ")
