@@ -185,6 +185,23 @@ t.test("more_large_storages_cross_than_there_are_descriptors", function()
   t.equal(t.shell(("ulimit -n 64; timeout 120 %s %s 100"):format(t.luajit, "tests/many_storages.lua")), "100\n")
 end)
 
+t.test("an_owner_keeps_more_of_its_workers_storages_than_there_are_descriptors", function()
+  for _, arguments in ipairs { "results 8", "results 1048577", "channel 1048577" } do
+    t.equal(t.shell(("ulimit -n 64; timeout 120 %s %s %s"):format(t.luajit, t.temporary_file [[
+      local holdall = require "holdall"
+      local pool, batches, kept = holdall.pool { workers = 1, processes = true }, holdall.channel { capacity = 1 }, {}
+      local way, size = ...
+      local function batch()
+        collectgarbage()
+        return holdall.tensor("uint8", { tonumber(size) }, { shared = true })
+      end
+      if way == "channel" then pool:submit(function() for _ = 1, 70 do batches:send(batch()) end end) end
+      for i = 1, 70 do kept[i] = way == "channel" and batches:receive(60) or pool:submit(batch):wait(60) end
+      pool:close()
+      io.write(#kept)]], arguments)), "70")
+  end
+end)
+
 t.test("a_worker_process_can_have_pools_of_its_own_on_the_same_channel", function()
   local pool, channel = new_pool {}, holdall.channel()
   local future = pool:submit(function()

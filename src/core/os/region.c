@@ -44,12 +44,13 @@ FORK_SAFE_MUTEX(lock)
 
 typedef struct arena {
     region *mapping;
+    region *kept; /* retained while the receiver is short of descriptors, so that later blocks share it too */
     size_t used;
     unsigned forks; /* after a fork, the rest of the arena is the parent's to hand out */
 } arena;
 
 static region *regions;
-static size_t region_count;
+static atomic_size_t own_count, receivers_count;
 static arena small_blocks, large_blocks;
 
 static holdall_status cannot_map(const char *name, holdall_error *error)
@@ -97,7 +98,7 @@ static region *map(int descriptor, bool is_memfd)
     *made = (region){data, size, is_memfd, file.device, file.inode, NULL, -1, 1, regions, &regions, false};
     if (regions) regions->link = &made->next;
     regions = made;
-    region_count++;
+    own_count++;
     return made;
 }
 
@@ -140,13 +141,40 @@ static holdall_status cut_from(arena *open, size_t size, region **made, size_t *
     return HOLDALL_OK;
 }
 
+size_t region_count(void)
+{
+    return own_count;
+}
+
+static bool descriptors_are_scarce(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && own_count + receivers_count >= limit.rlim_cur / DESCRIPTOR_SHARE;
+}
+
+/* Retains `mapping`, which may be null, in place of what the arena kept. */
+static void keep(arena *open, region *mapping)
+{
+    mutex_lock(&lock);
+    region *earlier = open->kept;
+    open->kept = mapping;
+    if (mapping) mapping->references++;
+    mutex_unlock(&lock);
+    if (earlier) region_release(earlier);
+}
+
+void region_set_receivers_count(size_t count)
+{
+    if (atomic_exchange(&receivers_count, count) <= count || (count > 0 && descriptors_are_scarce())) return;
+    keep(&small_blocks, NULL);
+    keep(&large_blocks, NULL);
+}
+
 /* Null for a block that gets a memfd of its own. */
 static arena *arena_for(size_t size)
 {
     if (size <= LARGEST_SMALL) return &small_blocks;
-    struct rlimit limit;
-    bool is_scarce = getrlimit(RLIMIT_NOFILE, &limit) == 0 && region_count >= limit.rlim_cur / DESCRIPTOR_SHARE;
-    return is_scarce && size <= LARGEST_PACKED ? &large_blocks : NULL;
+    return size <= LARGEST_PACKED && descriptors_are_scarce() ? &large_blocks : NULL;
 }
 
 holdall_status region_allocate(size_t size, region **made, size_t *offset, holdall_error *error)
@@ -158,6 +186,7 @@ holdall_status region_allocate(size_t size, region **made, size_t *offset, holda
         open ? cut_from(open, mapped_size(size), made, offset, error) : new_shared(size, made, error);
     mutex_unlock(&lock);
     if (status != HOLDALL_OK) return status;
+    if (open && receivers_count > 0 && descriptors_are_scarce()) keep(open, *made);
     status = memfd_reserve((*made)->descriptor, *offset, size, error);
     if (status != HOLDALL_OK) region_release(*made);
     return status;
@@ -311,7 +340,7 @@ void region_release(void *mapping)
     if (last) {
         *ended->link = ended->next;
         if (ended->next) ended->next->link = ended->link;
-        region_count--;
+        own_count--;
         if (small_blocks.mapping == ended) small_blocks.mapping = NULL;
         if (large_blocks.mapping == ended) large_blocks.mapping = NULL;
     }

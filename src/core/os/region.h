@@ -13,6 +13,13 @@ typedef struct region region;
 /* Reserves `size` zeroed bytes of shared memory, at `*offset` in a region that other small blocks may share. */
 holdall_status region_allocate(size_t size, region **made, size_t *offset, holdall_error *error);
 
+/* How many regions this process has. */
+size_t region_count(void);
+
+/* Says how many the process has that will get this one's blocks. It may keep those that this one has let go, so
+ * region_allocate spares its descriptors too. */
+void region_set_receivers_count(size_t count);
+
 /* Each maps a whole file, whose descriptor stays the caller's. The first maps it read-only, and keeps `path` to open it
  * again. The second gives HOLDALL_EXPIRED unless it is the file described, and a memfd is sealed. */
 holdall_status region_map_file(int descriptor, const char *path, region **made, holdall_error *error);

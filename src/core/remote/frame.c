@@ -6,6 +6,7 @@
 #include "core/collections/buffer.h"
 #include "core/error.h"
 #include "core/handle/shared_message.h"
+#include "core/os/region.h"
 #include "core/os/socket.h"
 
 enum {
@@ -58,6 +59,7 @@ holdall_status frame_send(const line *to, frame header, const holdall_message *m
         uint64_t *number = buffer_extend(&numbers, sizeof *number);
         status = number ? to->name_channel(to->context, parts.channels[i], number, error) : error_no_memory(error);
     }
+    header.region_count = region_count();
     header.has_tensors = block != NULL;
     header.size = block ? holdall_storage_size(block) : parts.graph_size;
     const void *body = block ? holdall_storage_data(block) : parts.graph;

@@ -39,6 +39,7 @@ typedef struct frame {
     uint32_t status;      /* not HOLDALL_OK if it brings an error */
     /* frame_send sets the rest. */
     uint64_t size, channel_count;
+    uint64_t region_count; /* all that the sender has */
     uint32_t descriptor_count, has_tensors;
 } frame;
 

@@ -7,6 +7,7 @@
 #include "core/os/child.h"
 #include "core/os/clock.h"
 #include "core/os/process.h"
+#include "core/os/region.h"
 #include "core/os/socket.h"
 #include "core/remote/frame.h"
 
@@ -31,6 +32,7 @@ static holdall_status ask(frame *header, const holdall_message *given, holdall_m
     holdall_status status = frame_send(&calls, *header, given, error);
     if (status == HOLDALL_OK) status = frame_receive(&calls, header, returned, error);
     mutex_unlock(&call_lock);
+    if (status == HOLDALL_OK) region_set_receivers_count(header->region_count);
     return status;
 }
 
@@ -108,6 +110,7 @@ static job_event take(job_source *source, double deadline, job **taken, double *
         holdall_error error;
         holdall_status status = frame_receive(&jobs, &header, &message, &error);
         if (status == HOLDALL_CRASHED) return EVENT_CLOSED;
+        if (status == HOLDALL_OK) region_set_receivers_count(header.region_count);
         *series = header.series;
         if (header.kind == FRAME_DROP) return EVENT_ROUTINE_DROPPED;
         /* What is held may be for a job that the owner then could not send. */
