@@ -91,10 +91,12 @@ end
 
 -- Runs `body` with a new rig, and ends all that it started.
 function rig.run(body, server_options)
-  local probe = assert(require "socket".bind("127.0.0.1", 0))
-  local self = setmetatable({ port = tonumber((select(2, probe:getsockname()))), folder = t.temporary_path(),
+  -- It never listens, so the server can have its port, and nobody else gets that while the server is down.
+  local reservation = assert(require "socket".tcp4())
+  assert(reservation:setoption("reuseaddr", true))
+  assert(reservation:bind("127.0.0.1", 0))
+  local self = setmetatable({ port = tonumber((select(2, reservation:getsockname()))), folder = t.temporary_path(),
     server_options = server_options or "", processes = {}, pools = {} }, Rig)
-  probe:close()
   t.shell("mkdir " .. t.quote(self.folder))
   local ok, fault = xpcall(function()
     self:start_server()
@@ -102,6 +104,7 @@ function rig.run(body, server_options)
   end, debug.traceback)
   for _, pool in ipairs(self.pools) do pool:close { stop = true } end
   for i = #self.processes, 1, -1 do self.processes[i]:kill() end
+  reservation:close()
   if not ok then error(fault, 0) end
 end
 

@@ -109,8 +109,8 @@ end
 ---@return integer
 local function numbered_workers(state, name)
   if not state.queue then return state.workers end
-  errors.raise("incompatible", "pool:%s() cannot work on Redis, where workers come and go; use init for what each needs",
-    name)
+  errors.raise("incompatible", "pool:%s() cannot work on Redis, where workers come and go; use init for what each \z
+    needs", name)
   return 0
 end
 
@@ -244,8 +244,10 @@ METATABLE.__index = Pool
 ---@return string
 function METATABLE.__tostring(self)
   local state = state_of(self, "tostring")
-  local workers = state.queue and state.queue.shown or wording.count(state.workers, "worker")
-  return ("pool (%s%s)"):format(workers, native.is_closed(self) and ", closed" or "")
+  local queue = state.queue
+  local workers = wording.count(queue and queue:count_workers() or state.workers, "worker")
+  return ("pool (%s%s%s)"):format(workers, queue and " on " .. queue.shown or "",
+    native.is_closed(self) and ", closed" or "")
 end
 
 ---The options that jobs and results have in common.

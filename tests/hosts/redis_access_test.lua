@@ -25,26 +25,31 @@ t.test("a_url_gives_its_parts", function()
   t.equal(address.parse "redis://alone@host/q".password, "alone")
 end)
 
-t.test("a_bad_url_is_refused_and_not_repeated", function()
+t.test("a_bad_url_is_not_repeated", function()
   for url, complaint in pairs {
     ["s3cret"] = "wrong start", ["http://:s3cret@host/q"] = "wrong start", ["rediss://:s3cret@host/q"] = "TLS",
     ["redis://:s3cret/q"] = "no host", ["redis://me:s3cret/q"] = "wrong port", ["redis://host:70000/q"] = "wrong port",
     ["redis://:s3cret@host:1"] = "no queue", ["redis://host:1/a s3cret"] = "no queue",
     ["redis://host:1/q?password=s3cret"] = "?timeout=", ["redis://host:1/q?timeout=0"] = "?timeout=",
   } do
-    assert(not address.parse(url), url)
-    check_silent(t.raises(function() holdall.pool { redis = url } end, "bad argument #1 to 'pool'", complaint))
-    local output, code = run("worker " .. t.quote(url))
-    t.equal(t.contains(output, complaint) and code, 2)
+    local place, text = address.parse(url)
+    t.equal(place, nil)
+    t.contains(check_silent(text), complaint)
   end
-  for _, words in ipairs { "redis://:s3cret@host/q", "worker --url=redis://:s3cret@host/q" } do
-    t.equal(select(2, run(words)), 2)
-  end
+end)
+
+rig.test("a_bad_url_is_an_argument_error_that_shows_a_good_one", function(redis)
+  local COMPLAINT, good = "underscores; write redis://host:port/queue", redis:url(nil, ":s3cret@")
+  check_silent(t.raises(function() holdall.pool { redis = good .. "/" } end, "bad argument #1 to 'pool'", COMPLAINT))
+  local output, code = run("worker " .. good .. "/")
+  t.equal(t.contains(output, COMPLAINT) and code, 2)
+  for _, words in ipairs { good, "worker --url=" .. good } do t.equal(select(2, run(words)), 2) end
 end)
 
 rig.test("a_password_comes_from_the_url_or_the_environment_and_is_never_printed", function(redis)
   local url = redis:url(nil, ":" .. ESCAPED .. "@")
-  local worker, pool = redis:worker(redis:url(), "HOLDALL_REDIS_PASSWORD=" .. t.quote(PASSWORD)), redis:pool { redis = url }
+  local worker = redis:worker(redis:url(), "HOLDALL_REDIS_PASSWORD=" .. t.quote(PASSWORD))
+  local pool = redis:pool { redis = url }
   t.equal(pool:submit(math.abs, -1):wait(60), 1)
   check_silent(tostring(pool))
   redis.password = PASSWORD

@@ -30,11 +30,13 @@ rig.test("a_job_that_kills_its_worker_gives_crashed_after_three_runs", function(
 end)
 
 rig.test("a_job_that_takes_down_three_machines_gives_crashed", function(redis)
-  for _ = 1, 4 do redis:worker(redis:url(SHORT)) end
+  local is_worker = {}
+  for _ = 1, 4 do is_worker[redis:worker(redis:url(SHORT)).id] = true end
   local pool, runs = redis:pool(), rig.new_file()
   local future = pool:submit(function()
     rig.append(runs)
-    jobs.kill(jobs.status "PPid", 9)
+    local parent = jobs.status "PPid"
+    jobs.kill(assert(is_worker[parent]) and parent, 9)
     jobs.sleep(60)
   end)
   t.raises(function() future:wait(60) end, "holdall: crashed:", "3 times", "fell silent")
@@ -170,6 +172,15 @@ rig.test("what_the_server_will_not_take_fails_alone", function(redis)
   t.raises(function() result:wait(60) end, "holdall: io:", "send the result", "proto-max-bulk-len")
   t.equal(light:wait(60), 2)
 end, "--proto-max-bulk-len 1mb")
+
+rig.test("jobs_fail_while_the_server_stays_full", function(redis)
+  redis:worker()
+  local pool = redis:pool { redis = redis:url(SHORT) }
+  redis:call("CONFIG", "SET", "maxmemory", 1)
+  t.raises(function() pool:submit(double, 1):wait(60) end, "holdall: io:", "OOM")
+  redis:call("CONFIG", "SET", "maxmemory", 0)
+  jobs.eventually(function() return pcall(pool.map, pool, double, { 1 }) end, "the pool works again")
+end)
 
 -- Starts an owner whose first job never ends.
 local function start_owner(redis, runs)

@@ -32,7 +32,7 @@ rig.test("submit_map_and_imap_give_their_results", function(redis)
     t.same({ index, result }, { count, 2 * count })
   end
   t.equal(count, 200)
-  t.equal(tostring(pool), "pool (" .. redis:url() .. ")")
+  t.equal(tostring(pool), "pool (2 workers on " .. redis:url() .. ")")
 end)
 
 rig.test("a_future_wakes_wait_any_and_the_descriptor_without_being_asked", function(redis)
@@ -46,9 +46,9 @@ rig.test("a_future_wakes_wait_any_and_the_descriptor_without_being_asked", funct
 end)
 
 rig.test("workers_that_join_during_a_map_get_its_items", function(redis)
-  local runs, url = rig.new_file(), t.quote(redis:url())
-  local pool = redis:pool()
-  for _ = 1, 3 do redis:start(("sh -c %s"):format(t.quote(("sleep 0.3; exec %s worker %s"):format(rig.command, url)))) end
+  local pool, runs = redis:pool(), rig.new_file()
+  local late_worker = ("sleep 0.3; exec %s worker %s"):format(rig.command, t.quote(redis:url()))
+  for _ = 1, 3 do redis:start("sh -c " .. t.quote(late_worker)) end
   t.same(pool:map(function(item)
     rig.append(runs)
     rig.await_lines(runs, 3)
@@ -131,7 +131,8 @@ rig.test("a_seed_gives_the_numbers_that_it_gives_on_threads", function(redis)
   redis:worker()
   local function draw(pool)
     local function random() return math.random() end
-    local drawn = { pool:submit(random):wait(), pool:map(random, range(20)), pool:submit(loadstring "return first"):wait() }
+    local drawn = { pool:submit(random):wait(), pool:map(random, range(20)) }
+    drawn.first = pool:submit(loadstring "return first"):wait()
     pool:close()
     return drawn
   end
@@ -207,7 +208,8 @@ rig.test("cancel_takes_back_a_job_that_no_worker_has_started", function(redis)
   rig.await_lines(runs, 1)
   t.equal(futures[1]:cancel(), false)
   rig.append(gate)
-  t.same({ futures[1]:wait(), futures[1]:cancel(), pool:submit(double, 1):wait(), #rig.lines(runs) }, { "done", false, 2, 1 })
+  t.same({ futures[1]:wait(), futures[1]:cancel() }, { "done", false })
+  t.same({ pool:submit(double, 1):wait(), #rig.lines(runs) }, { 2, 1 })
 end)
 
 rig.test("stop_ends_a_job_in_any_loop", function(redis)

@@ -34,8 +34,8 @@ end
 ---@return holdall.RedisAddress?
 ---@return string? complaint
 function address.parse(url)
-  local function refuse(fault) return nil, ("the URL %s; write redis://[user:password@]host[:port]/queue"):format(fault) end
-  if url:find "^rediss://" then return nil, "the URL asks for TLS, which holdall lacks; use redis:// through a tunnel" end
+  local function refuse(fault) return nil, ("the URL %s; write redis://host:port/queue"):format(fault) end
+  if url:find "^rediss://" then return nil, "holdall has no TLS; use redis:// through a tunnel" end
   local rest = url:match "^redis://(.*)"
   if not rest then return refuse "has the wrong start" end
   local login, place = rest:match "^(.*)@(.*)$"

@@ -26,7 +26,8 @@ function Connection.new(address, on_progress)
   for _, name in ipairs { "redis", "socket" } do
     local is_found, reason = pcall(require, name)
     if not is_found then
-      errors.raise("missing", "%s; for Redis, install lua-redis, or the rock redis-lua", reason:match "^(.-):?\n" or reason)
+      reason = reason:match "^(.-):?\n" or reason
+      errors.raise("missing", "%s; for Redis, install lua-redis, or the rock redis-lua", reason)
     end
   end
   return setmetatable({ address = address, on_progress = on_progress }, Connection)

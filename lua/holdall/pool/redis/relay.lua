@@ -91,13 +91,13 @@ function Relay:take_jobs()
 end
 
 ---@param job holdall.RelayedJob
-function Relay:lose(job) job.entry, job.is_taken, job.may_have_run = nil, nil, true end
+local function lose(job) job.entry, job.is_taken, job.may_have_run = nil, nil, true end
 
 ---@param job holdall.RelayedJob
 ---@param reason string
 function Relay:note_death(job, reason)
   job.deaths = job.deaths + 1
-  if job.deaths < MOST_RUNS then return self:lose(job) end
+  if job.deaths < MOST_RUNS then return lose(job) end
   self:finish(job, protocol.encode_fault(("holdall: crashed: the job was started %d times, and its worker died each \z
     time; the last time, %s"):format(job.deaths, wording.printable(reason, 200))))
 end
@@ -125,7 +125,7 @@ function Relay:reconcile()
   for _, job in ipairs(self.jobs) do listed[#listed + 1] = "request:" .. job.key end
   for _, part in ipairs(self.member:call("reconcile", unpack(listed))) do
     local job = self.by_key[part:match "^request:(.*)"]
-    if not job then self.is_published[part] = false elseif job.entry then self:lose(job) end
+    if not job then self.is_published[part] = false elseif job.entry then lose(job) end
   end
 end
 
@@ -143,7 +143,7 @@ end
 ---The first outcome of a job counts, from whichever worker.
 function Relay:receive_outcomes()
   local read = self.listener:receive()
-  self.listening_since, self.failing_since = nil, nil
+  self.listening_since = nil
   for _, entry in ipairs(read and read[1][2] or {}) do
     local _, key, _, id, kind, body = unpack(entry[2])
     local job = self.by_key[key]
@@ -155,8 +155,11 @@ end
 
 function Relay:publish_parts()
   for part, bytes in pairs(self.parts) do
-    if not self.is_published[part] then self:send(false, "put", part, bytes) end
-    self.is_published[part] = true
+    if not self.is_published[part] then
+      self:send(false, "put", part, bytes)
+      self:receive_replies()
+      self.is_published[part] = true
+    end
   end
 end
 
@@ -204,6 +207,7 @@ function Relay:exchange(has_outcomes)
   if has_outcomes then self:receive_outcomes() end
   self:take_jobs()
   self:publish_parts()
+  self.failing_since = nil -- not before: a server that is full still answers reads
   for _, job in ipairs(self:list_jobs()) do
     if not job.entry and self.slots.wish(job.slot) == "outcome" then self:post(job) end
   end
@@ -253,7 +257,8 @@ function Relay:follow_owner()
   for question in self.settings.cancels.try_receive, self.settings.cancels do
     local found
     for _, job in ipairs(self.jobs) do found = job.series == question.series and job or found end
-    local is_cancelled = found ~= nil and not found.may_have_run and self:recall(found) and self.by_key[found.key] ~= nil
+    local is_recalled = found ~= nil and not found.may_have_run and self:recall(found)
+    local is_cancelled = is_recalled and self.by_key[found.key] ~= nil
     question.answer:send(is_cancelled)
     if is_cancelled then self:finish(found, nil) end
   end
@@ -278,7 +283,6 @@ function Relay:start()
   self.member:renew()
   self:take_jobs()
   self:publish_parts()
-  self:receive_replies()
   self.settings.workers[1] = self.member.workers
 end
 

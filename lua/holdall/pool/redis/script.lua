@@ -4,11 +4,11 @@
 --   holdall:QUEUE:workers, :pools  the members, each scored with the time at which it counts as dead
 --   holdall:QUEUE:clock            that time. It all but stands still while nobody renews, so an outage kills no one
 --   holdall:QUEUE:POOL             a hash of the pool's parts: setup, notice, routine:SERIES and request:JOB. With them
---                                  are entry:JOB and outcome:JOB, the job's ids in the streams, and its last worker number
+--                                  are entry:JOB and outcome:JOB, the job's ids in the streams, and the worker number
 --   holdall:QUEUE:POOL:outcomes    a stream that only the pool reads
 --
 -- Redis is never the only one to know of a job: the pool keeps each until it has the outcome, and posts again what is
--- lost. Every key expires, unless a member renews it. The first argument names the operation, and the second its caller.
+-- lost. Every key expires, unless a member renews it. The first two arguments name the operation and its caller.
 
 return [=[
 local call, jobs, GROUP = redis.call, KEYS[1], "workers"

@@ -96,8 +96,8 @@ end
 ---@param part string
 ---@return string
 function Service:fetch(job, part)
-  local connection = self.member.connection
-  return self:insist(Member.TRANSFERS, connection.call, connection, "HGET", self.member:key(job.pool), part) or error(GONE)
+  local connection, key = self.member.connection, self.member:key(job.pool)
+  return self:insist(Member.TRANSFERS, connection.call, connection, "HGET", key, part) or error(GONE)
 end
 
 ---@return holdall.TakenJob?
