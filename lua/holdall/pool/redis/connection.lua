@@ -119,10 +119,11 @@ end
 ---@return any
 function Connection:receive() return self:check(pcall(self.read_reply, self.client)) end
 
+---@param command string
 ---@param ... string|number
 ---@return any
-function Connection:call(...)
-  self:send(...)
+function Connection:call(command, ...)
+  self:send(command, ...)
   return self:receive()
 end
 

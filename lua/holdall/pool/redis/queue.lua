@@ -12,7 +12,7 @@ local ticket = core.ticket
 ---@field most_jobs integer under way at once
 ---@field has_init boolean
 ---@field compact boolean
----@field storages? "copy"
+---@field storages? string
 ---@field workers holdall.Tensor whose one element the relay sets
 ---@field cancels holdall.Channel of questions: a job's `series`, and a channel for the `answer`
 

@@ -113,9 +113,10 @@ function Relay:receive_replies()
 end
 
 ---@param job holdall.RelayedJob|false
+---@param operation string
 ---@param ... string|number
-function Relay:send(job, ...)
-  self.member:send(...)
+function Relay:send(job, operation, ...)
+  self.member:send(operation, ...)
   self.replies[#self.replies + 1] = job
 end
 

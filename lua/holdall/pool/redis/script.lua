@@ -163,7 +163,11 @@ function operations.take()
   end
 end
 
-operations.report = report
+-- Takes the next entry too, which saves a round trip for each job.
+function operations.report(...)
+  report(...)
+  return operations.take()
+end
 
 function operations.number(pool)
   return call("EXISTS", prefix .. pool) == 1 and call("HINCRBY", prefix .. pool, "number", 1)

@@ -15,7 +15,7 @@ local protocol = require "holdall.pool.protocol"
 ---@field label number
 ---@field notices integer
 ---@field compact boolean
----@field storages? "copy"
+---@field storages? string
 
 ---@class holdall.TakenJob
 ---@field entry string
@@ -100,6 +100,12 @@ function Service:fetch(job, part)
   return self:insist(Member.TRANSFERS, connection.call, connection, "HGET", key, part) or error(GONE)
 end
 
+---@param reply string[]?
+---@return holdall.TakenJob?
+local function read_taken(reply)
+  return reply and { entry = reply[1], pool = reply[2], key = reply[3], facts = reply[4], request = reply[5] }
+end
+
 ---@return holdall.TakenJob?
 function Service:take()
   local member = self.member
@@ -108,19 +114,20 @@ function Service:take()
     Member.RENEWAL_SECONDS * 1000, "STREAMS", member:key "jobs", ">") then
     taken = member:call "take"
   end
-  return taken and { entry = taken[1], pool = taken[2], key = taken[3], facts = taken[4], request = taken[5] }
+  return read_taken(taken)
 end
 
 ---@param job holdall.TakenJob
 ---@param kind string
 ---@param body string
+---@return holdall.TakenJob? next_job
 function Service:report(job, kind, body)
-  local function send() self.member:call("report", job.entry, job.pool, job.key, kind, body) end
-  local ok, fault = pcall(self.insist, self, Member.TRANSFERS, send)
-  if ok then return end
-  Connection.pass_interrupt(fault)
-  kind, body = "outcome", Member.encode_refusal(tostring(fault), "result")
-  self:insist(math.huge, send)
+  local function send() return read_taken(self.member:call("report", job.entry, job.pool, job.key, kind, body)) end
+  local ok, result = pcall(self.insist, self, Member.TRANSFERS, send)
+  if ok then return result end
+  Connection.pass_interrupt(result)
+  kind, body = "outcome", Member.encode_refusal(tostring(result), "result")
+  return self:insist(math.huge, send)
 end
 
 -- Runners
@@ -192,6 +199,7 @@ function Service:run(job)
 end
 
 ---@param job holdall.TakenJob
+---@return holdall.TakenJob? next_job
 function Service:serve(job)
   local ok, outcome = pcall(self.run, self, job)
   if outcome == nil or outcome == GONE then return self:report(job, "none", "") end
@@ -204,7 +212,7 @@ function Service:serve(job)
   local ending = fault:match "^holdall: crashed: the process of worker 1 ([^;]*)"
   ending = ending and ("its process on worker %s %s"):format(self.member.name, ending)
   self.log("a job failed: " .. (ending or fault))
-  self:report(job, ending and "death" or "outcome", ending or protocol.encode_fault(fault))
+  return self:report(job, ending and "death" or "outcome", ending or protocol.encode_fault(fault))
 end
 
 ---Ends only by an error: Ctrl-C, or a server that cannot be used at the start.
@@ -217,9 +225,10 @@ return function(address, log)
   member:renew()
   log(("worker %s serves %s"):format(member.name, address.shown))
   local _, ending = pcall(function()
+    local job
     while true do
-      local job = self:insist(math.huge, self.take, self)
-      if job then self:serve(job) end
+      job = job or self:insist(math.huge, self.take, self)
+      job = job and self:serve(job)
       self:tidy_up()
     end
   end)
