@@ -44,16 +44,11 @@ holdall_status message_string_read(const char *bytes, size_t size, holdall_messa
     envelope sections;
     holdall_status status = envelope_open((const uint8_t *)bytes, size, &sections, error);
     if (status != HOLDALL_OK) return status;
-    buffer tensors = {0};
-    uint64_t budget = UINT64_MAX; /* storages are no larger than the string, and views in proportion to it */
-    status = envelope_read_tensors(&sections, &budget, &tensors, error);
-    message_parts parts = {.graph = sections.graph,
-                           .graph_size = sections.graph_size,
-                           .tensors = BUFFER_ITEMS(holdall_tensor *, &tensors),
-                           .tensor_count = BUFFER_COUNT(holdall_tensor *, &tensors)};
-    if (status == HOLDALL_OK) status = message_new(&parts, message, error);
-    for (size_t i = 0; i < parts.tensor_count; i++)
-        holdall_tensor_release(parts.tensors[i]);
-    buffer_free(&tensors);
+    directory contents = {0};
+    status = envelope_read_directory(&sections, &contents, error);
+    if (status == HOLDALL_OK)
+        status = directory_make_message(&contents, envelope_copy_storage, (void *)&sections.storages, sections.graph,
+                                        sections.graph_size, message, error);
+    directory_free(&contents);
     return status;
 }
