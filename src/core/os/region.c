@@ -186,9 +186,11 @@ holdall_status region_allocate(size_t size, region **made, size_t *offset, holda
         open ? cut_from(open, mapped_size(size), made, offset, error) : new_shared(size, made, error);
     mutex_unlock(&lock);
     if (status != HOLDALL_OK) return status;
-    if (open && receivers_count > 0 && descriptors_are_scarce()) keep(open, *made);
     status = memfd_reserve((*made)->descriptor, *offset, size, error);
-    if (status != HOLDALL_OK) region_release(*made);
+    if (status != HOLDALL_OK)
+        region_release(*made);
+    else if (open && receivers_count > 0 && descriptors_are_scarce())
+        keep(open, *made);
     return status;
 }
 
