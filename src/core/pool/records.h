@@ -23,7 +23,7 @@ struct worker {
     lane inbox;
     job *running;
     atomic_bool is_stopping;
-    bool is_asleep;
+    bool is_asleep, sleeps_at_once;
     condition work_came;
     void (*interrupt)(void *context);
     void *context;

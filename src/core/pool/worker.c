@@ -53,7 +53,7 @@ static job_event take(job_source *source, double deadline, job **taken, double *
     worker *self = (worker *)source;
     scheduler *pool = self->pool;
     /* Small jobs come in bursts, and waking a worker costs the owner more than such a job does. */
-    for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool->waiting.count == 0; i++)
+    for (int i = 0; i < YIELDS_BEFORE_SLEEP && !self->sleeps_at_once && pool->waiting.count == 0; i++)
         thread_yield();
     mutex_lock(&pool->lock);
     sleep_until_needed(self, deadline);
@@ -154,6 +154,11 @@ int worker_number(const worker *self)
 job_source *worker_source(worker *self)
 {
     return &self->source;
+}
+
+void worker_sleep_at_once(worker *self)
+{
+    self->sleeps_at_once = true;
 }
 
 void worker_set_interrupt(worker *self, void (*interrupt)(void *context), void *context)

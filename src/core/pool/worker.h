@@ -13,6 +13,10 @@ int worker_number(const worker *self);
 
 job_source *worker_source(worker *self);
 
+/* Keeps `take` from yielding before it sleeps. On a busy machine each yield costs a time slice, which only the quickest
+ * transport is worth. Call it on the worker's thread. */
+void worker_sleep_at_once(worker *self);
+
 /* Says how the job that runs is stopped. `interrupt` is called under the pool's lock, once or more, and only between
  * `take` and `finish`. */
 void worker_set_interrupt(worker *self, void (*interrupt)(void *context), void *context);

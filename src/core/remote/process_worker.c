@@ -166,6 +166,7 @@ void process_worker_serve(worker *record, const char *script, bool compact, bool
                            .copies_storages = copies_storages,
                            .lock = MUTEX_INITIALIZER};
     worker_set_interrupt(record, interrupt, &self);
+    worker_sleep_at_once(record);
     job_source *source = worker_source(record);
     job *next;
     double series;
