@@ -79,6 +79,17 @@ rig.test("a_server_that_is_silent_or_gone_is_an_error_at_the_start", function(re
   t.same({ run("worker " .. t.quote(url)) }, { refused .. "\n", 1 })
 end)
 
+rig.test("neovim_can_own_a_pool_though_it_exports_a_name_of_luasockets", function(redis)
+  if select(2, t.shell "command -v nvim") ~= 0 then t.skip "Neovim is not installed" end
+  redis:worker()
+  local script = t.temporary_file(([[
+    local pool = require "holdall".pool { redis = %q }
+    io.stdout:write(pool:submit(math.abs, -7):wait(60))
+    pool:close()]]):format(redis:url()))
+  local command = "timeout 100 nvim --headless -u NONE -i NONE -n -c %s -c quit </dev/null"
+  t.same({ t.shell(command:format(t.quote("luafile " .. script))) }, { "7", 0 })
+end)
+
 rig.test("the_client_is_loaded_only_for_redis_and_its_absence_is_explained", function(redis)
   local output = t.run_lua([[
     local holdall = require "holdall"

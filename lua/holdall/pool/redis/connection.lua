@@ -1,10 +1,18 @@
 -- A connection to Redis through lua-redis, which is made when it is first needed, and again after `close`.
 -- Whatever goes wrong raises `io`, and the connection must then be closed.
 
+local ffi = require "ffi"
+
 local errors = require "holdall.errors"
 local script = require "holdall.pool.redis.script"
 local wording = require "holdall.wording"
 
+ffi.cdef [[
+  void *holdall_dlopen(const char *path, int flags) asm("dlopen");
+  void *holdall_dlsym(void *library, const char *name) asm("dlsym");
+]]
+
+local RTLD_NOW, RTLD_DEEPBIND = 2, 8
 local MOST_SECONDS_TO_CONNECT = 3
 local PIECE = 2 ^ 18 -- the timeout is for so many bytes, so that a large value may take longer
 
@@ -18,11 +26,19 @@ local PIECE = 2 ^ 18 -- the timeout is for so many bytes, so that a large value 
 local Connection = {}
 Connection.__index = Connection
 
+---Neovim exports a `socket_connect`, which LuaSocket would call for its own, and crash. A library keeps the bindings
+---of its first load, so this comes before `require`.
+local function bind_luasocket_to_itself()
+  local path = ffi.C.holdall_dlsym(nil, "socket_connect") ~= nil and package.searchpath("socket.core", package.cpath)
+  if path then ffi.C.holdall_dlopen(path, RTLD_NOW + RTLD_DEEPBIND) end
+end
+
 ---Raises `missing` if the client is not installed.
 ---@param address holdall.RedisAddress
 ---@param on_progress fun() is called between the pieces of a large value
 ---@return holdall.RedisConnection
 function Connection.new(address, on_progress)
+  bind_luasocket_to_itself()
   for _, name in ipairs { "redis", "socket" } do
     local is_found, reason = pcall(require, name)
     if not is_found then
