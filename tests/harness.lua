@@ -29,15 +29,13 @@ function harness.skip(reason) error(setmetatable({ reason = reason }, SKIPPED)) 
 -- True under ASan or TSan, which change how much memory a process takes, and work with neither ulimit nor valgrind.
 harness.sanitized = os.getenv "HOLDALL_SANITIZED" ~= nil
 
-function harness.skip_if_sanitized(reason)
-  if harness.sanitized then harness.skip("not under a sanitizer, as it " .. reason) end
-end
-
 -- The command that runs a program of the machine under test, if that is not this one: `qemu-aarch64 -L ...`.
 harness.emulator = os.getenv "HOLDALL_EMULATOR"
 
-function harness.skip_if_emulated(reason)
-  if harness.emulator then harness.skip("not under an emulator, as it " .. reason) end
+-- An emulator is in the way of the same tests, as it too lives in the process.
+function harness.skip_if_sanitized(reason)
+  local tool = harness.sanitized and "a sanitizer" or harness.emulator and "an emulator"
+  if tool then harness.skip(("not under %s, as it %s"):format(tool, reason)) end
 end
 
 function harness.skip_unless_tuned(reason)

@@ -20,7 +20,6 @@ end
 
 local function check_under_valgrind(command)
   harness.skip_if_sanitized "uses valgrind"
-  harness.skip_if_emulated "uses valgrind"
   if select(2, harness.shell "command -v valgrind") ~= 0 then harness.skip "valgrind is not installed" end
   run("valgrind -q --error-exitcode=9 --leak-check=full --errors-for-leak-kinds=definite,indirect " .. command)
 end

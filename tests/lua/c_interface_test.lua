@@ -90,8 +90,7 @@ test("a_wrong_pointer_is_an_argument_error", function()
 end)
 
 test("a_cpp_program_can_use_both_headers", function()
-  harness.skip_if_emulated "needs a C++ compiler for that machine"
-  harness.skip_if_sanitized "links a program without the sanitizer"
+  harness.skip_if_sanitized "links a plain program for this machine"
   local program, build = harness.temporary_path(), harness.quote(harness.build)
   local source = harness.temporary_file([[
     #include <holdall_lua.h>

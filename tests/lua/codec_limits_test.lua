@@ -10,8 +10,8 @@ local NIL, EMPTY, ONE = wire.NIL, wire.EMPTY, wire.integer(1)
 local MIB = 2 ^ 20
 local INT8, FLOAT64 = 1, 14
 
--- The kernel ends a process that goes past these. A sanitizer needs more addresses than any cap allows.
-local CAPS = harness.sanitized and "ulimit -t 60" or "ulimit -t 5; ulimit -v 262144"
+-- The kernel ends a process that goes past these. A sanitizer or an emulator needs more than any cap allows.
+local CAPS = (harness.sanitized or harness.emulator) and "ulimit -t 60" or "ulimit -t 5; ulimit -v 262144"
 
 -- Runs Lua under the caps, with `inputs` as a list of strings. Returns what it prints.
 local function run_capped(source, inputs)
