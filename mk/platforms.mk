@@ -3,8 +3,8 @@
 .PHONY: test-platforms test-arm64 for-arm64 for-musl for-macos
 
 # What depends most on the processor: the tuned codec, integers, coroutines, the live heap, stops and conversions.
-ARM64_SAMPLE = codec_ffi codec_hooks codec_integers coroutine_test golden_test library_test \
-  /live_test /pool_test pool_control pool_processes /tensor_test.lua element_test
+ARM64_SAMPLE = codec_construction codec_ffi codec_functions codec_hooks codec_integers coroutine_test golden_test \
+  library_test msgpack_test /live_test /pool_test pool_control pool_processes /tensor_test.lua element_test
 
 test-platforms: all for-arm64 for-musl for-macos $(BUILD)/no-proc/holdall/core.so
 	$(RUN_TESTS) $(call lua_tests,platforms)
