@@ -52,7 +52,7 @@ end
 local function with_hint(message)
   if message:find "%.lua is in no format" then return message .. " (for a script, pass --run)" end
   if message:find "allow more with max_bytes$" then return message .. " (for show and convert, --trusted)" end
-  return message:find "^holdall: untrusted:" and message .. " (on the command line, --trusted)" or message
+  return message:find "^holdall: untrusted:" and message .. " (for show and convert, --trusted)" or message
 end
 
 ---@param path string
