@@ -146,7 +146,7 @@ function holdall.why(object) end
 ---@return holdall.Leaks
 function holdall.leaks(fn) end
 
----Starts threads or processes with a Lua state each, and returns when they are ready.
+---Starts threads or processes with a Lua state each, and returns when they are ready; or joins a queue on Redis.
 ---@param options? holdall.PoolOptions
 ---@return holdall.Pool
 function holdall.pool(options) end
@@ -166,13 +166,13 @@ function holdall.wait_any(list, seconds) end
 ---@return boolean
 function holdall.is_stopped() end
 
----Writes a value atomically. The extension picks the format: .npy, .safetensors, .t7, or else holdall's own.
+---Writes a value atomically. The extension picks the format: .npy, .npz, .safetensors, .t7, .msgpack, or holdall's own.
 ---@param path string
 ---@param value any
 ---@param options? holdall.SaveOptions
 function holdall.save(path, value, options) end
 
----Reads a file in any format that `save` writes.
+---Reads a file in any format that `save` writes, a PyTorch checkpoint, or all of a file of records.
 ---@param path string
 ---@param options? holdall.LoadOptions
 ---@return any value

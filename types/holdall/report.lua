@@ -14,7 +14,6 @@
 ---| "name" # what goes by name
 ---| "blocker" # an unsendable value
 ---| "userdata" # this and the rest only in a snapshot, where every string is an object
----| "coroutine"
 ---| "buffer" # a string.buffer
 ---| "prototype" # a function's bytecode and constants
 ---| "trace" # compiled code
