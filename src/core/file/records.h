@@ -1,5 +1,5 @@
 /* A file of messages that is appended to, and read at any position: a header that says how many are complete, the
- * records, and among them index blocks of doubling size. docs/records.md has the layout. */
+ * records, and among them index blocks of doubling size. docs/file-format.md has the layout. */
 #pragma once
 
 #include "core/big_endian.h"
