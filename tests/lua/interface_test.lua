@@ -55,7 +55,8 @@ local path = harness.temporary_path()
 holdall.save(path, tensor)
 local report = holdall.audit(tensor, { max_bytes = 100 })
 local snapshot = holdall.snapshot {}
-assert(report.objects and snapshot.objects, "they are built when first read")
+local diff = holdall.diff(snapshot, snapshot)
+assert(report.objects and snapshot.objects and diff.changes, "they are built when first read")
 
 local AT_RUN_TIME = {
   { "holdall", holdall, { msgpack = holdall.msgpack } },
@@ -73,7 +74,7 @@ local AT_RUN_TIME = {
   { "holdall.Records", methods_of(holdall.records(harness.temporary_path(), "w")) },
   { "holdall.Report", methods_of(report), report, holdall.audit_file(path) },
   { "holdall.Census", holdall.census() },
-  { "holdall.Diff", holdall.diff(snapshot, snapshot) },
+  { "holdall.Diff", diff },
   { "holdall.Snapshot", methods_of(snapshot), snapshot },
 }
 
