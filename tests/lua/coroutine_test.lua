@@ -430,7 +430,8 @@ test("it_needs_trust_and_the_tuned_path", function()
     print(pcall(holdall.encode, { job = coroutine.create(print) }))
     print(pcall(holdall.decode, harness.read_file(arg[1]), { trusted = true }))]]
   contains(harness.shell(("HOLDALL_PORTABLE=1 %s %s %s"):format(harness.luajit, script, harness.temporary_file(bytes))),
-    "holdall: unsendable: a coroutine at value.job", "holdall: incompatible: a coroutine cannot be rebuilt")
+    "holdall: unsendable: a coroutine at value.job; copying one needs a LuaJIT with GC64",
+    "holdall: incompatible: a coroutine cannot be rebuilt")
 end)
 
 -- Where the VM has integers beside doubles, a trace of such a loop takes the counters' types for granted.

@@ -61,7 +61,7 @@ end
 ---@return string what, string advice
 local function explain(object)
   if type(object) == "thread" then
-    return "a coroutine", "send the function that it runs, and start it in the worker"
+    return "a coroutine", "copying one needs a LuaJIT with GC64, and no HOLDALL_PORTABLE; or send its function"
   end
   if type(object) == "function" and io_type(select(2, debug.getupvalue(object, 1)) or false) then
     return "an iterator over the lines of a file", "read the text first, and loop over it with string.gmatch"
