@@ -1,4 +1,5 @@
--- Decides how an object travels. The order is: registered name, host's object, Torch7 class, name in a module, value, error.
+-- Decides how an object travels, in this order: registered name, host's object, Torch7 class, name in a module, value,
+-- error.
 
 local classes = require "holdall.codec.classes"
 local host = require "holdall.host"
