@@ -326,11 +326,14 @@ end
 ---@param name string
 ---@return holdall.ModuleMap
 local function renew(name)
-  local map = index.new_map(name)
+  local map, module = index.new_map(name), index.module(name)
   for object, place in next, map.places do
-    index.seen[object] = index.seen[object] or {}
-    index.seen[object][name] = true
-    if type(object) == "table" and (place.is_marker or getmetatable(object)) then core.note_name(object) end
+    -- No path leads to the items of a list, such as a game's entities, and each that is seen costs a call to Lua.
+    if type(object) ~= "table" or place.ways[1] or place.is_class or rawequal(object, module) then
+      index.seen[object] = index.seen[object] or {}
+      index.seen[object][name] = true
+      if type(object) == "table" and (place.is_marker or getmetatable(object)) then core.note_name(object) end
+    end
   end
   index.maps[name] = map
   if map.side_tables[1] then list_side_tables() end
