@@ -77,20 +77,21 @@ static ALWAYS_INLINE uint64_t wire_bits_of(double number)
  * of the same number as a double, whose exponent tells the size. */
 static ALWAYS_INLINE void wire_write_unsigned(uint8_t **cursor, uint64_t integer, uint64_t bits)
 {
-#define FORM(type, size)                                                                                               \
-    {                                                                                                                  \
-        UINT64_C(1) << (64 - 8 * (size)), (type), (size)                                                               \
-    }
-#define EIGHT(...)                                                                                                     \
-    __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+    /* clang-format off */
+#define FORM(type, size) {UINT64_C(1) << (64 - 8 * (size)), (type), (size)}
+#define SEVEN(form) form, form, form, form, form, form, form
     static const struct {
         uint64_t scale;
         uint32_t type, size;
-    } forms[32] = {FORM(0, 1),           FORM(0, 1),           FORM(0, 1),          FORM(0, 1),
-                   FORM(0, 1),           FORM(0, 1),           FORM(0, 1),          FORM(0xcc, 2),
-                   EIGHT(FORM(0xcd, 3)), EIGHT(FORM(0xce, 5)), EIGHT(FORM(0xce, 5))}; /* by the highest bit */
-#undef EIGHT
+    } forms[32] = { /* by the highest bit */
+        SEVEN(FORM(0, 1)), FORM(0xcc, 2),
+        SEVEN(FORM(0xcd, 3)), FORM(0xcd, 3),
+        SEVEN(FORM(0xce, 5)), FORM(0xce, 5),
+        SEVEN(FORM(0xce, 5)), FORM(0xce, 5),
+    };
+#undef SEVEN
 #undef FORM
+    /* clang-format on */
     size_t highest_bit = ((bits >> 52) + 1) % 32; /* 1 for zero, which serves as well */
     uint64_t bytes = __builtin_bswap64(integer * forms[highest_bit].scale) | forms[highest_bit].type;
     memcpy(*cursor, &bytes, sizeof bytes);

@@ -75,6 +75,7 @@ typedef struct encoder_progress {
     bool may_hold_cycle, has_blocker, has_wide_shape, has_side_tables, names_are_current;
     uint32_t known_ctypes;  /* a bit for each */
     uint32_t unused_shapes; /* how many were defined since one was last used */
+    uint32_t latest_template; /* its offset */
     word latest_prototype;  /* the VM's own */
     uint32_t latest_prototype_index;
     word omitted; /* the set of the option `omit` */

@@ -18,9 +18,8 @@ typedef struct layout {
 } layout;
 
 /* How the tables of one layout are written, as a JavaScript engine's hidden class says how its objects are read. */
-typedef struct template
-{
-    uint64_t used_nodes;
+typedef struct table_template {
+    layout layout;
     uintptr_t metatable;
     uint32_t class_number, shape;
     size_t field_count;
@@ -28,8 +27,7 @@ typedef struct template
         word key;
         size_t offset;
     } fields[];
-}
-template;
+} table_template;
 
 static const heap tuned = {.tuned = true};
 
@@ -47,13 +45,16 @@ static ALWAYS_INLINE layout layout_of(word table, const heap_table *view)
 }
 
 /* Its keys have yet to be compared. */
-static ALWAYS_INLINE const template *find_template(const encoder *e, word table, const heap_table *view)
+static ALWAYS_INLINE const table_template *find_template(encoder *e, word table, const heap_table *view)
 {
     layout own = layout_of(table, view);
-    const identity_entry *entry = identity_map_find(&e->shape_numbers, own.hash | 1);
-    if (!identity_map_holds(&e->shape_numbers, entry)) return NULL;
-    const template *known = (const void *)(e->templates.data + entry->number);
-    return known->used_nodes == own.used_nodes && known->metatable == vm_metatable_of(table) ? known : NULL;
+    const table_template *known = (const void *)(e->templates.data + e->progress.latest_template);
+    if (known->layout.hash != own.hash) {
+        const identity_entry *entry = identity_map_find(&e->shape_numbers, own.hash | 1);
+        if (!identity_map_holds(&e->shape_numbers, entry)) return NULL;
+        known = (const void *)(e->templates.data + (e->progress.latest_template = entry->number));
+    }
+    return known->layout.used_nodes == own.used_nodes && known->metatable == vm_metatable_of(table) ? known : NULL;
 }
 
 static OUT_OF_LINE void add_template(encoder *e, word table, uint32_t class_number, opened_record record)
@@ -64,9 +65,9 @@ static OUT_OF_LINE void add_template(encoder *e, word table, uint32_t class_numb
     identity_entry *entry = identity_map_find(&e->shape_numbers, own.hash | 1);
     size_t offset = e->templates.size, count = record.words;
     if (identity_map_holds(&e->shape_numbers, entry) || offset > UINT32_MAX) return;
-    template *added = encoder_extend(e, &e->templates, sizeof *added + count * sizeof *added->fields);
+    table_template *added = encoder_extend(e, &e->templates, sizeof *added + count * sizeof *added->fields);
     identity_map_fill(&e->shape_numbers, entry, own.hash | 1, (uint32_t)offset);
-    *added = (template){own.used_nodes, vm_metatable_of(table), class_number, record.shape, count};
+    *added = (table_template){own, vm_metatable_of(table), class_number, record.shape, count};
     for (size_t i = 0; i < count; i++) {
         size_t first_key = BUFFER_ITEMS(shape, &e->shapes)[record.shape].first_key;
         word key = BUFFER_ITEMS(word, &e->shape_keys)[first_key + count - 1 - i];
@@ -89,7 +90,7 @@ static ALWAYS_INLINE void write_items(cursors *at, const heap_table *view)
     at->top = push_items(at->top, view->items + done, view->item_count - done);
 }
 
-static ALWAYS_INLINE bool try_template(encoder *e, cursors *at, const template *known, const heap_table *view)
+static ALWAYS_INLINE bool try_template(encoder *e, cursors *at, const table_template *known, const heap_table *view)
 {
     const struct field *field = known->fields, *end = field + known->field_count;
     if (known->metatable) wire_write_form(&at->cursor, WIRE_METATABLE, 0, 2);
@@ -181,7 +182,7 @@ static ALWAYS_INLINE bool try_table(encoder *e, cursors *at, word table, bool is
             return true;
         }
         bool may_have_template = e->templates.size > 0 && e->progress.unused_shapes < MOST_UNUSED_SHAPES;
-        const template *known = may_have_template ? find_template(e, table, &view) : NULL;
+        const table_template *known = may_have_template ? find_template(e, table, &view) : NULL;
         if (known && (known->field_count > 0 || view.item_count > 0)) {
             if (UNLIKELY(e->progress.has_side_tables) && known->metatable && !is_plain_instance(e, table)) return false;
             return try_template(e, at, known, &view);

@@ -4,7 +4,8 @@
 
 enum {
     FIRST_ANCHORS = 15,
-    MANY_ANCHORS = 256
+    MANY_ANCHORS = 256,
+    MOST_IN_A_LIST = 8192 /* LuaJIT maps a longer one anew, and each of its pages then faults */
 };
 
 static void *extend(heap *values, buffer *items, size_t size)
@@ -51,9 +52,11 @@ static void anchor_many(heap *values, const word *words, size_t count)
 void heap_anchor(heap *values, const word *words, size_t count)
 {
     if (!values->tuned) return;
-    if (count >= MANY_ANCHORS) {
-        anchor_many(values, words, count);
-        return;
+    while (count >= MANY_ANCHORS) {
+        size_t taken = count < MOST_IN_A_LIST ? count : MOST_IN_A_LIST;
+        anchor_many(values, words, taken);
+        words += taken;
+        count -= taken;
     }
     word anchors = heap_word_at(values, values->anchors);
     for (size_t i = 0; i < count; i++)
