@@ -23,7 +23,7 @@ local function parse_arguments()
   return options, files
 end
 
-local HAS_TWO_PATHS = { leaks = true, live = true, pool_control = true, snapshot = true, why = true }
+local HAS_TWO_PATHS = { leaks = true, live = true, msgpack = true, pool_control = true, snapshot = true, why = true }
 
 -- The codec, stops and the heap's walk have a tuned path and a portable one, so their tests run twice. So do those of
 -- the Torch7 bridge: on Torch7, where it is installed, and on a test double.

@@ -43,22 +43,11 @@ static ALWAYS_INLINE word read_scalar(lua_State *L, const codec_state *state, ke
     return scalar_of(L, state, keys, kind, &token);
 }
 
-/* The API makes it when the collector is due for a step, which it then takes. */
-static ALWAYS_INLINE word push_table(lua_State *L, const codec_state *state, uint32_t items, uint32_t pairs)
-{
-    if (!vm_can_make_table(items) || vm_collector_is_due(L)) {
-        lua_createtable(L, (int)items, (int)pairs);
-    } else {
-        word table = vm_new_table(L, state->no_nodes, items, pairs);
-        *vm_push_slots(L, 1) = table;
-    }
-    return *vm_top_slot(L);
-}
-
 static ALWAYS_INLINE bool push_list(lua_State *L, const codec_state *state, wire_reader *reader, uint32_t count)
 {
     heap values = {.L = L, .tuned = true};
-    word table = push_table(L, state, count, 0);
+    word table = heap_new_table(&values, state->no_nodes, count, 0);
+    heap_push(&values, table);
     for (uint32_t i = 1; i <= count; i++) {
         word item = read_scalar(L, state, NULL, reader);
         if (item == WORD_NIL) return false;
@@ -70,7 +59,8 @@ static ALWAYS_INLINE bool push_list(lua_State *L, const codec_state *state, wire
 static ALWAYS_INLINE bool push_map(lua_State *L, codec_state *state, wire_reader *reader, uint32_t count)
 {
     heap values = {.L = L, .tuned = true};
-    word table = push_table(L, state, 0, count);
+    word table = heap_new_table(&values, state->no_nodes, 0, count);
+    heap_push(&values, table);
     heap_push(&values, WORD_NIL); /* where each key stays alive */
     for (uint32_t i = 0; i < count; i++) {
         word key = read_scalar(L, state, &state->keys, reader);

@@ -8,8 +8,7 @@
 enum {
     OBJECT_COST = 3 * sizeof(word),
     STRING_COST = 32,
-    LONG_RUN = 4,
-    MOST_CACHED_KEYS = 32 /* of one table; more are a dictionary's, and would only churn the cache */
+    LONG_RUN = 4
 };
 
 _Static_assert(WIRE_MAX_SHAPE_KEYS <= INT16_MAX, "a vm_place reaches every node of a record");
@@ -178,14 +177,11 @@ static word open_shape(decoder *d, const wire_token *form)
     return decoder_open(d, FRAME_FIELD, table, keys.key_count, (uint64_t)items << 32 | keys.first_key);
 }
 
-static word open_metatable(decoder *d)
+static ALWAYS_INLINE void await_metatable(decoder *d, frame *top, word table)
 {
-    wire_reader ahead = d->reader;
-    wire_token token;
-    wire_kind kind = wire_read(&ahead, &token);
-    if (!grammar_is_new_table(kind, &token)) decoder_misplaced(d, PLACE_NEW_TABLE, WORD_NIL);
-    d->wrappers++;
-    return decoder_open(d, FRAME_WRAPPED, WORD_NIL, 0, 0);
+    d->wrappers--;
+    top->target = table;
+    top->kind = FRAME_METATABLE;
 }
 
 static ALWAYS_INLINE word set_metatable(decoder *d, word metatable)
@@ -231,10 +227,6 @@ static OUT_OF_LINE word open_rare_form(decoder *d, const wire_token *form)
         decoder_admit(d, WIRE_FORM, form, PLACE_ITEM); /* which then takes a few instructions */
         return decoder_open_function(d, form);
     }
-    if (form->tag == WIRE_METATABLE) {
-        decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
-        return open_metatable(d);
-    }
     if (form->tag == WIRE_TABLE) {
         decoder_admit(d, WIRE_FORM, form, PLACE_ITEM);
         return open_table(d, form->argument, (form->count - form->argument) / 2);
@@ -252,6 +244,25 @@ static OUT_OF_LINE word read_rare_mark(decoder *d, wire_token mark)
     if (mark.tag != WIRE_NULL) return decoder_read_tensor(d, &mark);
     lua_pushlightuserdata(d->heap.L, NULL);
     return heap_pop(&d->heap);
+}
+
+/* Opens the table too. */
+static OUT_OF_LINE word open_instance(decoder *d, uint32_t argument, uint32_t count)
+{
+    decoder_admit(d, WIRE_FORM, &(wire_token){.tag = WIRE_METATABLE, .argument = argument, .count = count}, PLACE_ITEM);
+    wire_token token;
+    wire_reader reader = d->reader;
+    wire_kind kind = wire_read(&reader, &token);
+    if (!grammar_is_new_table(kind, &token)) decoder_misplaced(d, PLACE_NEW_TABLE, WORD_NIL);
+    d->reader = reader;
+    d->wrappers++;
+    decoder_open(d, FRAME_WRAPPED, WORD_NIL, 0, 0);
+    word table = kind == WIRE_ARRAY         ? open_table(d, token.count, 0)
+                 : kind == WIRE_MAP         ? open_table(d, 0, token.count)
+                 : token.tag == WIRE_RECORD ? open_record(d, token.argument, token.count)
+                                            : open_rare_form(d, &token);
+    if (table != VALUE_PENDING) await_metatable(d, decoder_top(d), table);
+    return VALUE_PENDING;
 }
 
 /* Returns VALUE_PENDING if it opened a frame. */
@@ -278,6 +289,7 @@ static ALWAYS_INLINE word read_value(decoder *d, bool is_cached_key)
         return read_rare_mark(d, (wire_token){.tag = token.tag, .argument = token.argument});
     case WIRE_FORM:
         if (LIKELY(token.tag == WIRE_RECORD)) return open_record(d, token.argument, token.count);
+        if (token.tag == WIRE_METATABLE) return open_instance(d, token.argument, token.count);
         return open_rare_form(d, &(wire_token){.tag = token.tag, .argument = token.argument, .count = token.count});
     default: decoder_corrupt(d, "a value that is cut short, or of no type that the format has,");
     }
@@ -337,7 +349,7 @@ static ALWAYS_INLINE word fill_pairs(decoder *d, frame *top, word value)
 {
     for (;; value = VALUE_PENDING) {
         if (top->kind == FRAME_KEY) {
-            if (value == VALUE_PENDING) value = read_value(d, top->remaining <= MOST_CACHED_KEYS);
+            if (value == VALUE_PENDING) value = read_value(d, top->remaining <= KEY_CACHE_MOST_KEYS);
             if (value == VALUE_PENDING) return VALUE_PENDING;
             if (UNLIKELY(value == WORD_NIL || value == WORD_NAN)) decoder_misplaced(d, PLACE_KEY, value);
             if (UNLIKELY(top->detail)) watch_key(d, top, value);
@@ -355,13 +367,12 @@ static ALWAYS_INLINE word fill_pairs(decoder *d, frame *top, word value)
 /* The table comes first, and then its metatable. */
 static ALWAYS_INLINE word fill_instance(decoder *d, frame *top, word value)
 {
-    for (;; value = VALUE_PENDING) {
-        if (value == VALUE_PENDING && (value = read_value(d, false)) == VALUE_PENDING) return VALUE_PENDING;
-        if (top->kind == FRAME_METATABLE) return set_metatable(d, value);
-        d->wrappers--;
-        top->target = value;
-        top->kind = FRAME_METATABLE;
+    if (top->kind == FRAME_WRAPPED) {
+        await_metatable(d, top, value);
+        value = VALUE_PENDING;
     }
+    if (value == VALUE_PENDING && (value = read_value(d, false)) == VALUE_PENDING) return VALUE_PENDING;
+    return set_metatable(d, value);
 }
 
 static OUT_OF_LINE word fill_other(decoder *d, frame *top, word value)

@@ -156,19 +156,21 @@ static void check_for_cycle(encoder *self, word table)
     refuse_at(self, depth, "a table that contains itself");
 }
 
-/* Writes the keys and values in turn, and returns their end. */
-static word *gather_pairs(word *next, const heap_table *view)
+static ALWAYS_INLINE word *gather_pair(word *next, word key, word value)
 {
-    next[0] = word_from_double(0);
-    next[1] = view->item_zero;
-    next += view->item_zero != WORD_NIL ? 2 : 0;
-    for (size_t i = 0; i < view->item_count + view->node_count; i++) {
-        word_pair pair = i < view->item_count ? (word_pair){view->items[i], word_from_integer((int64_t)i + 1)}
-                                              : *heap_pair_in(view, i - view->item_count);
-        next[0] = pair.key;
-        next[1] = pair.value;
-        next += pair.value != WORD_NIL ? 2 : 0;
-    }
+    next[0] = key;
+    next[1] = value;
+    return next + 2 * (value != WORD_NIL);
+}
+
+/* Writes the keys and values in turn, and returns their end. */
+static word *gather_pairs(word *next, heap_table view)
+{
+    next = gather_pair(next, word_from_double(0), view.item_zero);
+    for (size_t i = 0; i < view.item_count; i++)
+        next = gather_pair(next, word_from_integer((int64_t)i + 1), view.items[i]);
+    for (size_t i = 0; i < view.node_count; i++)
+        next = gather_pair(next, heap_pair_in(&view, i)->key, heap_pair_in(&view, i)->value);
     return next;
 }
 
@@ -199,7 +201,7 @@ static size_t gather(encoder *self, frame *open, word *first, const heap_table *
         if (view->item_count > 0) memcpy(first, view->items, view->item_count * sizeof(word));
         return view->item_count;
     }
-    size_t pairs = (size_t)(gather_pairs(first, view) - first) / 2;
+    size_t pairs = (size_t)(gather_pairs(first, *view) - first) / 2;
     open->is_map = open->is_map || !is_sequence(first, pairs);
     bool has_cdata = false;
     for (size_t i = 0; i < pairs; i++)

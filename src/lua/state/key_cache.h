@@ -6,7 +6,8 @@
 
 enum {
     KEY_CACHE_LONGEST = 16,
-    KEY_CACHE_BITS = 8
+    KEY_CACHE_BITS = 8,
+    KEY_CACHE_MOST_KEYS = 32 /* of one table; more are a dictionary's, and would only churn the cache */
 };
 
 /* With the size, these two hold every byte of a key. */

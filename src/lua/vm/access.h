@@ -71,17 +71,18 @@ static inline uint32_t vm_number_hash(word number)
     return vm_mix((uint32_t)number, (uint32_t)(number >> 32) << 1);
 }
 
-/* Whether vm_home_of knows this kind of key. */
+/* Whether vm_get knows this kind of key. */
 static inline bool vm_can_get(word key)
 {
     return word_is(key, KIND_STRING) || word_is(key, KIND_FUNCTION) || word_is(key, KIND_TABLE) ||
            word_is(key, KIND_PROTOTYPE);
 }
 
-/* hashkey: the node where the search for a key starts. */
+/* hashkey: the node where the search starts for a key of such a kind, or for a double that is not zero. */
 static ALWAYS_INLINE vm_node *vm_home_of(const vm_table *table, word key)
 {
     uint32_t hash = word_is(key, KIND_STRING) ? ((const vm_string *)vm_object(key))->id
+                    : word_is_double(key)     ? vm_number_hash(key)
                                               : vm_mix((uint32_t)key, (uint32_t)(key >> 32));
     return &table->nodes[hash & table->node_mask];
 }

@@ -248,11 +248,19 @@ static inline void heap_set(heap *values, word table, word key, word value)
     vm_pop(L);
 }
 
-/* The same, and quicker if the key is a string that is new to a table with room for it. */
+/* The same, and quicker if the key is new to a table with room for it. */
 static ALWAYS_INLINE void heap_add(heap *values, word table, word key, word value)
 {
-    if (!values->tuned || !word_is(key, KIND_STRING) || !vm_add_field(table, key, value))
-        heap_set(values, table, key, value);
+    if (!values->tuned || !vm_add_pair(table, key, value)) heap_set(values, table, key, value);
+}
+
+/* The API makes it when the collector is due for a step, which it then takes. `no_nodes` is from vm_no_nodes. */
+static ALWAYS_INLINE word heap_new_table(heap *values, void *no_nodes, uint32_t items, uint32_t pairs)
+{
+    if (values->tuned && vm_can_make_table(items) && !vm_collector_is_due(values->L))
+        return vm_new_table(values->L, no_nodes, items, pairs);
+    lua_createtable(values->L, (int)items, (int)pairs);
+    return heap_pop(values);
 }
 
 static inline void heap_set_metatable(heap *values, word table, word metatable)

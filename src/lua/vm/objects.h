@@ -113,14 +113,16 @@ static ALWAYS_INLINE bool vm_store_field(word table, uint32_t index, word key, w
     return true;
 }
 
-/* Adds a string key whose home has never been used, and which no chain can therefore hold. */
-static ALWAYS_INLINE bool vm_add_field(word table, word string, word value)
+/* Adds a key whose home has never been used, and which no chain can therefore hold. A number may belong in an array
+ * part, and zero has two forms. */
+static ALWAYS_INLINE bool vm_add_pair(word table, word key, word value)
 {
     vm_table *target = vm_object(table);
-    vm_node *home = vm_home_of(target, string);
+    if (word_is_double(key) ? target->array_size > 0 || key << 1 == 0 : !vm_can_get(key)) return false;
+    vm_node *home = vm_home_of(target, key);
     if (home->pair.key != WORD_NIL || target->node_mask == 0 || (target->header.colour & VM_BLACK)) return false;
     target->header.absent_metamethods = 0;
-    home->pair.key = string;
+    home->pair.key = key;
     home->pair.value = value;
     return true;
 }

@@ -156,6 +156,7 @@ static bool chains_are_known(lua_State *L, int count)
         lua_pushnumber(L, 1.0 / (i + 2));
         lua_pushboolean(L, 1);
         lua_rawset(L, -3);
+        if (!vm_node_of(*vm_top_slot(L), word_from_double(1.0 / (i + 2)))) return false;
     }
     const vm_node *end = table->nodes + table->node_mask + 1;
     int links = 0;
