@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "core/collections/identity_map.h"
 #include "core/error.h"
 #include "core/message/compaction.h"
 #include "core/tensor/storage.h"
+#include "core/tensor/tensor.h"
 
 typedef struct planned_storage {
     holdall_storage *source;
@@ -18,9 +20,9 @@ struct copy_plan {
     uint64_t storage_bytes;
 };
 
-/* A tensor's index, with a key that it shares with the other views of its storage. */
+/* A tensor's index, with that of the first view of its storage. */
 typedef struct member {
-    uintptr_t key;
+    size_t key;
     size_t index;
 } member;
 
@@ -47,17 +49,19 @@ static size_t count_alike(const member *members, size_t count)
 }
 
 /* Brings each storage's views together, in the order of its first view: addresses must not show in the result. */
-static void group_by_storage(member *members, holdall_tensor *const *tensors, size_t count)
+static bool group_by_storage(member *members, holdall_tensor *const *tensors, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        members[i] = (member){(uintptr_t)holdall_tensor_storage(tensors[i]), i};
-    qsort(members, count, sizeof *members, by_key_then_index);
-    for (size_t first = 0, alike; first < count; first += alike) {
-        alike = count_alike(members + first, count - first);
-        for (size_t i = first; i < first + alike; i++)
-            members[i].key = members[first].index;
+    identity_map firsts = {0};
+    size_t done = 0;
+    for (; done < count && identity_map_reserve(&firsts); done++) {
+        uintptr_t storage = (uintptr_t)holdall_tensor_storage(tensors[done]);
+        identity_entry *first = identity_map_find(&firsts, storage);
+        if (!identity_map_holds(&firsts, first)) identity_map_fill(&firsts, first, storage, (uint32_t)done);
+        members[done] = (member){first->number, done};
     }
-    qsort(members, count, sizeof *members, by_key_then_index);
+    if (firsts.count < done) qsort(members, done, sizeof *members, by_key_then_index);
+    identity_map_free(&firsts);
+    return done == count;
 }
 
 static bool list_views(directory *contents, const message_parts *parts)
@@ -97,6 +101,13 @@ static bool compact_storage(planner *state, const member *members, size_t count,
                                                     BUFFER_COUNT(compaction_view, &state->views), size);
 }
 
+/* Most tensors do, and leave nothing to compact. */
+static bool fills_storage(const holdall_tensor *tensor, uint64_t storage_size)
+{
+    return storage_size > 0 && tensor_is_contiguous(tensor) &&
+           (uint64_t)holdall_tensor_count(tensor) * holdall_dtype_size(holdall_tensor_dtype(tensor)) == storage_size;
+}
+
 static bool plan_storage(planner *state, const member *members, size_t count)
 {
     copy_plan *plan = state->plan;
@@ -107,7 +118,8 @@ static bool plan_storage(planner *state, const member *members, size_t count)
     for (size_t i = 0; i < count; i++)
         entry_of(plan, &members[i])->storage = directory_storage_count(&plan->contents);
     uint64_t size = holdall_storage_size(storage.source);
-    if (!(state->compact ? compact_storage(state, members, count, &size) : compaction_add_whole(&plan->parts, size)))
+    bool is_whole = !state->compact || (count == 1 && fills_storage(state->tensors[members->index], size));
+    if (!(is_whole ? compaction_add_whole(&plan->parts, size) : compact_storage(state, members, count, &size)))
         return false;
     storage.end_piece = BUFFER_COUNT(compaction_piece, &plan->parts.pieces);
     plan->storage_bytes += size;
@@ -121,9 +133,8 @@ static bool plan_storages(copy_plan *plan, const message_parts *parts, bool comp
     if (count == 0) return true;
     member *members = malloc(count * sizeof *members);
     if (!members) return false;
-    group_by_storage(members, parts->tensors, count);
     planner state = {.plan = plan, .tensors = parts->tensors, .compact = compact};
-    bool planned = true;
+    bool planned = group_by_storage(members, parts->tensors, count);
     for (size_t first = 0, alike; first < count && planned; first += alike) {
         alike = count_alike(members + first, count - first);
         planned = plan_storage(&state, members + first, alike);

@@ -6,6 +6,7 @@
 #include "core/message/envelope.h"
 #include "lua/decode/decoder.h"
 #include "lua/raise.h"
+#include "lua/tensor/origin.h"
 #include "lua/tensor/pressure.h"
 
 enum {
@@ -31,6 +32,7 @@ static void copy_tensors(lua_State *L, decoding *call)
     CALL_OR_RAISE(L, envelope_read_tensors, call->sections, &call->decoder->budget, &call->copied_tensors);
     call->parts.tensors = BUFFER_ITEMS(holdall_tensor *, &call->copied_tensors);
     call->parts.tensor_count = BUFFER_COUNT(holdall_tensor *, &call->copied_tensors);
+    origin_note(L, call->parts.tensors, call->parts.tensor_count);
     for (size_t i = 0; i < call->parts.tensor_count; i++)
         pressure_exempt(L, holdall_tensor_storage(call->parts.tensors[i]));
 }

@@ -73,10 +73,10 @@ typedef struct encoder_progress {
     uint32_t open_acyclic; /* those of them that no cycle may pass through */
     uint32_t last_acyclic; /* the number of the latest of those */
     bool may_hold_cycle, has_blocker, has_wide_shape, has_side_tables, names_are_current;
-    uint32_t known_ctypes;  /* a bit for each */
-    uint32_t unused_shapes; /* how many were defined since one was last used */
+    uint32_t known_ctypes;    /* a bit for each */
+    uint32_t unused_shapes;   /* how many were defined since one was last used */
     uint32_t latest_template; /* its offset */
-    word latest_prototype;  /* the VM's own */
+    word latest_prototype;    /* the VM's own */
     uint32_t latest_prototype_index;
     word omitted; /* the set of the option `omit` */
 } encoder_progress;

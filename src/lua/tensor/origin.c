@@ -47,10 +47,12 @@ static bool find_users_frame(lua_State *L, lua_Debug *frame)
     return false;
 }
 
-void origin_note(lua_State *L, holdall_storage *storage)
+void origin_note(lua_State *L, holdall_tensor *const *tensors, size_t count)
 {
-    if (storage_has_source(storage)) return;
+    if (count == 1 && storage_has_source(holdall_tensor_storage(*tensors))) return;
     lua_Debug frame;
     bool found = find_users_frame(L, &frame);
-    storage_set_source(storage, found ? frame.short_src : "", found ? frame.currentline : 0);
+    for (size_t i = 0; i < count; i++)
+        storage_set_source(holdall_tensor_storage(tensors[i]), found ? frame.short_src : "",
+                           found ? frame.currentline : 0);
 }

@@ -8,8 +8,8 @@
 /* Finds holdall's own Lua files, whose lines are passed over. May raise. */
 void origin_open(lua_State *L);
 
-/* Does nothing for a storage that a Lua state has had before. Never raises or allocates. */
-void origin_note(lua_State *L, holdall_storage *storage);
+/* Notes the tensors' storages, but none that a Lua state has had before. Never raises or allocates. */
+void origin_note(lua_State *L, holdall_tensor *const *tensors, size_t count);
 
 /* Whether a chunk's name is that of one of holdall's own files. */
 bool origin_is_holdall(lua_State *L, const char *source);

@@ -7,7 +7,9 @@
 #include "core/tensor/storage_registry.h"
 #include "lua/bindings.h"
 
-#define LEDGER "holdall.pressure"
+#define LEDGER "holdall.pressure.type"
+
+static char registry_key;
 
 /* Any step starts a cycle, and a small heap's whole cycle is a few steps. So debt is paid in instalments. */
 enum {
@@ -24,7 +26,7 @@ typedef struct ledger {
 
 static int close_ledger(lua_State *L)
 {
-    ledger *account = luaL_checkudata(L, 1, LEDGER ".type");
+    ledger *account = luaL_checkudata(L, 1, LEDGER);
     storage_observer_close(account->observer);
     account->observer = -1;
     return 0;
@@ -32,15 +34,17 @@ static int close_ledger(lua_State *L)
 
 static ledger *ledger_of(lua_State *L)
 {
-    lua_getfield(L, LUA_REGISTRYINDEX, LEDGER);
+    lua_pushlightuserdata(L, &registry_key);
+    lua_rawget(L, LUA_REGISTRYINDEX);
     ledger *account = lua_touserdata(L, -1);
     lua_pop(L, 1);
     if (account) return account;
 
-    static const userdata_type type = {LEDGER ".type", .finalizer = close_ledger};
+    static const userdata_type type = {LEDGER, .finalizer = close_ledger};
+    lua_pushlightuserdata(L, &registry_key);
     account = binding_push_userdata(L, sizeof *account, &type);
     account->observer = -1;
-    lua_setfield(L, LUA_REGISTRYINDEX, LEDGER);
+    lua_rawset(L, LUA_REGISTRYINDEX);
     account->observer = storage_observer_open();
     return account;
 }

@@ -72,7 +72,7 @@ static int wrap(lua_State *L)
     holdall_status status = holdall_tensor_new_view(storage, dtype, 0, shape.rank, shape.values, NULL, made, &error);
     holdall_storage_release(storage);
     if (status != HOLDALL_OK) raise_argument(L, 1, "%s", error_detail(&error));
-    origin_note(L, storage);
+    origin_note(L, made, 1);
     pressure_exempt(L, storage);
     return 1;
 }

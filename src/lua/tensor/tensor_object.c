@@ -45,7 +45,7 @@ static void push_new(lua_State *L, holdall_tensor *tensor, const char *metatable
 {
     holdall_tensor **slot = push_empty(L, metatable);
     *slot = holdall_tensor_retain(tensor);
-    origin_note(L, holdall_tensor_storage(tensor));
+    origin_note(L, &tensor, 1);
     pressure_add_storage(L, holdall_tensor_storage(tensor));
 }
 
@@ -113,7 +113,7 @@ holdall_tensor *tensor_object_make(lua_State *L, size_t size, tensor_maker make,
     holdall_status status = make(L, recipe, slot, &error);
     if (pressure_relieve(L, status)) status = make(L, recipe, slot, &error);
     if (status != HOLDALL_OK) raise_error(L, &error);
-    origin_note(L, holdall_tensor_storage(*slot));
+    origin_note(L, slot, 1);
     pressure_exempt(L, holdall_tensor_storage(*slot));
     return *slot;
 }

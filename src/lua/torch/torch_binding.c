@@ -28,7 +28,7 @@ static holdall_status lend_storage(const torch_runtime *runtime, const torch_obj
 /* Turns the tensor object at the top of the stack into one that a program may keep. Torch7 has counted its bytes. */
 static void present(lua_State *L, holdall_tensor *view, tensor_role role)
 {
-    origin_note(L, holdall_tensor_storage(view));
+    origin_note(L, &view, 1);
     pressure_exempt(L, holdall_tensor_storage(view));
     if (role == ROLE_TENSOR) return;
     tensor_object_push(L, view, role);
