@@ -80,7 +80,7 @@ test("malformed_leaves_and_hooked_objects_are_corrupt", function()
   with_either_trust {
     { "a form that cannot stand here", form("metatable", { EMPTY, EMPTY }, 1), form("globals", {}),
       wire.prototype(test),
-      leaf("blocker", "what", "advice"), leaf(31, "label"), leaf(45, "label"), form(53, { KEY, ONE }), form(255, {}) },
+      leaf("blocker", "what", "advice"), leaf(31, "label"), leaf(45, "label"), form(54, { KEY, ONE }), form(255, {}) },
     { "a form of the wrong size", leaf "registered", leaf("registered", "class", "more"), leaf("ffi_scalar", "bool"),
       wire.array_header(66) .. mark "registered" .. bin(""):rep(65), form("restored", { KEY }),
       form("filled", { KEY, ONE, ONE }) },

@@ -78,7 +78,7 @@ test("a_scripts_own_value_under_a_standard_name_travels", function()
 end)
 
 test("a_global_that_cannot_be_sent_is_the_receivers_or_missing", function()
-  local bytes = transit.send "log, step = io.tmpfile(), ('x'):gmatch '.' return function() return log, step end"
+  local bytes = transit.send "log, step = io.tmpfile(), io.tmpfile():lines() return function() return log, step end"
   transit.receive(bytes, "log, step = 1, 2 harness.same({ receive()() }, { 1, 2 })")
   transit.receive(bytes, "step = 2 raises(receive, 'holdall: missing:', \"'log'\")")
 end)

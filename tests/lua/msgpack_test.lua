@@ -202,6 +202,19 @@ test("every_encoding_of_the_public_suite_decodes_to_its_value", function()
   equal(count, 233)
 end)
 
+test("tables_that_are_keys_survive_the_collector", function()
+  local value, pause = {}, collectgarbage("setpause", 0)
+  for i = 1, 300 do value[{ [{ "inner " .. i }] = "key " .. i }] = { "value " .. i } end
+  local back, count = msgpack.decode(msgpack.encode(value)), 0
+  collectgarbage("setpause", pause)
+  for key, item in pairs(back) do
+    local inner, text = next(key)
+    same({ inner[1], item[1] }, { (text:gsub("key", "inner")), (text:gsub("key", "value")) })
+    count = count + 1
+  end
+  equal(count, 300)
+end)
+
 test("number_keys_that_collide_are_refused_and_others_are_not", function()
   local hostile, ordinary = {}, {}
   for _, key in ipairs(require "colliding_numbers"(2000)) do hostile[key] = true end

@@ -99,7 +99,7 @@ test("a_method_in_c_goes_by_the_name_of_its_class", function()
   local bytes = holdall.encode(patched)
   Tensor.patched = nil
   raises(function() holdall.decode(bytes, { trusted = true }) end, "missing:", "torch.DoubleTensor has no 'patched'")
-  raises(function() holdall.encode(patched) end, "holdall: unsendable: a C function")
+  raises(function() holdall.encode(patched) end, "holdall: unsendable: an iterator over the lines")
 end)
 
 test("a_worker_follows_changes_to_a_script_class", function()

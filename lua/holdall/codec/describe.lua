@@ -114,11 +114,11 @@ end
 local function describe_native(session, object)
   local records = loaded["holdall.files.records"]
   if records and records.is_records(object) then return records.describe(object) end
-  local search = type(object) == "function" and lazy("holdall.codec.gmatch").state_of(object)
-  if search then return tags.gmatch, "string.gmatch", search end
   local labels, what, advice
   if type(object) == "cdata" then labels, what, advice = lazy("holdall.codec.cdata").describe(object) end
   labels = labels or labels_of(session, object, "value")
+  local search = not labels and type(object) == "function" and lazy("holdall.codec.gmatch").state_of(object)
+  if search then return tags.gmatch, "string.gmatch", search end
   if not labels and type(object) == "function" and has_torch() then
     local label, packages = lazy("holdall.torch.codec").method(object)
     if label then return tags["torch class"], label, packages end

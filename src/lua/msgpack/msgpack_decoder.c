@@ -35,6 +35,7 @@ typedef struct decoder {
     const uint8_t *start;
     const uint8_t *token; /* that is being read */
     word null;
+    word table_keys; /* a set, which keeps those alive while they are filled */
     uint64_t budget; /* the bytes that may still be allocated */
 } decoder;
 
@@ -172,7 +173,7 @@ static ALWAYS_INLINE word read_value(decoder *self, bool is_cached, frame *inner
 static OUT_OF_LINE bool accept_other_key(decoder *self, word table, uint32_t pairs, word key)
 {
     if (key == WORD_NAN) fail(self, HOLDALL_INCOMPATIBLE, "a key is NaN, which a table cannot hold");
-    heap_anchor(&self->heap, &key, 1);
+    if (word_is(key, KIND_TABLE)) heap_set(&self->heap, self->table_keys, key, WORD_TRUE);
     if (!word_is_double(key) && !word_is(key, KIND_INTEGER)) return false;
     double number = word_is_double(key) ? word_to_double(key) : word_to_int(key);
     holdall_status status = collision_guard_add(self->guard, table, pairs, number);
@@ -219,7 +220,8 @@ static int decode(lua_State *L, uint64_t max_bytes)
     self.budget = max_bytes;
     self.reader = wire_reader_start(bytes, size, 1);
     heap_open(&self.heap, L, self.state->tuned, false);
-    heap_start_anchoring(&self.heap);
+    lua_newtable(L);
+    self.table_keys = heap_word_at(&self.heap, -1);
     lua_pushlightuserdata(L, NULL);
     self.null = heap_pop(&self.heap);
     lua_createtable(L, 1, 0); /* of one item, the root */
