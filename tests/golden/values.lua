@@ -180,7 +180,10 @@ names.options = { code = "receiver" }
 
 function names.make()
   local null = holdall.decode(require("wire_fixture").seal "\xd4\8\0")
-  return { zoo = zoo, fed = zoo.fed, none = zoo.NONE, feed = zoo.feeder(), cat = zoo.Cat(), dog = Dog(), null = null,
+  local words = ("one two three"):gmatch "%a+"
+  words()
+  return { words = words, tree = { { 1, 2, tag = "Add" }, { 3, tag = "Negate" } },
+    zoo = zoo, fed = zoo.fed, none = zoo.NONE, feed = zoo.feeder(), cat = zoo.Cat(), dog = Dog(), null = null,
     pairs = ffi.new("struct golden_pair[2][2]", { {}, { { 1, 0.5 }, { 2, 1.5 } } }) }
 end
 
@@ -191,6 +194,7 @@ function names.check(value)
   assert(value.zoo == zoo and value.fed == zoo.fed and value.none == zoo.NONE)
   assert(getmetatable(value.cat) == zoo.Cat.methods and getmetatable(value.dog) == Dog.methods)
   same({ value.cat:kind(), value.dog:kind(), tostring(value.null) }, { "Cat", "Dog", "userdata: NULL" })
+  same({ value.words(), value.tree }, { "two", { { 1, 2, tag = "Add" }, { 3, tag = "Negate" } } })
   same({ value.pairs[1][1].id, value.pairs[1][1].weight }, { 2, 1.5 })
 end
 
