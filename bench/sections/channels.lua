@@ -1,15 +1,28 @@
--- Channels between two threads, and jobs in worker processes beside Python's.
+-- Channels between two threads beside LÖVE's, and jobs in worker processes beside Python's.
 
 local holdall = require "holdall"
 
 local VALUES = 20000
 local PYTHON = os.getenv "PYTHON" or "/usr/bin/python3"
-local PEER = package.searchpath("measure", package.path):gsub("measure%.lua$", "process_pool_peer.py")
+local FOLDER = package.searchpath("measure", package.path):gsub("measure%.lua$", "")
 
--- What the Channel of LÖVE took on the machine of docs/performance.md. It needs its own host, so it is not run here.
-local LOVE_NUMBER_MICROSECONDS, LOVE_RECORD_MICROSECONDS = 0.5, 3.1
+---@param program string
+---@param peer string
+---@return number? seconds
+---@return number? more
+local function seconds_of(program, peer)
+  local pipe = assert(io.popen(("%q %q"):format(program, FOLDER .. peer)))
+  local first, second = pipe:read("*n", "*n")
+  pipe:close()
+  return first, second
+end
 
 local function channel_rows(measure)
+  local number_work, record_work = "a number through a channel", "a record of six fields likewise"
+  local their_number, their_record = seconds_of("love", "love")
+  if not their_record then
+    return { work = number_work, skipped = "needs love" }, { work = record_work, skipped = "likewise" }
+  end
   local pool, channel = holdall.pool { workers = 1 }, holdall.channel()
   local function streaming(make)
     local function produce()
@@ -26,23 +39,17 @@ local function channel_rows(measure)
     record = streaming(function(i) return { id = i, x = i / 3, y = -i, name = "sprite", alive = true, hp = 100 } end),
   }
   pool:close()
-  local function row(work, name, at_most)
-    return { work = work, figure = seconds[name] / VALUES * 1e6, unit = "us", target = { at_most = at_most } }
+  local function row(work, ours, theirs, floor)
+    local note = ("%s, LOVE %s"):format(measure.duration(ours), measure.duration(theirs))
+    return { work = work, figure = theirs / ours, unit = "x LOVE's speed", target = { at_least = floor }, note = note }
   end
-  return row("a number through a channel", "number", LOVE_NUMBER_MICROSECONDS),
-    row("a record of six fields likewise", "record", LOVE_RECORD_MICROSECONDS / 2)
-end
-
-local function python_seconds()
-  local pipe = assert(io.popen(("%q %q"):format(PYTHON, PEER)))
-  local seconds = pipe:read "*n"
-  pipe:close()
-  return seconds
+  return row(number_work, seconds.number / VALUES, their_number, 1),
+    row(record_work, seconds.record / VALUES, their_record, 2)
 end
 
 local function process_rows(measure)
   local small_work, tensor_work = "a small job in a worker process", "one with a 200 MB shared tensor"
-  local theirs = python_seconds()
+  local theirs = seconds_of(PYTHON, "process_pool_peer.py")
   if not theirs then
     return { work = small_work, skipped = "needs python3" }, { work = tensor_work, skipped = "likewise" }
   end
