@@ -26,7 +26,7 @@ end
 ---@param encoded string a holdall.HostBrief
 function hosts.enter(encoded)
   local brief = core.decode(encoded) --[[@as holdall.HostBrief]]
-  function host.brief() return brief end
+  function host.brief() return brief end ---@diagnostic disable-line: duplicate-set-field
   lazy("holdall.hosts." .. brief.host).enter(brief)
 end
 

@@ -1,4 +1,5 @@
 -- LÖVE: worker threads open `love` as a love.thread does, and its data and channels travel by reference.
+---@diagnostic disable: duplicate-set-field
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"

@@ -1,6 +1,7 @@
 -- A game defines itself in globals, which its modules use as they load: `Class = require "class"`, `TILE = 16`,
 -- `Player = Class()`. A job brings only those that its own code names, so a worker fetches such a definition when it
 -- first misses one. The game's variables are left out, as a copy would soon be stale.
+---@diagnostic disable: duplicate-set-field
 
 local core = require "holdall.core"
 local host = require "holdall.host"

@@ -1,4 +1,5 @@
 -- Neovim: workers search 'runtimepath', and have a `vim` with the helpers that need no editor.
+---@diagnostic disable: duplicate-set-field
 
 local core = require "holdall.core"
 local host = require "holdall.host"

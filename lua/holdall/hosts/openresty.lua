@@ -1,5 +1,6 @@
 -- OpenResty: a request or a timer that waits gives way to the event loop. nginx lets Lua watch no descriptor but its
 -- own sockets', so a wait looks, sleeps and looks again.
+---@diagnostic disable: duplicate-set-field
 
 local core = require "holdall.core"
 local host = require "holdall.host"

@@ -144,7 +144,7 @@ end
 function modules.serve(pool, is_remote)
   local facts = host.brief()
   pools[pool], describe.on_refresh, brief = is_remote, post, facts and core.encode(facts)
-  function host.on_change() post(true) end
+  function host.on_change() post(true) end ---@diagnostic disable-line: duplicate-set-field
   post(true)
 end
 
