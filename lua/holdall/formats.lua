@@ -2,7 +2,7 @@
 
 local errors = require "holdall.errors"
 local lookalikes = require "holdall.formats.lookalikes"
-local msgpack_file = require "holdall.msgpack_file"
+local msgpack_file = require "holdall.formats.msgpack"
 local npy = require "holdall.formats.npy"
 local npz = require "holdall.formats.npz"
 local pytorch = require "holdall.formats.pytorch"

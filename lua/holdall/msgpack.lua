@@ -4,8 +4,8 @@ setfenv(1, getfenv(require "holdall.lazy"))
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
+local steps = require "holdall.steps"
 local ffi = require "ffi"
-local path = require "holdall.formats.path"
 
 local int64, uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
 
@@ -51,7 +51,7 @@ end
 ---@param keys any[] that lead to it
 local function refuse(what, keys)
   errors.raise("unsendable", "%s at %s; MessagePack cannot express it, so make it plain data or use holdall.encode",
-    what, path.word(keys))
+    what, steps.path(keys))
 end
 
 -- As classes of this module the metatables go by name, so they are the same in a worker.

@@ -5,6 +5,7 @@ local wording = require "holdall.wording"
 local steps = {}
 
 local LONGEST_KEY = 100
+local STEPS_AT_EACH_END = 8
 
 local KEYWORDS = {}
 for word in ([[and break do else elseif end false for function goto if in local nil not or repeat return then true
@@ -56,5 +57,30 @@ end
 ---@param count integer of the steps that are left out
 ---@return string
 function steps.gap(count) return (" ... %s ... "):format(wording.count(count, "step")) end
+
+local Arrow = {}
+
+---The key that stands for a step that is no field, such as a function's upvalue.
+---@param step string
+---@param name? string
+---@return table
+function steps.arrow_key(step, name) return setmetatable({ step = step, name = name }, Arrow) end
+
+---The path through some keys: `value.rows[3]`. A very long path is cut in the middle.
+---@param keys any[]
+---@return string
+function steps.path(keys)
+  local words, level, depth = { "value" }, 1, #keys
+  while level <= depth do
+    if level == STEPS_AT_EACH_END + 1 and depth > 3 * STEPS_AT_EACH_END then
+      words[#words + 1] = steps.gap(depth - 2 * STEPS_AT_EACH_END)
+      level = depth - STEPS_AT_EACH_END + 1
+    end
+    local key = keys[level]
+    words[#words + 1] = debug.getmetatable(key) == Arrow and steps.arrow(key.step, key.name) or steps.key(key)
+    level = level + 1
+  end
+  return table.concat(words)
+end
 
 return steps

@@ -4,10 +4,10 @@ local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local npy = require "holdall.formats.npy"
 local npy_header = require "holdall.formats.npy_header"
-local path = require "holdall.formats.path"
 local pickle = require "holdall.formats.pickle"
 local python_values = require "holdall.formats.python_values"
 local source = require "holdall.formats.source"
+local steps = require "holdall.steps"
 local tensors = require "holdall.formats.tensors"
 local zip = require "holdall.formats.zip"
 local zip_headers = require "holdall.formats.zip_headers"
@@ -87,7 +87,7 @@ local function list_names(value)
   end
   local names = {}
   for name, item in next, value do
-    local function refuse(what, advice) destination.refuse(what, path.word { name }, advice) end
+    local function refuse(what, advice) destination.refuse(what, steps.path { name }, advice) end
     if type(name) ~= "string" then refuse("a key that is a " .. type(name), WHAT_IT_HOLDS) end
     if not core.is_utf8(name) or name:find "%z" or name:find "^__MACOSX/" or #name > 65000 then
       refuse("a name that a zip archive cannot have", "rename it")
@@ -106,7 +106,7 @@ function npz.write(file_path, value, options)
   local pieces, directory, offset = {}, {}, 0
   for i, name in ipairs(list_names(value)) do
     local tensor = tensors.accept(value[name]) --[[@as holdall.Tensor]]
-    local header = npy.header_of(tensor, path.word { name })
+    local header = npy.header_of(tensor, steps.path { name })
     local size = #header + tensors.bytes(tensor)
     -- Past max_bytes nothing will be written, so nothing need be read.
     local crc = offset + size <= (options and options.max_bytes or math.huge) and core.zip_crc(header, tensor) or 0

@@ -4,8 +4,8 @@ local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local errors = require "holdall.errors"
 local json = require "holdall.formats.json"
-local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
+local steps = require "holdall.steps"
 local tensors = require "holdall.formats.tensors"
 local wording = require "holdall.wording"
 
@@ -169,7 +169,7 @@ local WHAT_IT_HOLDS = "a .safetensors file holds one plain table from names to t
 ---@param item any
 ---@return holdall.Tensor elements, string code, integer[] shape
 local function accept_entry(name, item)
-  local function refuse(what, advice) destination.refuse(what, path.word { name }, advice) end
+  local function refuse(what, advice) destination.refuse(what, steps.path { name }, advice) end
   if type(name) ~= "string" then refuse("a key that is a " .. type(name), WHAT_IT_HOLDS) end
   if name == METADATA then refuse("a reserved name", "pass metadata as the option `metadata`") end
   if not core.is_utf8(name) then refuse("a name that is not UTF-8", "rename it") end

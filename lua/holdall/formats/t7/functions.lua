@@ -1,7 +1,7 @@
 -- Reads the functions of a .t7 file: as closures where it may and can, else as stand-ins that raise the reason.
 
-local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
+local steps = require "holdall.steps"
 local unloadable = require "holdall.formats.unloadable"
 local wording = require "holdall.wording"
 
@@ -85,7 +85,7 @@ local function bind(reader, closure, upvalues)
   end
 end
 
-local function step_to_upvalues() return path.arrow "upvalues" end
+local function step_to_upvalues() return steps.arrow_key "upvalues" end
 
 local function take_upvalues(reader, frame, list)
   local upvalues, original = list_upvalues(reader, list, frame.has_records), unloadable.original(frame.value)

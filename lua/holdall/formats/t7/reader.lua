@@ -1,8 +1,8 @@
 -- Builds the value of a .t7 file. What is still open is kept in frames, so depth takes no Lua stack.
 
 local core = require "holdall.core"
-local path = require "holdall.formats.path"
 local source = require "holdall.formats.source"
+local steps = require "holdall.steps"
 local t7_classes = require "holdall.formats.t7.classes"
 local t7_functions = require "holdall.formats.t7.functions"
 local t7_tensors = require "holdall.formats.t7.tensors"
@@ -127,7 +127,7 @@ end
 
 local function key_of_pair(frame)
   if frame.left % 2 == 1 then return frame.key end
-  return path.arrow "key"
+  return steps.arrow_key "key"
 end
 
 ---Fills a table with the `count` keys and values that follow.
@@ -216,7 +216,7 @@ function t7_reader.read(cursor)
       local frame = reader.frames[depth]
       if frame.step then keys[#keys + 1] = frame.step(frame) end
     end
-    return path.word(keys)
+    return steps.path(keys)
   end
   local value = reader:value()
   local last = cursor.at

@@ -1,7 +1,7 @@
 -- Writes a value as a binary .t7 file with 8-byte longs. What is still open is kept in frames, not on the Lua stack.
 
 local destination = require "holdall.formats.destination"
-local path = require "holdall.formats.path"
+local steps = require "holdall.steps"
 local t7_pieces = require "holdall.formats.t7.pieces"
 local tensors = require "holdall.formats.tensors"
 local unloadable = require "holdall.formats.unloadable"
@@ -33,7 +33,7 @@ Writer.__index = Writer
 function Writer:refuse(what, advice)
   local keys = {}
   for _, frame in ipairs(self.frames) do keys[#keys + 1] = frame.name_of(frame.done) end
-  destination.refuse(what, path.word(keys), advice or USE_OURS)
+  destination.refuse(what, steps.path(keys), advice or USE_OURS)
 end
 
 ---Has `items[1]` to `items[count]` written next.
@@ -234,7 +234,7 @@ function Writer:closure(fn)
     out:int(3)
     for _, item in ipairs { "name", upvalue.name, "id", self.ids[upvalue.cell], "value" } do self:start(item) end
   end
-  self:open(items, #parts.upvalues, function(index) return path.arrow("upvalue", parts.upvalues[index].name) end)
+  self:open(items, #parts.upvalues, function(index) return steps.arrow_key("upvalue", parts.upvalues[index].name) end)
 end
 
 ---@param value any
