@@ -5,8 +5,8 @@ local argparse = require "argparse"
 local address = require "holdall.pool.redis.address"
 local console = require "holdall.cli.console"
 local core = require "holdall.core"
+local dtypes = require "holdall.dtypes"
 local holdall = require "holdall"
-local tensors = require "holdall.formats.tensors"
 
 local arguments = {}
 
@@ -43,7 +43,7 @@ end
 ---@return string? dtype
 ---@return string? complaint
 local function float_type(text)
-  if tensors.is_float(text) then return text end
+  if dtypes.is_float(text) then return text end
   return nil, ("'%s' is no floating-point type; write one such as float32, float16 or bfloat16"):format(text)
 end
 

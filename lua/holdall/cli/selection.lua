@@ -2,7 +2,7 @@
 
 local console = require "holdall.cli.console"
 local core = require "holdall.core"
-local tensors = require "holdall.formats.tensors"
+local dtypes = require "holdall.dtypes"
 local wording = require "holdall.wording"
 
 local selection = {}
@@ -60,7 +60,7 @@ end
 ---@param dtype string
 function selection.convert(found, dtype)
   for name, tensor in pairs(found.tensors) do
-    if core.is_tensor(tensor) and tensors.is_float(tensor:dtype()) and tensor:dtype() ~= dtype then
+    if core.is_tensor(tensor) and dtypes.is_float(tensor:dtype()) and tensor:dtype() ~= dtype then
       found.tensors[name] = core.tensor(dtype, tensor:shape()):copy(tensor)
     end
   end

@@ -1,6 +1,7 @@
 -- NumPy's .npy: a header that is a Python dictionary, then the elements of one array.
 
 local destination = require "holdall.formats.destination"
+local dtypes = require "holdall.dtypes"
 local npy_header = require "holdall.formats.npy_header"
 local npy_text = require "holdall.formats.npy_text"
 local source = require "holdall.formats.source"
@@ -26,7 +27,7 @@ function npy.recognises(start) return start:sub(1, #MAGIC) == MAGIC:sub(1, #star
 ---@param count number
 ---@return holdall.Tensor
 local function read_big_endian(file, offset, dtype, count)
-  local width, word = tensors.SIZE[dtype], tensors.word_size(dtype)
+  local width, word = dtypes.SIZE[dtype], dtypes.word_size(dtype)
   return file:converted_storage(offset, dtype, count, width, function(bytes, elements)
     for i = 0, word / 2 - 1 do
       local mirror = word - 1 - 2 * i
@@ -43,9 +44,9 @@ function npy.read_array(file, fields, offset)
   if fields.descr.length then return npy_text.read(file, offset, fields) end
   local dtype, shape = fields.descr.dtype, fields.shape
   local count = tensors.count(shape)
-  file:require_bytes(offset, count * tensors.SIZE[dtype], "the array")
-  file:require_end(offset + count * tensors.SIZE[dtype], "several arrays may have been saved to it in a row")
-  local is_swapped = fields.descr.is_big_endian and tensors.SIZE[dtype] > 1
+  file:require_bytes(offset, count * dtypes.SIZE[dtype], "the array")
+  file:require_end(offset + count * dtypes.SIZE[dtype], "several arrays may have been saved to it in a row")
+  local is_swapped = fields.descr.is_big_endian and dtypes.SIZE[dtype] > 1
   local storage = is_swapped and read_big_endian(file, offset, dtype, count) or file:storage(offset, dtype, count)
   local strides = fields.fortran_order and count > 0 and #shape > 1 and tensors.column_major_strides(shape) or nil
   return file:deliver(file:view(offset, storage, 0, shape, strides))
@@ -78,7 +79,7 @@ function npy.header_of(tensor, where)
     destination.refuse("a tensor of " .. dtype, where, "NumPy lacks that type; use .safetensors")
   end
   local text = ("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s%s), }"):format(
-    tensors.SIZE[dtype] == 1 and "|" or "<", npy_header.CODES[dtype], tensors.join(shape, ", "),
+    dtypes.SIZE[dtype] == 1 and "|" or "<", npy_header.CODES[dtype], tensors.join(shape, ", "),
     #shape == 1 and "," or "")
   text = text .. (" "):rep(-(#MAGIC + 4 + #text + 1) % 64) .. "\n"
   return MAGIC .. "\1\0" .. destination.little_endian(#text, 2) .. text

@@ -2,6 +2,7 @@
 
 local core = require "holdall.core"
 local ffi = require "ffi"
+local dtypes = require "holdall.dtypes"
 local source = require "holdall.formats.source"
 local wording = require "holdall.wording"
 
@@ -285,6 +286,7 @@ local OPCODES = {
   b = function(machine) machine:build(machine:pop()) end, -- BUILD
   c = function(machine) machine:push(machine:line() .. "." .. machine:line()) end, -- GLOBAL
   J = function(machine) machine:push((machine:unsigned(4) + 2 ^ 31) % 2 ^ 32 - 2 ^ 31) end, -- BININT
+  G = function(machine) machine:push(dtypes.read("float64", machine:bytes(8):reverse())) end, -- BINFLOAT
   ["0"] = Machine.pop, -- POP
   ["1"] = function(machine) machine:take() end, -- POP_MARK
   ["\149"] = function(machine) machine:bytes(8) end, -- FRAME
@@ -298,14 +300,6 @@ end
 OPCODES["\128"] = function(machine) -- PROTO
   local protocol = machine:unsigned(1)
   if protocol > 5 then machine:fail("incompatible", "its protocol is %d, and holdall reads up to 5", protocol) end
-end
-
-function OPCODES.G(machine) -- BINFLOAT
-  local number = ffi.new "double[1]"
-  ffi.copy(number, machine:bytes(8):reverse(), 8)
-  local bits = ffi.cast("uint64_t *", number)[0]
-  -- Some NaNs would pass for LuaJIT's own objects.
-  machine:push(bits * 2 > 0xffe0000000000000ULL and 0 / 0 or number[0])
 end
 
 ---@param sign ""|"-"

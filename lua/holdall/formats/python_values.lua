@@ -1,6 +1,7 @@
 -- The pickled calls that stand for plain values: Python's containers, and NumPy's scalars and arrays.
 
 local ffi = require "ffi"
+local dtypes = require "holdall.dtypes"
 local npy_header = require "holdall.formats.npy_header"
 local npy_text = require "holdall.formats.npy_text"
 local source = require "holdall.formats.source"
@@ -86,7 +87,7 @@ end
 ---@return holdall.Tensor? storage
 local function numpy_storage(machine, descr, bytes, count)
   local dtype = not descr.is_big_endian and descr.dtype
-  if not dtype or type(bytes) ~= "string" or #bytes ~= count * tensors.SIZE[dtype] then return nil end
+  if not dtype or type(bytes) ~= "string" or #bytes ~= count * dtypes.SIZE[dtype] then return nil end
   local storage = machine.file:new_storage(machine.offset, dtype, count)
   if count > 0 then ffi.copy(storage:data(), bytes, #bytes) end
   return storage

@@ -1,9 +1,9 @@
 -- The two layouts of torch.save: a zip archive since PyTorch 1.6, and pickles in a row before.
 
+local dtypes = require "holdall.dtypes"
 local pickle = require "holdall.formats.pickle"
 local pytorch_tensors = require "holdall.formats.pytorch_tensors"
 local source = require "holdall.formats.source"
-local tensors = require "holdall.formats.tensors"
 local wording = require "holdall.wording"
 local zip = require "holdall.formats.zip"
 
@@ -75,7 +75,7 @@ local function locate(file, offset, storages)
     if not storage or file:unsigned(at, 8, "a storage") ~= storage.count then
       file:fail("corrupt", at, "a storage is not what the pickle says")
     end
-    local size = storage.count * tensors.SIZE[storage.dtype]
+    local size = storage.count * dtypes.SIZE[storage.dtype]
     file:require_bytes(at + 8, size, "a storage")
     offsets[key], at = at + 8, at + 8 + size
   end

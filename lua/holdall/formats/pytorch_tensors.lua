@@ -1,5 +1,6 @@
 -- The storages, tensors and parameters in PyTorch's pickles, as torch/_utils.py and torch/serialization.py write them.
 
+local dtypes = require "holdall.dtypes"
 local pickle = require "holdall.formats.pickle"
 local python_values = require "holdall.formats.python_values"
 local source = require "holdall.formats.source"
@@ -16,7 +17,7 @@ local STORAGES = {
 }
 
 local DTYPES = { ["torch.float8_e4m3fn"] = "float8_e4m3" }
-for dtype in pairs(tensors.SIZE) do DTYPES["torch." .. dtype] = dtype end
+for dtype in pairs(dtypes.SIZE) do DTYPES["torch." .. dtype] = dtype end
 
 ---What a pickle says of a storage, whose bytes lie outside it.
 ---@class holdall.PytorchStorage

@@ -2,6 +2,7 @@
 
 local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
+local dtypes = require "holdall.dtypes"
 local errors = require "holdall.errors"
 local json = require "holdall.formats.json"
 local source = require "holdall.formats.source"
@@ -31,7 +32,7 @@ local RAW_BITS = { F4 = 4, F6_E2M3 = 6, F6_E3M2 = 6, F8_E8M0 = 8, F8_E4M3FNUZ = 
 
 ---@param code string
 ---@return number? bytes of an element
-local function width_of(code) return RAW_BITS[code] and RAW_BITS[code] / 8 or tensors.SIZE[DTYPES[code]] end
+local function width_of(code) return RAW_BITS[code] and RAW_BITS[code] / 8 or dtypes.SIZE[DTYPES[code]] end
 
 ---@param start string the first bytes of a file
 ---@return boolean

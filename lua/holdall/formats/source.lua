@@ -1,5 +1,6 @@
 -- A foreign file being read: words its errors, and keeps count of the memory that it is given.
 
+local dtypes = require "holdall.dtypes"
 local errors = require "holdall.errors"
 local ffi = require "ffi"
 local tensors = require "holdall.formats.tensors"
@@ -138,7 +139,7 @@ end
 ---@param count integer
 ---@return holdall.Tensor
 function Source:new_storage(offset, dtype, count)
-  self:charge(offset, source.COST.tensor + count * tensors.SIZE[dtype])
+  self:charge(offset, source.COST.tensor + count * dtypes.SIZE[dtype])
   return tensors.new_storage(dtype, count)
 end
 
@@ -149,10 +150,10 @@ end
 ---@param alignment? integer if views of a wider type will lie on it
 ---@return holdall.Tensor
 function Source:storage(offset, dtype, count, alignment)
-  local length = count * tensors.SIZE[dtype]
+  local length = count * dtypes.SIZE[dtype]
   self:require_bytes(offset, length, "a tensor")
   local is_mapped = self.options.mmap and not self.input.in_memory
-    and (offset + (self.input.origin or 0)) % (alignment or tensors.word_size(dtype)) == 0
+    and (offset + (self.input.origin or 0)) % (alignment or dtypes.word_size(dtype)) == 0
   self:charge(offset, source.COST.tensor + (is_mapped and 0 or length))
   return tensors.whole(self.input:storage(offset, length, is_mapped), dtype)
 end
@@ -172,7 +173,7 @@ function Source:converted_storage(offset, dtype, count, width, convert)
   for first = 0, count - 1, PIECE do
     local length = math.min(PIECE, count - first)
     local piece = self.input:read(offset + first * width, length * width)
-    local to = ffi.cast("uint8_t *", storage:data()) + first * tensors.SIZE[dtype]
+    local to = ffi.cast("uint8_t *", storage:data()) + first * dtypes.SIZE[dtype]
     ffi.copy(to, piece, #piece)
     convert(to, length)
   end

@@ -2,23 +2,9 @@
 -- Among these modules a storage is a tensor of rank 1 that covers it; only users see storage objects.
 
 local core = require "holdall.core"
+local dtypes = require "holdall.dtypes"
 
 local tensors = { MAX_RANK = 32 }
-
----The bytes of one element.
-tensors.SIZE = {
-  bool = 1, int8 = 1, uint8 = 1, float8_e4m3 = 1, float8_e5m2 = 1, int16 = 2, uint16 = 2, float16 = 2, bfloat16 = 2,
-  int32 = 4, uint32 = 4, float32 = 4, int64 = 8, uint64 = 8, float64 = 8, complex64 = 8, complex128 = 16,
-}
-
----The bytes of one number: its alignment, and what byte order applies to.
----@param dtype string
----@return integer
-function tensors.word_size(dtype) return tensors.SIZE[dtype] / (dtype:find "^complex" and 2 or 1) end
-
----@param dtype string
----@return boolean
-function tensors.is_float(dtype) return tensors.SIZE[dtype] ~= nil and dtype:find "^b?float" ~= nil end
 
 ---@param shape integer[]
 ---@return number count rounded, or infinite, if no file could hold that many
@@ -41,7 +27,7 @@ end
 
 ---@param tensor holdall.Tensor
 ---@return integer
-function tensors.bytes(tensor) return tensor:count() * tensors.SIZE[tensor:dtype()] end
+function tensors.bytes(tensor) return tensor:count() * dtypes.SIZE[tensor:dtype()] end
 
 ---@param sizes integer[]
 ---@param separator string
@@ -62,7 +48,7 @@ function tensors.new_storage(dtype, count) return core.tensor(dtype, { count }) 
 ---@param dtype string
 ---@return holdall.Tensor
 function tensors.whole(tensor, dtype)
-  return core.view(tensor, dtype, 0, { math.floor(tensor:storage():bytes() / tensors.SIZE[dtype]) })
+  return core.view(tensor, dtype, 0, { math.floor(tensor:storage():bytes() / dtypes.SIZE[dtype]) })
 end
 
 ---Raises if the view is not valid.
@@ -72,7 +58,7 @@ end
 ---@param strides? integer[]
 ---@return holdall.Tensor
 function tensors.view(storage, first, shape, strides)
-  return core.view(storage, storage:dtype(), first * tensors.SIZE[storage:dtype()], shape, strides)
+  return core.view(storage, storage:dtype(), first * dtypes.SIZE[storage:dtype()], shape, strides)
 end
 
 ---What holdall.torch.codec keeps for the length of one load.

@@ -2,6 +2,7 @@
 
 local coroutines = require "holdall.graph.coroutines"
 local steps = require "holdall.steps"
+local vocabulary = require "holdall.t7_vocabulary"
 local wording = require "holdall.wording"
 
 local descriptions = {}
@@ -9,11 +10,6 @@ local descriptions = {}
 local LONGEST_NAME, LONGEST_PREVIEW = 100, 20
 
 local FIRST_PATH = { export = 3, marker = 1, ["local"] = 1 }
-
-local TORCH_TYPES = {
-  uint8 = "Byte", int8 = "Char", int16 = "Short", int32 = "Int", int64 = "Long",
-  float16 = "Half", float32 = "Float", float64 = "Double",
-}
 
 ---What a node of the kind "name" is called, such as "pl.tablex.size", and its form. All that modules have count as one.
 ---@param paths holdall.Paths
@@ -98,7 +94,8 @@ function describers.tensor(paths, node)
   local dtype, shape, is_torch = paths.graph:tensor(node)
   local sizes = {}
   for i, size in ipairs(shape) do sizes[i] = ("%.0f"):format(size) end
-  local name = is_torch and TORCH_TYPES[dtype] and "torch." .. TORCH_TYPES[dtype] .. "Tensor" or "tensor " .. dtype
+  local word = is_torch and vocabulary.TYPE_NAMES[dtype]
+  local name = word and "torch." .. word .. "Tensor" or "tensor " .. dtype
   return name .. "[" .. table.concat(sizes, "x") .. "]"
 end
 

@@ -6,12 +6,12 @@ local ffi = require "ffi"
 local code = require "holdall.graph.code"
 local core = require "holdall.core"
 local descriptions = require "holdall.graph.descriptions"
+local dtypes = require "holdall.dtypes"
 local vocabulary = require "holdall.t7_vocabulary"
 local wording = require "holdall.wording"
 
 local TAG = vocabulary.TAG
 local LONG_STRING, LONGEST_TEXT, LONGEST_NUMBER, MOST_DIMENSIONS = 32, 256, 40, 64
-local ELEMENT_BYTES = { uint8 = 1, int8 = 1, int16 = 2, float16 = 2, int32 = 4, float32 = 4, int64 = 8, float64 = 8 }
 local NEWLINE, SPACE = 10, 32
 
 ---@class holdall.SerializedObject
@@ -43,8 +43,6 @@ local NEWLINE, SPACE = 10, 32
 local Scanner = {}
 Scanner.__index = Scanner
 
-local scalar = ffi.new "union { int32_t int32; int64_t int64; double float64; uint64_t bits; }" --[[@as table]]
-
 ---Moves past some bytes, and returns where they start.
 ---@param length number
 ---@return integer
@@ -70,9 +68,7 @@ function Scanner:number(dtype)
     local start = self:skip_to(SPACE)
     return (assert(tonumber(ffi.string(self.bytes + start, math.min(self.at - start, LONGEST_NUMBER)))))
   end
-  ffi.copy(scalar, self.bytes + self:skip(ELEMENT_BYTES[dtype]), ELEMENT_BYTES[dtype])
-  local is_nan = dtype == "float64" and scalar.bits % 0x8000000000000000ULL > 0x7ff0000000000000ULL
-  return is_nan and 0 / 0 or tonumber(scalar[dtype]) --[[@as number]] -- the VM takes some NaNs for pointers
+  return dtypes.read(dtype, self.bytes + self:skip(dtypes.SIZE[dtype]))
 end
 
 ---@param length number
@@ -178,7 +174,7 @@ function Scanner:tensor(object, class)
     if index <= rank then sizes[index], count = ("%.0f"):format(size), count * math.max(size, 0) end
   end
   object.kind, object.description = "tensor", ("%s[%s]"):format(class, rank > 0 and table.concat(sizes, "x") or "0")
-  object.storage, object.view_bytes = self:value(), rank > 0 and count * ELEMENT_BYTES[vocabulary.TENSORS[class]] or 0
+  object.storage, object.view_bytes = self:value(), rank > 0 and count * dtypes.SIZE[vocabulary.TENSORS[class]] or 0
   local storage = object.storage and self.objects[object.storage + 1]
   if not storage then return end
   storage.views = assert(storage.views) + 1
@@ -204,7 +200,7 @@ function Scanner:instance(object)
   local version = tonumber(class:match "^V (.*)$")
   if version then class = self:characters(self:number "int32") end
   if vocabulary.TENSORS[class] then return self:tensor(object, class) end
-  if vocabulary.STORAGES[class] then return self:storage(object, ELEMENT_BYTES[vocabulary.STORAGES[class]]) end
+  if vocabulary.STORAGES[class] then return self:storage(object, dtypes.SIZE[vocabulary.STORAGES[class]]) end
   local scheme = vocabulary.scheme(class, version or 0)
   if scheme == "pairs" or scheme == "items" then
     self:entries(object, self:number "int64", scheme == "items")

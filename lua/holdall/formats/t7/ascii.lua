@@ -1,7 +1,7 @@
 -- The numbers and bytes of an ascii .t7 file. Numbers are words; strings, and storages of bytes, are raw lines.
 
 local ffi = require "ffi"
-local tensors = require "holdall.formats.tensors"
+local dtypes = require "holdall.dtypes"
 local wording = require "holdall.wording"
 
 local BYTE_ORDER_MARK = "\239\187\191"
@@ -73,7 +73,7 @@ function Ascii:element(dtype)
 end
 
 function Ascii:number(dtype)
-  if tensors.SIZE[dtype] > 1 then return tonumber(self:element(dtype)) --[[@as number]] end
+  if dtypes.SIZE[dtype] > 1 then return tonumber(self:element(dtype)) --[[@as number]] end
   local byte = self:bytes(1):byte()
   return dtype == "int8" and byte > 127 and byte - 256 or byte
 end
@@ -109,7 +109,7 @@ function Ascii:bytes(length)
 end
 
 function Ascii:storage(dtype, count)
-  local is_raw = tensors.SIZE[dtype] == 1
+  local is_raw = dtypes.SIZE[dtype] == 1
   self.file:require_bytes(self.at, is_raw and count or 2 * count, "a tensor")
   local storage = self.file:new_storage(self.at, dtype, count)
   if is_raw then

@@ -1,7 +1,7 @@
 -- The numbers and bytes of a binary .t7 file.
 
 local ffi = require "ffi"
-local tensors = require "holdall.formats.tensors"
+local dtypes = require "holdall.dtypes"
 
 ---What the reader needs from either encoding. Each call moves `at` past what it read, or raises.
 ---@class holdall.T7Cursor
@@ -19,29 +19,15 @@ local tensors = require "holdall.formats.tensors"
 local Binary = {}
 Binary.__index = Binary
 
-local scalar = ffi.new [[union {
-  uint8_t uint8; int8_t int8; int16_t int16; int32_t int32; int64_t int64; float float32; double float64;
-  uint32_t uint32; uint64_t uint64;
-}]] --[[@as table]]
-
----The FFI hands a NaN to Lua as it is, and the VM takes some NaNs for pointers. So the bits are looked at first.
----@param dtype string
----@return boolean
-local function holds_nan(dtype)
-  if dtype == "float64" then return scalar.uint64 % 0x8000000000000000ULL > 0x7ff0000000000000ULL end
-  return dtype == "float32" and scalar.uint32 % 0x80000000 > 0x7f800000
-end
-
 function Binary:number(dtype)
   if dtype == "int64" then
     self.met_long = true
     if self.long_size == 4 then dtype = "int32" end
   end
-  local width = tensors.SIZE[dtype]
-  ffi.copy(scalar, self.file:read(self.at, width, "a number"), width)
+  local width = dtypes.SIZE[dtype]
+  local bytes = self.file:read(self.at, width, "a number")
   self.at, self.numbers_read = self.at + width, self.numbers_read + 1
-  if holds_nan(dtype) then return 0 / 0 end
-  return tonumber(scalar[dtype]) --[[@as number]]
+  return dtypes.read(dtype, bytes)
 end
 
 function Binary:bytes(length)
@@ -64,7 +50,7 @@ function Binary:storage(dtype, count)
   local is_narrow = dtype == "int64" and self.long_size == 4
   local storage = is_narrow and self.file:converted_storage(self.at, dtype, count, 4, widen)
     or self.file:storage(self.at, dtype, count)
-  self.at = self.at + count * (is_narrow and 4 or tensors.SIZE[dtype])
+  self.at = self.at + count * (is_narrow and 4 or dtypes.SIZE[dtype])
   return storage
 end
 

@@ -4,6 +4,7 @@
 local core = require "holdall.core"
 local destination = require "holdall.formats.destination"
 local ffi = require "ffi"
+local dtypes = require "holdall.dtypes"
 local tensors = require "holdall.formats.tensors"
 local vocabulary = require "holdall.t7_vocabulary"
 
@@ -181,7 +182,7 @@ end
 ---@param compact boolean
 function Pieces:fill_in(block, compact)
   local views, dtype = block.views, block.views[1]:dtype()
-  local width = tensors.SIZE[dtype]
+  local width = dtypes.SIZE[dtype]
   if not compact then views[#views + 1] = tensors.whole(views[1], dtype) end
   local packing, size = core.pack_views(views)
   self.pieces[block.piece] = little_endian(size / width, 8)
