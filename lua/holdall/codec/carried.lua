@@ -1,7 +1,7 @@
 -- Chooses the globals that travel with a function.
 
-local closures = require "holdall.codec.closures"
 local overlays = require "holdall.codec.overlays"
+local prototypes = require "holdall.codec.prototypes"
 local standard = require "holdall.standard"
 
 local carried = {}
@@ -53,7 +53,7 @@ end
 ---@param scope table _G, the overlay of a function that was itself received, or an environment that is narrowed
 ---@return integer?, any[]?
 function carried.list(session, dump, scope)
-  local prototype, state, list = closures.prototypes[dump], state_of(session), {}
+  local prototype, state, list = prototypes.by_dump[dump], state_of(session), {}
   local ledger = session.settings and session.settings.ledger
   local is_jobs = ledger and (state.job_scope or scope) == scope
   local is_narrowed = scope ~= global_table and not overlays.all[scope]
@@ -83,7 +83,7 @@ end
 ---@param environment table
 function carried.note_fallbacks(session, dump, environment)
   local state = state_of(session)
-  for name in next, closures.prototypes[dump].reads do
+  for name in next, prototypes.by_dump[dump].reads do
     local value = rawget(global_table, name)
     if scope_of(environment, name) == global_table and not standard.owns_global(name, value) then
       state.fallbacks = state.fallbacks or {}

@@ -1,61 +1,16 @@
--- Prototypes on their way out and in: dumps for the encoder, and cached factories and cells for the decoder.
+-- What the decoder makes closures of: a cached factory for each dump, and new cells.
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local jit = require "jit"
-local standard = require "holdall.standard"
 local wording = require "holdall.wording"
 
 local closures = {}
 
-local load, next, setfenv, sort, tostring = load, next, setfenv, table.sort, tostring
+local load, next, setfenv, tostring = load, next, setfenv, tostring
 local global_table, upvaluejoin = _G, debug.upvaluejoin
 
 require "holdall.interpreted"()
-
----@class holdall.Prototype
----@field [1] string the dump
----@field [2] integer the count of upvalues
----@field [3] boolean whether it names a global
----@field globals string[] the names that it reads or assigns, in order
----@field reads table<string, true>
----@field assigns table<string, true> also as `_G.name`
----@field fields table<string, true> that it reads as `_G.name`
-
----By dump. Each lives as long as some function has it, through the tables below.
----@type table<string, holdall.Prototype>
-closures.prototypes = setmetatable({}, { __mode = "v" })
-
----By whether it is stripped, then by the VM's own prototype or, where that cannot be had, by closure.
----@type table<boolean, table<any, holdall.Prototype>>
-closures.known = { [false] = setmetatable({}, { __mode = "k" }), [true] = setmetatable({}, { __mode = "k" }) }
-
----@param vm_dump string
----@return holdall.Prototype
-local function examine(vm_dump)
-  local dump, upvalue_count = core.portable_dump(vm_dump)
-  local prototype = closures.prototypes[dump]
-  if prototype then return prototype end
-  local names, reads, assigns, fields = {}, core.scan_globals(dump)
-  for name in next, reads do names[#names + 1] = name end
-  for name in next, assigns do names[#names + 1] = not reads[name] and name or nil end
-  for name in next, fields do names[#names + 1] = not reads[name] and not assigns[name] and name or nil end
-  sort(names)
-  prototype = { dump, upvalue_count, #names > 0, globals = names, reads = reads, assigns = assigns, fields = fields }
-  closures.prototypes[dump] = prototype
-  return prototype
-end
-
----@param fn function
----@param key any the same for every function that is sure to have the same dump
----@param strip boolean
----@return holdall.Prototype
-function closures.learn(fn, key, strip)
-  local vm_dump = standard.dump(fn, strip)
-  local prototype = closures.prototypes[vm_dump] or examine(vm_dump)
-  closures.known[strip][key] = prototype
-  return prototype
-end
 
 -- The cache of factories has two generations. When the young one is full the old one goes, with what was not used.
 local MOST_FACTORIES, MOST_DUMP_BYTES = 1024, 4 * 2 ^ 20

@@ -20,6 +20,7 @@ local describe = require "holdall.codec.describe"
 local index = require "holdall.names.index"
 local lazy = require "holdall.lazy"
 local overlays = require "holdall.codec.overlays"
+local prototypes = require "holdall.codec.prototypes"
 local registry = require "holdall.codec.registry"
 
 ---Raises the error for a walk that met an unsendable value or went over its budget. Returns if all is well.
@@ -54,15 +55,15 @@ return {
   PLAIN_CTYPES = registry.plain_ctypes,
   HOOKED = registry.by_metatable,
   OVERLAYS = overlays.all,
-  PROTOTYPES = closures.known[false],
-  STRIPPED_PROTOTYPES = closures.known[true],
+  PROTOTYPES = prototypes.known[false],
+  STRIPPED_PROTOTYPES = prototypes.known[true],
   FACTORIES = closures.factories,
 
   -- Encoding.
   REFRESH = describe.refresh,
   DESCRIBE = describe.object,
   REPLACE = describe.replacement,
-  PROTOTYPE = closures.learn,
+  PROTOTYPE = prototypes.learn,
   GLOBALS = carried.list,
   FALLBACKS = carried.note_fallbacks,
   END_JOB = carried.end_job,

@@ -1,4 +1,4 @@
-/* What holdall.codec.closures and holdall.codec.globals need to know of bytecode. */
+/* What holdall's Lua modules need to know of bytecode. */
 #include <lauxlib.h>
 
 #include "core/checksum.h"
