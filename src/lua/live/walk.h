@@ -101,6 +101,8 @@ static ALWAYS_INLINE void walk_link_node(const walk *state, uint32_t node, link_
 /* roots.c */
 void walk_link_roots(walk *state);
 void walk_link_stack(walk *state, uint32_t node, lua_State *thread);
+
+/* own_objects.c */
 void walk_mark_own_objects(walk *state);
 
 /* storages.c. The first is for the userdata at the top of the stack, whose node is open, or is GRAPH_NONE for garbage.
