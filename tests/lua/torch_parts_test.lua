@@ -2,17 +2,17 @@
 
 local harness = require "harness"
 local packages = require "holdall.torch.packages"
-local snapshot = require "holdall.torch.snapshot"
+local table_copies = require "holdall.torch.table_copies"
 
 local test, equal, same = harness.test, harness.equal, harness.same
 
 local function always() return true end
 
 local function substitutes_after(root, change, keeps_metatable)
-  local taken = snapshot.new()
-  snapshot.take(taken, root, function(candidate) return not rawget(candidate, "closed") end)
+  local taken = table_copies.new()
+  table_copies.take(taken, root, function(candidate) return not rawget(candidate, "closed") end)
   change()
-  return snapshot.substitutes(taken, keeps_metatable or always)
+  return table_copies.substitutes(taken, keeps_metatable or always)
 end
 
 test("tables_that_did_not_change_need_no_substitute", function()

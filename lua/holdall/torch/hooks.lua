@@ -6,7 +6,7 @@
 
 local classes = require "holdall.torch.classes"
 local errors = require "holdall.errors"
-local snapshot = require "holdall.torch.snapshot"
+local table_copies = require "holdall.torch.table_copies"
 
 local hooks = {}
 
@@ -66,19 +66,19 @@ function hooks.is_fields(state) return type(state) == "table" and rawget(state, 
 ---@return table? state
 ---@return any? failure what the hook raised
 function hooks.write(object, class, enters)
-  local state, count, taken = {}, 0, snapshot.new()
+  local state, count, taken = {}, 0, table_copies.new()
   local file = open {
     writeObject = function(_, value)
       count = count + 1
       state[count] = value
-      snapshot.take(taken, value, enters)
+      table_copies.take(taken, value, enters)
     end,
   }
   local succeeded, failure = pcall(classes.hooks(class) or write_fields, object, file)
   overrides[file] = nil
   if not succeeded then return nil, failure end
 
-  local substitutes = snapshot.substitutes(taken, keeps_metatable)
+  local substitutes = table_copies.substitutes(taken, keeps_metatable)
   for index = 1, count do state[index] = substitutes[state[index]] or state[index] end
   local bytes, first = file:storage():string(), state[1]
   local is_empty = #bytes == 1 -- a MemoryFile ends with a zero byte

@@ -1,22 +1,22 @@
 -- Remembers tables as they were when a `write` hook handed them to its file. Torch7 writes at once, so a hook may take
 -- a field out, write, and put it back; the encoder comes to the tables only after the hook has returned.
 
-local snapshot = {}
+local table_copies = {}
 
 require "holdall.interpreted"()
 
----@class holdall.torch.Snapshot
+---@class holdall.torch.TableCopies
 ---@field copies table<table, table> a shallow copy of each table that was reached
 ---@field holders table<table, table[]> the tables that hold each of them
 
----@return holdall.torch.Snapshot
-function snapshot.new() return { copies = {}, holders = {} } end
+---@return holdall.torch.TableCopies
+function table_copies.new() return { copies = {}, holders = {} } end
 
 ---Copies every table that `root` reaches through tables that `enters` accepts.
----@param taken holdall.torch.Snapshot
+---@param taken holdall.torch.TableCopies
 ---@param root any
 ---@param enters fun(candidate: table): boolean
-function snapshot.take(taken, root, enters)
+function table_copies.take(taken, root, enters)
   local copies, holders, pending = taken.copies, taken.holders, {}
   local function reach(value, holder)
     if type(value) ~= "table" then return end
@@ -55,10 +55,10 @@ end
 
 ---What to send in the place of each table that has changed since, or that holds one that has. All other tables are
 ---sent themselves, and so stay shared with the rest of the value.
----@param taken holdall.torch.Snapshot
+---@param taken holdall.torch.TableCopies
 ---@param keeps_metatable fun(changed: table): boolean
 ---@return table<table, table>
-function snapshot.substitutes(taken, keeps_metatable)
+function table_copies.substitutes(taken, keeps_metatable)
   local substitutes, changed, pending = {}, {}, {}
   for original, copy in pairs(taken.copies) do
     if has_changed(original, copy) then changed[original], pending[#pending + 1] = true, original end
@@ -81,4 +81,4 @@ function snapshot.substitutes(taken, keeps_metatable)
   return substitutes
 end
 
-return snapshot
+return table_copies
