@@ -1,30 +1,25 @@
--- holdall.save, load, appender and records, and what the audit and the command line ask of a file.
+-- All that is done to a file by its path, whatever its format: saving, loading, appending, inspecting and verifying.
 
 local core = require "holdall.core"
 local errors = require "holdall.errors"
 local input = require "holdall.files.input"
 local lazy = require "holdall.lazy"
+local option_rules = require "holdall.option_rules"
 local output = require "holdall.files.output"
 
 local files = {}
 
-local SAVE_OPTIONS = {
-  max_bytes = "count", globals = { "sender", "receiver" }, compact = "boolean", strip = "boolean", replace = "function",
-  code = { "sender", "receiver" }, omit = "names", progress = "function", metadata = "table",
-}
+local join = option_rules.join
 
-local LOAD_OPTIONS = {
-  trusted = "boolean", max_bytes = "count", max_depth = "count", tensors = { "holdall", "torch" },
-  mmap = "boolean", access = { "sequential", "random" }, progress = "function",
-}
+local READING = join(option_rules.DECODE, { mmap = "boolean", access = { "sequential", "random" } })
+local SAVE_OPTIONS = join(option_rules.ENCODE, { progress = "function", metadata = "table" })
+local LOAD_OPTIONS = join(READING, { progress = "function" })
+local RECORDS_OPTIONS = join(option_rules.ENCODE, READING)
 
 ---@type holdall.Format
 local CONTAINER = { ---@diagnostic disable-line: missing-fields
   name = "holdall",
-  save_options = {
-    max_bytes = true, globals = true, code = true, omit = true, compact = true, strip = true, replace = true,
-    progress = true,
-  },
+  save_options = join(option_rules.ENCODE, { progress = true }),
   write = function(path, value, options)
     output.write(path, function(out) out:container(value, options or {}) end, options)
   end,
@@ -164,10 +159,9 @@ function files.records(path, mode, options)
   if mode == nil then mode = "r" end
   if mode ~= "r" and mode ~= "w" and mode ~= "a" then errors.argument(2, "records", '"r", "w" or "a" expected') end
   if mode == "r" then check_path(path, "records") else check_own_path(path, "records") end
-  local records, rules = lazy "holdall.files.records", {}
-  for _, name in ipairs(records.SAVE_OPTIONS) do rules[name] = SAVE_OPTIONS[name] end
-  for _, name in ipairs(records.LOAD_OPTIONS) do rules[name] = LOAD_OPTIONS[name] end
-  return records.open(path, mode, errors.check_options(options, rules, 3, "records"))
+  options = errors.check_options(options, RECORDS_OPTIONS, 3, "records")
+  local loading, saving = option_rules.pick(options, READING), option_rules.pick(options, option_rules.ENCODE)
+  return lazy("holdall.files.records").open(path, mode, loading, saving)
 end
 
 ---@class holdall.FileFacts

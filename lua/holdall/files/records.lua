@@ -7,9 +7,6 @@ local record_reader = require "holdall.files.record_reader"
 
 local records = {}
 
-records.SAVE_OPTIONS = { "max_bytes", "globals", "code", "omit", "compact", "strip", "replace" }
-records.LOAD_OPTIONS = { "trusted", "max_bytes", "max_depth", "tensors", "mmap", "access" }
-
 ---The environment of the userdata.
 ---@class holdall.RecordsState
 ---@field path string absolute
@@ -100,28 +97,18 @@ function methods:close()
   if not ok then error(fault, 0) end
 end
 
----@param options table
----@param names string[]
----@return table
-local function only(options, names)
-  local chosen = {}
-  for _, name in ipairs(names) do chosen[name] = options[name] end
-  return chosen
-end
-
 ---@param path string
 ---@param mode "r"|"w"|"a"
----@param options table checked
+---@param loading table the checked options that concern `get`
+---@param saving table and those that concern `add`
 ---@return holdall.Records
-function records.open(path, mode, options)
-  local loading = only(options, records.LOAD_OPTIONS)
+function records.open(path, mode, loading, saving)
   loading.mmap, loading.access = loading.mmap ~= false, loading.access or "random"
   if mode == "r" then
     local reader = record_reader.open(path, loading)
     return new { path = core.real_path(path), count = reader.count, loading = loading, reader = reader }
   end
   local writer = core.records_writer(path, input.name_of(path), mode == "a")
-  local saving = only(options, records.SAVE_OPTIONS)
   return new {
     path = core.real_path(path), count = writer:flush(), loading = loading, saving = next(saving) and saving,
     writer = writer,

@@ -23,7 +23,7 @@ local function list_bulk(graph)
   return list
 end
 
----@param boundary function the public one, whose callers are the program
+---@param boundary function
 ---@return holdall.Census
 function census.take(boundary)
   local lua_bytes, heap = collectgarbage "count" * 1024, graphs.take(boundary, {})

@@ -44,7 +44,7 @@ local function follow_storage(heap)
   return routes, false
 end
 
----@param boundary function the public one, whose callers are the program
+---@param boundary function
 ---@param object any
 ---@return holdall.Why
 function why.explain(boundary, object)
