@@ -86,10 +86,7 @@ end
 ---@param options any
 local function check_options(options)
   local ok, fault = pcall(core.survey, nil, options)
-  if ok then return end
-  local reason = tostring(fault):match "^bad argument #2 to '.-' %((.*)%)$"
-  if reason then errors.argument(2, "audit", "%s", reason) end
-  error(fault, 0)
+  if not ok then errors.raise_as(fault, "audit") end
 end
 
 ---@param value any

@@ -41,6 +41,15 @@ function errors.argument(position, name, format, ...)
   error(("bad argument #%d to '%s' (%s)"):format(position, name, format:format(...)), users_level())
 end
 
+---Raises an error again. An argument error of a function that `name` called with its own arguments becomes its own.
+---@param fault any
+---@param name string the public function
+function errors.raise_as(fault, name)
+  local position, reason = tostring(fault):match "^bad argument #(%d) to '.-' %((.*)%)$"
+  if position then errors.argument(tonumber(position) --[[@as integer]], name, "%s", reason) end
+  error(fault, 0)
+end
+
 ---@param value any
 ---@param expected type
 ---@param position integer

@@ -119,9 +119,8 @@ function interface.wrap(pointer, dtype, shape, owner)
   local is_const = not pcall(ffi.new, Address, { pointer })
   local limit = math.min(room_in(box[0], pointer), room_in(box[0], owner))
   local is_made, tensor = pcall(core.wrap, box, dtype, shape, { pointer, owner, host.retain(owner) }, limit, is_const)
-  if is_made then return tensor end
-  local position, fault = tostring(tensor):match "^bad argument #(%d) to '.-' %((.*)%)$"
-  return position and errors.argument(tonumber(position) --[[@as integer]], "wrap", "%s", fault) or error(tensor, 0)
+  if not is_made then errors.raise_as(tensor, "wrap") end
+  return tensor
 end
 
 ---A tensor on the same memory. The deleter runs once, when its storage ends; not if the memory is refused.
