@@ -78,7 +78,7 @@ end
 function diff.diff(before, after)
   local kind = kind_of(before)
   if kind ~= "report" and kind ~= "snapshot" and kind ~= "census" then
-    errors.argument(1, "diff", "report or census expected, got %s", kind)
+    errors.argument(1, "diff", "report, snapshot or census expected, got %s", kind)
   end
   if kind_of(after) ~= kind then errors.argument(2, "diff", "%s expected, got %s", kind, kind_of(after)) end
   local result, basis = { before = before.bytes, after = after.bytes, change = after.bytes - before.bytes }, {}
@@ -88,7 +88,7 @@ function diff.diff(before, after)
   elseif kind == "census" then
     result.changes, basis.lua_heaps = sorted(compare_censuses(before, after)), { before.lua_bytes, after.lua_bytes }
   else
-    result.changes = sorted(compare_trees(before, after))
+    result.changes = sorted(compare_trees(before --[[@as holdall.Report]], after --[[@as holdall.Report]]))
   end
   bases[result] = basis
   return setmetatable(result, Diff)
