@@ -25,11 +25,7 @@ end
 
 ---@param stream file*
 ---@return boolean
-function terminal.is_terminal(stream) return terminal.width(stream) ~= nil end
-
----@param stream file*
----@return boolean
-local function takes_escapes(stream) return terminal.is_terminal(stream) and os.getenv "TERM" ~= "dumb" end
+local function takes_escapes(stream) return terminal.width(stream) ~= nil and os.getenv "TERM" ~= "dumb" end
 
 ---@param stream file*
 ---@return boolean

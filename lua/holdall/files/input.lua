@@ -65,11 +65,10 @@ end
 
 ---Bytes that stand in for a file, which cannot be mapped.
 ---@param bytes string
----@param name? string what errors call it
 ---@return holdall.Input
-function input.from_string(bytes, name)
-  name = name or "the input"
-  local file = new(name, core.string_input(nil, input.name_of(name), bytes), #bytes)
+function input.from_string(bytes)
+  local name = "the input"
+  local file = new(name, core.string_input(nil, name, bytes), #bytes)
   file.in_memory = true
   return file
 end

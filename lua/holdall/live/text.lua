@@ -9,7 +9,7 @@ local text = {}
 
 local MOST_ROWS = 8
 
-text.STATES = { reachable = "reachable from Lua", waiting = "waiting for the collector", outside = "held outside Lua" }
+local STATES = { reachable = "reachable from Lua", waiting = "waiting for the collector", outside = "held outside Lua" }
 
 local OUTSIDERS = "a pool's job or worker, an unused `once` handle, another Lua state, Torch7, or C code"
 
@@ -45,15 +45,15 @@ end
 
 ---@param storage holdall.LiveStorage
 ---@return string
-function text.source(storage) return storage.description or ("made at " .. (storage.source or "no known line")) end
+local function source_of(storage) return storage.description or ("made at " .. (storage.source or "no known line")) end
 
 ---@param storage holdall.LiveStorage
 ---@return string
 local function origin(storage)
-  local notes = { text.source(storage) }
+  local notes = { source_of(storage) }
   if storage.kind == "torch" then return notes[1] .. (storage.outside and ", with " .. SURPLUS or "") end
   if storage.kind ~= "private" then notes[#notes + 1] = storage.kind end
-  if storage.outside and storage.state ~= "outside" then notes[#notes + 1] = "also " .. text.STATES.outside end
+  if storage.outside and storage.state ~= "outside" then notes[#notes + 1] = "also " .. STATES.outside end
   return table.concat(notes, ", ")
 end
 
@@ -86,7 +86,7 @@ local function by_state(title, storages, cures)
       if storage.state == state then chosen[#chosen + 1], in_trace = storage, in_trace or is_in_trace(storage) end
     end
     if #chosen > 0 then
-      lines[#lines + 1] = "\n" .. text.STATES[state]:gsub("^.", string.upper) .. ": " .. amount(chosen)
+      lines[#lines + 1] = "\n" .. STATES[state]:gsub("^.", string.upper) .. ": " .. amount(chosen)
       add_rows(lines, chosen)
       lines[#lines + 1] = "To free it: " .. cures[state]
       if in_trace then lines[#lines + 1] = FLUSH_ADVICE end
@@ -154,9 +154,9 @@ end
 function text.why(answer)
   local lines = {}
   if #answer == 0 then
-    lines[1] = ("Nothing holds this %s: it is %s."):format(answer.object, text.STATES.waiting)
+    lines[1] = ("Nothing holds this %s: it is %s."):format(answer.object, STATES.waiting)
   else
-    lines[1] = ("This %s is %s through:"):format(answer.object, text.STATES.reachable)
+    lines[1] = ("This %s is %s through:"):format(answer.object, STATES.reachable)
     add_paths(lines, answer, answer, answer.left_out)
   end
   if #answer.sharers > 0 then
@@ -164,7 +164,7 @@ function text.why(answer)
     lines[#lines + 1] = "Its storage is " .. also .. "kept alive by other views or messages:"
     add_paths(lines, answer.sharers, answer, 0)
   end
-  if answer.outside then lines[#lines + 1] = ("Its storage is %s: by %s."):format(text.STATES.outside, OUTSIDERS) end
+  if answer.outside then lines[#lines + 1] = ("Its storage is %s: by %s."):format(STATES.outside, OUTSIDERS) end
   if answer.outside and answer.object:find "^torch%." then
     lines[#lines + 1] = "It has " .. SURPLUS .. ": look for a retain() without its free()."
   end
@@ -189,11 +189,11 @@ function text.by_path(census)
     bytes[path], descriptions[path] = (bytes[path] or 0) + size, descriptions[path] or description
   end
   for _, storage in ipairs(census.storages) do
-    local made = text.source(storage)
+    local made = source_of(storage)
     if storage.path then
       add(without_lines(storage.path), made, storage.bytes)
     else
-      add(("(%s, %s)"):format(text.STATES[storage.state], made), "", storage.bytes)
+      add(("(%s, %s)"):format(STATES[storage.state], made), "", storage.bytes)
     end
   end
   for _, entry in ipairs(census.lua_bulk) do add(without_lines(entry.path), "Lua's own memory", entry.bytes) end

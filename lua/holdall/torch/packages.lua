@@ -8,7 +8,7 @@ require "holdall.interpreted"()
 ---The modules among "a", "a.b" and "a.b.c" that are loaded, outermost first.
 ---@param name string
 ---@return string[]
-function packages.loaded_along(name)
+local function loaded_along(name)
   local found = {}
   for stop in (name .. "."):gmatch "()%." do
     local prefix = name:sub(1, stop - 1)
@@ -27,7 +27,7 @@ local function owners_of(source)
   for before, after in package.path:gmatch "([^;?]*)%?([^;]*)" do
     local first, last = #before + 2, #source - #after
     if source:sub(1, first - 1) == "@" .. before and source:sub(last + 1) == after then
-      local owners = packages.loaded_along((source:sub(first, last):gsub("/", ".")))
+      local owners = loaded_along((source:sub(first, last):gsub("/", ".")))
       if #owners > #best then best = owners end
     end
   end
@@ -73,7 +73,7 @@ function packages.defining(name, fields)
   if home then return owners_of(home) end
   local is_written_in_c = false
   for _, field in pairs(fields) do is_written_in_c = is_written_in_c or type(field) == "function" end
-  return (is_written_in_c or package.loaded[name]) and packages.loaded_along(name) or {}
+  return (is_written_in_c or package.loaded[name]) and loaded_along(name) or {}
 end
 
 return packages

@@ -9,7 +9,8 @@ enum {
 
 #define CELL_KEY(cell) (UINT64_C(0xffffffff00000000) | (cell)) /* no node has that number */
 
-frame_label frames_label(const graph *objects, uint32_t frame, uint32_t *instruction)
+/* For a node whose tag is WIRE_FRAME, once that has been read without error. */
+static frame_label label_of(const graph *objects, uint32_t frame, uint32_t *instruction)
 {
     uint32_t start = graph_node_at(objects, frame)->start;
     wire_reader reader = wire_reader_start(objects->bytes + start, objects->size - start, 1);
@@ -45,7 +46,7 @@ static uint64_t spread(uint64_t key)
 holdall_status frames_check(frame_checks *checks, const graph *objects, uint32_t frame)
 {
     uint32_t instruction, prototype = prototype_of(objects, frame);
-    frame_label label = frames_label(objects, frame, &instruction);
+    frame_label label = label_of(objects, frame, &instruction);
     uint64_t key = spread((uint64_t)prototype << 32 | instruction);
     if (prototype == GRAPH_NONE) return HOLDALL_CORRUPT;
     if (!identity_map_reserve(&checks->known)) return HOLDALL_NO_MEMORY;
@@ -84,7 +85,7 @@ static bool read_code(const graph *objects, uint32_t frame, bytecode_prototype *
 {
     uint32_t prototype = prototype_of(objects, frame);
     if (prototype == GRAPH_NONE) return false;
-    frames_label(objects, frame, instruction);
+    label_of(objects, frame, instruction);
     wire_token dump = dump_of(objects, prototype);
     bytecode code = {0};
     bool is_read = bytecode_parse(dump.bytes, dump.count, &code, NULL) == HOLDALL_OK;

@@ -12,9 +12,6 @@ typedef struct frame_checks {
     uint64_t examined_bytes;
 } frame_checks;
 
-/* The label of a node whose tag is WIRE_FRAME, once that has been read without error. */
-frame_label frames_label(const graph *objects, uint32_t frame, uint32_t *instruction);
-
 /* These two fail with HOLDALL_CORRUPT or HOLDALL_NO_MEMORY. The first needs the frame's function to have been read. It
  * lets pass a dump of an unknown kind; and, so that its time stays linear, frames beyond a budget that only thousands
  * of places in very large functions use up. A decoder checks every frame. */

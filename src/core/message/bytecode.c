@@ -232,14 +232,6 @@ static bytecode_text take_name(scanner *scan)
     return (bytecode_text){start, size};
 }
 
-bytecode_text bytecode_upvalue_name(const bytecode_prototype *prototype, uint32_t index)
-{
-    scanner scan = scan_text(prototype->upvalue_names);
-    for (; index > 0 && scan.status == HOLDALL_OK; index--)
-        take_name(&scan);
-    return take_name(&scan);
-}
-
 /* Each local has a name, or a byte for a hidden one; the distance from the last one's start; and its length. Positions
  * there count the function's header, which a dump leaves out. */
 bytecode_text bytecode_local_name(const bytecode_prototype *prototype, uint32_t instruction, uint32_t slot)

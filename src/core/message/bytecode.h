@@ -65,8 +65,7 @@ const bytecode_prototype *bytecode_root(const bytecode *code);
 const bytecode_constant *bytecode_constant_at(const bytecode *code, const bytecode_prototype *prototype,
                                               uint32_t operand);
 
-/* These three give an empty text, or 0, where the dump does not say. Upvalues and instructions count from 0. */
-bytecode_text bytecode_upvalue_name(const bytecode_prototype *prototype, uint32_t index);
+/* These two give an empty text, or 0, where the dump does not say. Instructions count from 0. */
 bytecode_text bytecode_local_name(const bytecode_prototype *prototype, uint32_t instruction, uint32_t slot);
 uint32_t bytecode_line(const bytecode_prototype *prototype, uint32_t instruction);
 

@@ -19,7 +19,6 @@ typedef pthread_cond_t condition;
 #define mutex_unlock pthread_mutex_unlock
 #define mutex_destroy pthread_mutex_destroy
 #define condition_signal pthread_cond_signal
-#define condition_broadcast pthread_cond_broadcast
 #define condition_destroy pthread_cond_destroy
 
 /* Defines a static mutex that a forked child never inherits from a thread which it does not have. */
