@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/os/clock.h"
+#include "core/os/file.h"
 #include "core/os/process.h"
 #include "core/os/processors.h"
 #include "lua/bindings.h"
@@ -32,6 +33,15 @@ static int library_path(lua_State *L)
 {
     static const char inside = 0;
     lua_pushstring(L, process_library_path(&inside));
+    return 1;
+}
+
+/* real_path(path) -> the absolute path without links, or else the path */
+static int real_path(lua_State *L)
+{
+    char real[FILE_PATH_SIZE];
+    const char *path = luaL_checkstring(L, 1);
+    lua_pushstring(L, file_real_path(path, real) ? real : path);
     return 1;
 }
 
@@ -66,6 +76,7 @@ const luaL_Reg system_functions[] = {{"now", now},
                                      {"processors", processors},
                                      {"terminal_width", terminal_width},
                                      {"library_path", library_path},
+                                     {"real_path", real_path},
                                      {"address_of", address_of},
                                      {"is_yieldable", is_yieldable},
                                      {"c_function", c_function},

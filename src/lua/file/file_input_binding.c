@@ -1,3 +1,4 @@
+/* A file being read, for lua/holdall/files/input.lua. */
 #include <string.h>
 
 #include "core/file/container.h"

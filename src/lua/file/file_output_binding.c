@@ -1,3 +1,4 @@
+/* A file being written, for lua/holdall/files/output.lua. */
 #include "core/file/container.h"
 #include "lua/encode/encode.h"
 #include "lua/file/file_binding.h"

@@ -1,8 +1,8 @@
+/* The writer and the reads behind holdall.records. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "core/file/records.h"
-#include "core/os/file.h"
 #include "core/os/process.h"
 #include "lua/encode/encode.h"
 #include "lua/file/file_binding.h"
@@ -157,15 +157,8 @@ static int read_message(lua_State *L)
     return 2;
 }
 
-/* real_path(path) -> the absolute path without links, or else the path */
-static int real_path(lua_State *L)
-{
-    char real[FILE_PATH_SIZE];
-    const char *path = luaL_checkstring(L, 1);
-    lua_pushstring(L, file_real_path(path, real) ? real : path);
-    return 1;
-}
-
-const luaL_Reg records_functions[] = {{"records_writer", new_writer},  {"records_index", read_index},
-                                      {"records_digest", read_digest}, {"records_message", read_message},
-                                      {"real_path", real_path},        {NULL, NULL}};
+const luaL_Reg records_functions[] = {{"records_writer", new_writer},
+                                      {"records_index", read_index},
+                                      {"records_digest", read_digest},
+                                      {"records_message", read_message},
+                                      {NULL, NULL}};
