@@ -152,7 +152,9 @@ test("a_small_value_is_written_and_read_as_the_general_code_does", function()
     if kind <= 4 then return ({ random(300), random(), ("k"):rep(random(34)), made[random(8)] or true })[kind] end
     local value = {}
     for i = 1, kind % 2 == 1 and random(4) - 1 or 0 do value[i] = small(depth - 1, made) end
-    for _ = 1, kind > 5 and random(4) - 1 or 0 do value[("_abcde"):sub(random(6)):sub(1, 1)] = small(depth - 1, made) end
+    for _ = 1, kind > 5 and random(4) - 1 or 0 do
+      value[("_abcde"):sub(random(6)):sub(1, 1)] = small(depth - 1, made)
+    end
     made[#made + 1] = random(4) == 1 and setmetatable(value, Class) or value
     return value
   end

@@ -91,7 +91,8 @@ t.test("wrong_arguments_are_refused_at_the_callers_line", function()
     ["#2 to 'wrap'"] = { memory, "int33", { 4 } },
     ["#3 to 'wrap' (the shape takes 20 bytes, and the memory has 16"] = { memory, "int32", { 5 } },
     ["#3 to 'wrap' (the shape takes 16 bytes, and the memory has 12"] = { memory + 1, "int32", { 4 }, memory },
-    ["#3 to 'wrap' (the shape takes 3 bytes, and the memory has 2"] = { ffi.cast("char *", "ab"), "uint8", { 3 }, "ab" },
+    ["#3 to 'wrap' (the shape takes 3 bytes, and the memory has 2"] =
+      { ffi.cast("char *", "ab"), "uint8", { 3 }, "ab" },
   } do
     t.raises(function() wrap(unpack(arguments)) end, "ffi_wrap_test.lua:", expected)
   end

@@ -66,7 +66,8 @@ static ALWAYS_INLINE uint32_t cached_node_of(walk *state, word object)
     return state->cache[place].node;
 }
 
-uint32_t walk_node_of(walk *state, word value)
+/* The node of an object, which is added if it is new; GRAPH_NONE for any other value. */
+static uint32_t walk_node_of(walk *state, word value)
 {
     return is_collected(value) ? cached_node_of(state, value) : GRAPH_NONE;
 }

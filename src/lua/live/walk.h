@@ -69,9 +69,6 @@ void walk_free(walk *state);
 
 /* For the walk's own files. */
 
-/* The node of an object, which is added if it is new; GRAPH_NONE for any other value. */
-uint32_t walk_node_of(walk *state, word value);
-
 /* Returns GRAPH_NONE if the walk has not met the value. */
 uint32_t walk_find(walk *state, word value);
 
