@@ -149,7 +149,8 @@ end)
 
 test("only_two_of_a_kind_can_be_compared", function()
   local report, census = holdall.audit {}, holdall.census()
-  harness.raises(function() holdall.diff({}, report) end, "#1 to 'diff' (report, snapshot or census expected, got table)")
+  harness.raises(function() holdall.diff({}, report) end,
+    "#1 to 'diff' (report, snapshot or census expected, got table)")
   harness.raises(function() holdall.diff(report, census) end, "#2 to 'diff' (report expected, got census)")
   harness.raises(function() holdall.diff(census) end, "#2 to 'diff' (census expected, got nil)")
 end)
