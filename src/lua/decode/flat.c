@@ -113,17 +113,10 @@ bool flat_decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, 
     return push_graph(L, state, sections.graph, sections.graph_size);
 }
 
-static bool is_flat(const uint8_t *graph, size_t size)
+static bool are_scalars(wire_reader reader, uint32_t count)
 {
-    wire_reader reader = wire_reader_start(graph, size, 1);
-    wire_token root, item;
-    wire_kind kind = wire_read(&reader, &root);
-    if (kind != WIRE_ARRAY && kind != WIRE_MAP) return is_scalar(kind, &root) && reader.spare == 0;
-    if (root.count > MOST_SLOTS) return false;
-    for (uint32_t left = kind == WIRE_MAP ? 2 * root.count : root.count; left > 0; left--) {
-        kind = wire_read(&reader, &item);
-        if (!is_scalar(kind, &item)) return false;
-    }
+    for (wire_token item; count > 0; count--)
+        if (!is_scalar(wire_read(&reader, &item), &item)) return false;
     return reader.spare == 0;
 }
 
@@ -132,8 +125,18 @@ bool flat_decode_message(lua_State *L, codec_state *state, const holdall_message
 {
     const message_parts *parts = message_contents(message);
     size_t size = parts->graph_size;
-    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0 || !is_flat(parts->graph, size))
+    if (!state->tuned || size == 0 || size > MOST_BYTES || parts->tensor_count > 0) return false;
+    wire_reader reader = wire_reader_start(parts->graph, size, 1);
+    wire_token root = {0};
+    wire_kind kind = wire_read(&reader, &root);
+    bool is_table = kind == WIRE_ARRAY || kind == WIRE_MAP;
+    if (is_table ? root.count > MOST_SLOTS || !are_scalars(reader, kind == WIRE_MAP ? 2 * root.count : root.count)
+                 : !is_scalar(kind, &root) || reader.spare > 0)
         return false;
+    if (!is_table && kind != WIRE_STRING) {
+        *vm_push_slots(L, 1) = scalar_of(L, state, NULL, kind, &root);
+        return true;
+    }
     uint8_t graph[MOST_BYTES];
     return push_graph(L, state, memcpy(graph, parts->graph, size), size);
 }

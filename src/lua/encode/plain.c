@@ -192,12 +192,31 @@ static ALWAYS_INLINE bool try_table(encoder *e, cursors *at, word table, bool is
     return at->cursor != NULL;
 }
 
+/* Most of these are so short that a call to memcpy would take longer than the copy. */
+static ALWAYS_INLINE void write_bytes(cursors *at, const void *bytes, size_t size)
+{
+    const uint8_t *from = bytes;
+    if (size >= 32 && size <= 64) {
+        memcpy(at->cursor, from, 32);
+        memcpy(at->cursor + size - 32, from + size - 32, 32);
+    } else if (size >= 8 && size <= 16) {
+        memcpy(at->cursor, from, 8);
+        memcpy(at->cursor + size - 8, from + size - 8, 8);
+    } else {
+        memcpy(at->cursor, from, size);
+    }
+    at->cursor += size;
+}
+
 static ALWAYS_INLINE bool try_long_string(cursors *at, word value, const uint8_t *end)
 {
     heap_string string = heap_string_of(&tuned, value);
     if (WIRE_MAX_HEADER + string.length > (size_t)(end - at->cursor)) return false;
-    pack_str(&at->cursor, string.length);
-    pack_str_body(&at->cursor, string.bytes, string.length);
+    if (string.length <= UINT8_MAX)
+        wire_write_typed(&at->cursor, 0xd9, 1, (uint32_t)string.length, 1);
+    else
+        pack_str(&at->cursor, string.length);
+    write_bytes(at, string.bytes, string.length);
     return true;
 }
 
@@ -208,8 +227,8 @@ static ALWAYS_INLINE bool try_cdata(encoder *e, cursors *at, word value, const u
     if (!(e->progress.known_ctypes >> id % KNOWN_CTYPES & 1) || type->id != id ||
         (size_t)type->head_size + type->size > (size_t)(end - at->cursor))
         return false;
-    pack_bytes(&at->cursor, e->output.data + type->head_at, type->head_size);
-    pack_bytes(&at->cursor, vm_cdata_bytes(value), type->size);
+    write_bytes(at, e->output.data + type->head_at, type->head_size);
+    write_bytes(at, vm_cdata_bytes(value), type->size);
     return true;
 }
 
