@@ -7,7 +7,8 @@ local PRODUCER = [[
   local orders, channel, count = ...
   for kind in function() return orders:demand() or nil end do
     for i = 1, count do
-      channel:push(kind == "number" and i + 0.5 or { id = i, x = i / 3, y = -i, name = "sprite", alive = true, hp = 100 })
+      channel:push(kind == "number" and i + 0.5
+        or { id = i, x = i / 3, y = -i, name = "sprite", alive = true, hp = 100 })
     end
   end
 ]]

@@ -20,7 +20,7 @@ local function double_batch(bytes)
   return buffer.encode(items)
 end
 
--- Returns functions that pass numbers through luv and back: JOBS of them singly, and ITEMS in batches as map makes them.
+-- Returns functions that pass numbers through luv and back: JOBS singly, and ITEMS in batches as map makes them.
 local function luv_rounds(numbers)
   ffi.cdef "int setenv(const char *name, const char *value, int overwrite);"
   ffi.C.setenv("UV_THREADPOOL_SIZE", tostring(WORKERS), 1)
@@ -54,7 +54,7 @@ local function small_job_rows(measure, pool)
   end
   local function row(work, count, floor, contestants)
     local seconds = measure.alternate(contestants)
-    local note = ("%s each, luv %s"):format(measure.duration(seconds.own / count), measure.duration(seconds.luv / count))
+    local note = measure.duration(seconds.own / count) .. " each, luv " .. measure.duration(seconds.luv / count)
     return { work = work, figure = seconds.luv / seconds.own, unit = "x luv's speed", target = floor, note = note }
   end
   return row(submit_work, JOBS, { at_least = 0.5 }, {
