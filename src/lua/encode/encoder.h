@@ -173,6 +173,11 @@ static inline bool encoder_is_plain_class(encoder *e, word metatable)
     return names_is_plain_class(e->state, &e->heap, metatable, encoder_minds_classes(e));
 }
 
+static inline uint32_t *encoder_recent_key(encoder *e, word key)
+{
+    return &e->recent_keys[(key >> 4) % KNOWN_KEYS];
+}
+
 COLD _Noreturn void encoder_out_of_memory(encoder *e);
 COLD void encoder_grow_output(encoder *e, size_t size);
 

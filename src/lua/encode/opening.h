@@ -43,11 +43,11 @@ static ALWAYS_INLINE pair_list gather_pairs(word *top, const heap_table *view)
 }
 
 /* Where keys are data, such as users' names, shapes would be defined and never used. So after many such, a table gets
- * one only if its first key has been met since. */
+ * one only if its first key has been met lately. */
 static ALWAYS_INLINE bool has_new_key(encoder *e, const pair_list *list)
 {
     if (e->progress.unused_shapes < MOST_UNUSED_SHAPES) return false;
-    uint32_t key = (uint32_t)list->pairs[0].key, *recent = &e->recent_keys[(key >> 4) % KNOWN_KEYS], before = *recent;
+    uint32_t key = (uint32_t)list->pairs[0].key, *recent = encoder_recent_key(e, key), before = *recent;
     *recent = key;
     return before != key;
 }

@@ -49,6 +49,16 @@ static void drop_keys(const pair_list *list)
         values[i] = values[2 * i];
 }
 
+/* From here on, a table gets a shape only if its first key is a recent one. */
+static void recall_keys(encoder *e)
+{
+    const word *keys = BUFFER_ITEMS(word, &e->shape_keys);
+    size_t count = BUFFER_COUNT(word, &e->shape_keys);
+    memset(e->recent_keys, 0, sizeof e->recent_keys);
+    for (size_t i = count > KNOWN_KEYS ? count - KNOWN_KEYS : 0; i < count; i++)
+        *encoder_recent_key(e, keys[i]) = (uint32_t)keys[i];
+}
+
 static uint32_t define_shape(encoder *e, const pair_list *list)
 {
     size_t count = list->count;
@@ -65,7 +75,7 @@ static uint32_t define_shape(encoder *e, const pair_list *list)
         KEEP_AS_LOOP;
     }
     e->progress.has_wide_shape |= count > NARROW_SHAPE;
-    if (++e->progress.unused_shapes == MOST_UNUSED_SHAPES) memset(e->recent_keys, 0, sizeof e->recent_keys);
+    if (++e->progress.unused_shapes == MOST_UNUSED_SHAPES) recall_keys(e);
     return (uint32_t)BUFFER_COUNT(shape, &e->shapes) - 1;
 }
 
