@@ -161,7 +161,7 @@ test("a_small_value_is_written_and_read_as_the_general_code_does", function()
   for _ = 1, 5000 do
     local value = small(3, {})
     local bytes = holdall.encode(value)
-    equal(#bytes, #holdall.encode(value, { compact = true }))
+    equal(bytes, holdall.encode(value, { compact = true }))
     same(holdall.decode(bytes), value)
     same(holdall.decode(bytes, { max_bytes = 2 ^ 20 }), value)
   end

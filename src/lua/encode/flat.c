@@ -1,6 +1,5 @@
-/* Writes a small value without setting up an encoder, which would take longer than the writing. It chooses the forms
- * that the encoder would, so sizes agree. Whatever needs a reference, a second use of a shape or Lua code is not small.
- */
+/* Writes a small value without setting up an encoder, which would take longer than the writing. It writes the very
+ * bytes that the encoder would. Whatever needs a reference, a second use of a shape or Lua code is not small. */
 #include "lua/encode/encode.h"
 
 #include "core/message/envelope.h"
@@ -84,10 +83,14 @@ static ALWAYS_INLINE uint8_t *write_map(uint8_t *cursor, const heap_table *view)
 
 static ALWAYS_INLINE uint8_t *write_shape(small_walk *walk, uint8_t *cursor, const heap_table *view)
 {
-    word_pair pairs[MOST_SLOTS + 1], *end = pairs;
-    for (size_t i = 0; i < view->node_count; i++) {
-        *end = *heap_pair_in(view, i);
-        end += end->value != WORD_NIL;
+    word_pair room[MOST_SLOTS], *end = room + MOST_SLOTS, *pairs = end, *tables = end;
+    for (size_t i = view->node_count; i-- > 0;) {
+        word_pair pair = *heap_pair_in(view, i);
+        if (pair.value == WORD_NIL) continue;
+        *--pairs = pair;
+        if (!word_is(pair.value, KIND_TABLE)) continue;
+        *pairs = *--tables; /* the order that put_tables_last gives */
+        *tables = pair;
     }
     wire_write_form(&cursor, WIRE_SHAPE, (uint32_t)(end - pairs), 2 * (size_t)(end - pairs));
     word key_sum = 0;
