@@ -1,6 +1,6 @@
 local harness = require "harness"
 local transit = require "transit"
-local test, check = harness.test, transit.check
+local test, equal, check = harness.test, harness.equal, transit.check
 
 local PATH = transit.modules {
   shapes = [[
@@ -14,6 +14,8 @@ local PATH = transit.modules {
     return M]],
   facade = "return { count = require('shapes').count }",
   patcher = "function string.shout(text) return text:upper() end return {}",
+  heir = "local M = { methods = { run = function() end } } M.Class = { __index = M.methods } return M",
+  steps = "return { function() return 1 end }",
   constants = "return { answer = 42 }",
   callable = "local n = 0 return function() n = n + 1 return n end",
 }
@@ -70,6 +72,16 @@ test("a_modules_data_and_a_module_without_functions_go_by_value", function()
   check(PATH .. "local s, c = require 'shapes', require 'constants' s.settings.scale, c.answer = 2, 43 "
     .. "return { s.settings, c }",
     "harness.same(receive(), { { scale = 2 }, { answer = 43 } })")
+end)
+
+test("a_class_goes_by_name_after_data_that_has_its_keys", function()
+  check(PATH .. "return { { __index = true }, { __index = false }, { __index = true }, require('heir').Class }",
+    PATH .. "assert(rawequal(receive()[4], require('heir').Class))")
+end)
+
+test("an_unrelated_registration_does_not_change_how_a_list_of_functions_goes", function()
+  local steps = PATH .. "local steps = require 'steps' "
+  equal(transit.send(steps .. "holdall.register('other', {}) return steps"), transit.send(steps .. "return steps"))
 end)
 
 test("a_module_that_goes_by_name_has_the_receivers_state", function()

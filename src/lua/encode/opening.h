@@ -13,16 +13,20 @@ typedef struct cursors {
     word *top;
 } cursors;
 
-/* Whether a table may be a class by its keys. One without functions has few, and `__index` among them. */
+/* Of a table without functions, only `__index` counts. */
+static ALWAYS_INLINE bool is_class_key(const heap *reach, word key, bool has_function)
+{
+    heap_string name = word_is(key, KIND_STRING) ? heap_string_of(reach, key) : (heap_string){0};
+    return name.length > 2 && memcmp(name.bytes, "__", 2) == 0 && (has_function || strcmp(name.bytes, "__index") == 0);
+}
+
+/* Whether a table may be a class by its keys. One without functions has few. */
 static ALWAYS_INLINE bool has_metamethod(const heap *reach, const pair_list *list)
 {
     bool has_function = list->value_kinds & 1U << KIND_FUNCTION;
     if (!has_function && (list->count > BARE_CLASS_KEYS || !(list->value_kinds & 1U << KIND_TABLE))) return false;
-    for (const word_pair *each = list->pairs; each < list->pairs + list->count; each++) {
-        heap_string key = word_is(each->key, KIND_STRING) ? heap_string_of(reach, each->key) : (heap_string){0};
-        if (key.length > 2 && memcmp(key.bytes, "__", 2) == 0 && (has_function || strcmp(key.bytes, "__index") == 0))
-            return true;
-    }
+    for (const word_pair *each = list->pairs; each < list->pairs + list->count; each++)
+        if (is_class_key(reach, each->key, has_function)) return true;
     return false;
 }
 

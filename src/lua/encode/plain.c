@@ -57,9 +57,14 @@ static ALWAYS_INLINE const table_template *find_template(encoder *e, word table,
     return known->layout.used_nodes == own.used_nodes && known->metatable == vm_metatable_of(table) ? known : NULL;
 }
 
+/* A layout with `__index` gets none, as its next table may be a class. */
 static OUT_OF_LINE void add_template(encoder *e, word table, uint32_t class_number, opened_record record)
 {
     heap_table view = heap_view_tuned(table);
+    for (size_t i = 0; i < view.node_count; i++) {
+        const word_pair *pair = heap_pair_in(&view, i);
+        if (pair->value != WORD_NIL && is_class_key(&tuned, pair->key, false)) return;
+    }
     layout own = layout_of(table, &view);
     if (!identity_map_reserve(&e->shape_numbers)) encoder_out_of_memory(e);
     identity_entry *entry = identity_map_find(&e->shape_numbers, own.hash | 1);

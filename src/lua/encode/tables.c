@@ -69,16 +69,18 @@ static void write_items(encoder *e, const heap_table *view)
     e->work.size += left * sizeof(word);
 }
 
-/* Only a table that is empty, holds a function, has a metatable or looks like one can go by name. */
+/* Only a table that is registered or empty, has a function in a field, has a metatable or looks like one can go by
+ * name. */
 static void write_table(encoder *e, word table, wire_place place)
 {
-    if (codec_state_may_have_name(e->state, table) && encoder_write_registered(e, table)) return;
+    bool may_have_name = codec_state_may_have_name(e->state, table);
+    if (may_have_name && encoder_write_registered(e, table)) return;
     heap_table view;
     heap_view(&e->heap, table, &view);
     pair_list list = gather_kept_pairs(e, &view);
     bool is_suspect = view.metatable != WORD_NIL || place == PLACE_METATABLE ||
                       (list.value_kinds & 1U << KIND_FUNCTION) || list.count + view.item_count == 0 ||
-                      codec_state_may_have_name(e->state, table);
+                      (may_have_name && encoder_look_up(e, POLICY_REGISTERED, table) != WORD_NIL);
     bool may_be_class = has_metamethod(&e->heap, &list);
     if (is_suspect || may_be_class) {
         if (encoder_write_named_table(e, table, view.metatable, place, may_be_class)) return;
