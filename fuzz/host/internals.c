@@ -1,7 +1,7 @@
 /* The parts of the library that targets need and that Lua cannot reach. */
 #include "../../tests/container_repair.h"
+#include "core/bytecode/variable_uses.h"
 #include "core/message/envelope.h"
-#include "core/message/variable_uses.h"
 #include "host.h"
 #include "lua/raise.h"
 #include "lua/state/codec_state.h"

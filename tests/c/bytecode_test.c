@@ -9,8 +9,8 @@
 #include <lauxlib.h>
 #include <lualib.h>
 
-#include "core/message/factory.h"
-#include "core/message/variable_uses.h"
+#include "core/bytecode/factory.h"
+#include "core/bytecode/variable_uses.h"
 
 enum {
     FLAGS_AT = 4,

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "core/message/variable_uses.h"
+#include "core/bytecode/variable_uses.h"
 
 /* Counts the uses in a stripped function that has one upvalue, and returns the upvalue of this number. */
 static size_t count_uses(uint8_t upvalue)

@@ -1,8 +1,8 @@
 #include "core/graph/graph.h"
 
+#include "core/bytecode/factory.h"
 #include "core/error.h"
 #include "core/graph/frames.h"
-#include "core/message/factory.h"
 #include "core/tensor/tensor.h"
 
 /* A container whose items are being read. */

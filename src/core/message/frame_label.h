@@ -2,7 +2,7 @@
  * reader both check it here. A function that returns a fault returns null if there is none. */
 #pragma once
 
-#include "core/message/call_site.h"
+#include "core/bytecode/call_site.h"
 #include "core/message/wire_reader.h"
 
 /* These numbers are kept for good. */

@@ -1,11 +1,11 @@
 /* The methods of a graph that look into single nodes. */
 #include "lua/audit/graph_object.h"
 
+#include "core/bytecode/variable_uses.h"
 #include "core/checksum.h"
 #include "core/collections/identity_map.h"
 #include "core/graph/frames.h"
 #include "core/graph/graph_content.h"
-#include "core/message/variable_uses.h"
 #include "lua/bindings.h"
 #include "lua/raise.h"
 

@@ -1,9 +1,9 @@
 /* What holdall's Lua modules need to know of bytecode. */
 #include <lauxlib.h>
 
+#include "core/bytecode/factory.h"
+#include "core/bytecode/variable_uses.h"
 #include "core/checksum.h"
-#include "core/message/factory.h"
-#include "core/message/variable_uses.h"
 #include "lua/bindings.h"
 #include "lua/raise.h"
 

@@ -1,4 +1,4 @@
-#include "core/message/opcodes.h"
+#include "core/bytecode/opcodes.h"
 #include "lua/vm/coroutine_layout.h"
 
 coroutine_phase coroutine_phase_of(const coroutine_facts *facts, word thread)

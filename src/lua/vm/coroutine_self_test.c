@@ -1,7 +1,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 
-#include "core/message/opcodes.h"
+#include "core/bytecode/opcodes.h"
 #include "lua/vm/coroutine_layout.h"
 
 /* Returns the builtins in their order, then a coroutine for each frame_wait. In the first, `cell` is slot 1 and the

@@ -5,7 +5,7 @@
 
 #include <lua.h>
 
-#include "core/message/call_site.h"
+#include "core/bytecode/call_site.h"
 #include "lua/vm/word.h"
 
 typedef enum builtin_name {

@@ -3,7 +3,7 @@
 #include <lauxlib.h>
 #include <luajit.h>
 
-#include "core/message/opcodes.h"
+#include "core/bytecode/opcodes.h"
 #include "lua/vm/coroutine_layout.h"
 
 #define NO_POSITION UINT64_MAX

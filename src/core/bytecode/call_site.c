@@ -1,10 +1,10 @@
 /* Follows every path from the instruction, with the set of slots that still hold what they held there. A slot is live
  * if some path reads it while it is in that set. */
-#include "core/message/call_site.h"
+#include "core/bytecode/call_site.h"
 
 #include <stdlib.h>
 
-#include "core/message/opcodes.h"
+#include "core/bytecode/opcodes.h"
 
 enum {
     TWO_SLOT_FRAMES = 0x08, /* of a dump: BCDUMP_F_FR2 */

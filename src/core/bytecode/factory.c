@@ -1,13 +1,7 @@
-#include "core/message/factory.h"
+#include "core/bytecode/factory.h"
 
+#include "core/bytecode/opcodes.h"
 #include "core/error.h"
-
-enum opcode {
-    UCLO = 50,
-    FNEW = 51,
-    RET1 = 76,
-    LAST_CLASSIC_OPCODE = 88
-};
 
 enum prototype_flag {
     HAS_CHILD = 0x01,
@@ -17,7 +11,6 @@ enum prototype_flag {
 
 enum {
     MAX_SLOTS = 250,
-    MAX_UPVALUES = 255,
     FLAGS_OFFSET = 4
 };
 
@@ -31,15 +24,15 @@ holdall_status factory_write(const bytecode *code, buffer *dump, holdall_error *
         size_t index = descriptor & BYTECODE_LOCAL_UPVALUE ? descriptor & 0xff : descriptor;
         if (*needed <= index) *needed = index + 1;
     }
-    if (slots > MAX_SLOTS || upvalues > MAX_UPVALUES)
+    if (slots > MAX_SLOTS || upvalues > BYTECODE_MAX_UPVALUES)
         return error_set(error, HOLDALL_CORRUPT, "damaged bytecode: an upvalue lies outside any function");
 
     /* Every slot is a parameter, so that it starts as nil. The last byte is the size of the debug information. */
     const uint8_t header[] = {
         HAS_CHILD | NEVER_COMPILED, (uint8_t)slots, (uint8_t)slots, (uint8_t)upvalues, 1, 0, 3, 0};
-    static const uint8_t instructions[] = {FNEW, 0, 0, 0, UCLO, 0, 0, 0x80, RET1, 0, 2, 0};
+    static const uint8_t instructions[] = {OP_FNEW, 0, 0, 0, OP_UCLO, 0, 0, 0x80, OP_RET1, 0, 2, 0};
     /* The upvalues' descriptors, the one constant, which claims the child, and the end of the dump. */
-    static const uint8_t zeros[2 * MAX_UPVALUES + 2];
+    static const uint8_t zeros[2 * BYTECODE_MAX_UPVALUES + 2];
     size_t header_size = sizeof header - (code->flags & BYTECODE_STRIPPED ? 1 : 0);
     size_t length = header_size + sizeof instructions + 2 * upvalues + 1;
     const uint8_t length_bytes[] = {(uint8_t)(length | 0x80), (uint8_t)(length >> 7)};
@@ -55,7 +48,7 @@ static bool uses_bit_operators(const bytecode_prototype *prototypes, size_t coun
 {
     for (size_t p = 0; p < count; p++)
         for (uint32_t i = 0; i < prototypes[p].instruction_count; i++)
-            if ((bytecode_instruction(&prototypes[p], i) & 0xff) > LAST_CLASSIC_OPCODE) return true;
+            if (operation_of(bytecode_instruction(&prototypes[p], i)).op >= OP_BNOT) return true;
     return false;
 }
 

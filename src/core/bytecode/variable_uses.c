@@ -1,36 +1,22 @@
-#include "core/message/variable_uses.h"
+#include "core/bytecode/variable_uses.h"
 
 #include <stdlib.h>
 
-#include "core/message/wire.h"
+#include "core/bytecode/opcodes.h"
 
 enum {
-    OP_UGET = 45,
-    OP_USETV = 46,
-    OP_USETP = 49,
-    OP_TGETV = 56,
-    OP_TGETS = 57,
-    OP_TGETR = 59,
-    OP_TSETV = 60,
-    OP_TSETS = 61,
-    OP_TSETB = 62,
     LOOKAHEAD = 64, /* instructions between the load of a table and a store into it */
-    NOT_INHERITED = WIRE_MAX_UPVALUES
+    NOT_INHERITED = BYTECODE_MAX_UPVALUES
 };
 
 /* For each upvalue of a prototype, the upvalue of the dumped function that it is, or NOT_INHERITED. */
 typedef struct inheritance {
-    uint8_t upvalues[WIRE_MAX_UPVALUES];
+    uint8_t upvalues[BYTECODE_MAX_UPVALUES];
 } inheritance;
-
-typedef struct operation {
-    uint32_t code, a, b, c, d;
-} operation;
 
 static operation operation_at(const bytecode_prototype *prototype, uint32_t index)
 {
-    uint32_t bits = bytecode_instruction(prototype, index);
-    return (operation){bits & 0xff, (bits >> 8) & 0xff, bits >> 24, (bits >> 16) & 0xff, bits >> 16};
+    return operation_of(bytecode_instruction(prototype, index));
 }
 
 static bytecode_text string_at(const bytecode *code, const bytecode_prototype *prototype, uint32_t operand)
@@ -47,21 +33,21 @@ static void classify_load(const bytecode *code, const bytecode_prototype *protot
     use->action = USE_READS;
     for (uint32_t i = load + 1; i < prototype->instruction_count && i - load <= LOOKAHEAD; i++) {
         operation next = operation_at(prototype, i);
-        if (i == load + 1 && next.code == OP_TGETS && next.a == slot && next.b == slot) {
+        if (i == load + 1 && next.op == OP_TGETS && next.a == slot && next.b == slot) {
             use->field = string_at(code, prototype, next.c);
             if (use->field.data) use->action = USE_READS_FIELD;
-        } else if (next.code >= OP_TSETV && next.code <= OP_TSETB && next.b == slot) {
+        } else if (next.op >= OP_TSETV && next.op <= OP_TSETB && next.b == slot) {
             use->action = USE_SETS_FIELD;
-            use->field = next.code == OP_TSETS ? string_at(code, prototype, next.c) : (bytecode_text){0};
+            use->field = next.op == OP_TSETS ? string_at(code, prototype, next.c) : (bytecode_text){0};
             return;
         }
-        if (next.a <= slot || (next.code >= OP_TGETV && next.code <= OP_TGETR && next.b == slot)) return;
+        if (next.a <= slot || (next.op >= OP_TGETV && next.op <= OP_TGETR && next.b == slot)) return;
     }
 }
 
 static uint32_t inherited(const inheritance *from, uint32_t upvalue)
 {
-    return upvalue < WIRE_MAX_UPVALUES ? from->upvalues[upvalue] : NOT_INHERITED;
+    return upvalue < BYTECODE_MAX_UPVALUES ? from->upvalues[upvalue] : NOT_INHERITED;
 }
 
 static bool scan(const bytecode *code, const bytecode_prototype *prototype, const inheritance *from, buffer *uses)
@@ -69,12 +55,12 @@ static bool scan(const bytecode *code, const bytecode_prototype *prototype, cons
     for (uint32_t i = 0; i < prototype->instruction_count; i++) {
         operation now = operation_at(prototype, i);
         variable_use use = {.upvalue = NOT_INHERITED, .action = USE_ASSIGNS};
-        if (now.code == BYTECODE_GGET || now.code == BYTECODE_GSET)
+        if (now.op == OP_GGET || now.op == OP_GSET)
             use.global = string_at(code, prototype, now.d);
-        else if (now.code >= OP_UGET && now.code <= OP_USETP)
-            use.upvalue = inherited(from, now.code >= OP_USETV ? now.a : now.d);
+        else if (now.op >= OP_UGET && now.op <= OP_USETP)
+            use.upvalue = inherited(from, now.op >= OP_USETV ? now.a : now.d);
         if (!use.global.data && use.upvalue == NOT_INHERITED) continue;
-        if (now.code == BYTECODE_GGET || now.code == OP_UGET) classify_load(code, prototype, i, &use);
+        if (now.op == OP_GGET || now.op == OP_UGET) classify_load(code, prototype, i, &use);
         if (!buffer_append(uses, &use, sizeof use)) return false;
     }
     return true;
@@ -85,7 +71,7 @@ static void pass_to_children(const bytecode *code, size_t parent, inheritance *i
     const bytecode_prototype *prototypes = BUFFER_ITEMS(bytecode_prototype, &code->prototypes);
     for (uint32_t i = 0; i < prototypes[parent].constant_count; i++) {
         int32_t child = bytecode_constant_at(code, &prototypes[parent], i)->child;
-        for (uint32_t j = 0; child >= 0 && j < prototypes[child].upvalue_count && j < WIRE_MAX_UPVALUES; j++) {
+        for (uint32_t j = 0; child >= 0 && j < prototypes[child].upvalue_count && j < BYTECODE_MAX_UPVALUES; j++) {
             uint16_t descriptor = bytecode_upvalue(&prototypes[child], j);
             if (!(descriptor & BYTECODE_LOCAL_UPVALUE))
                 inheritances[child].upvalues[j] = (uint8_t)inherited(&inheritances[parent], descriptor);
@@ -99,7 +85,7 @@ bool variable_uses_find(const bytecode *code, buffer *uses)
     inheritance *inheritances = malloc(count * sizeof *inheritances);
     if (!inheritances) return false;
     memset(inheritances, NOT_INHERITED, count * sizeof *inheritances);
-    for (uint32_t i = 0; i < bytecode_root(code)->upvalue_count && i < WIRE_MAX_UPVALUES; i++)
+    for (uint32_t i = 0; i < bytecode_root(code)->upvalue_count && i < BYTECODE_MAX_UPVALUES; i++)
         inheritances[count - 1].upvalues[i] = (uint8_t)i;
     bool has_memory = true;
     for (size_t i = count; has_memory && i-- > 0;) {

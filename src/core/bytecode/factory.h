@@ -1,7 +1,7 @@
 /* Rewrites bytecode dumps, so that they load everywhere and so that one load serves any number of closures. */
 #pragma once
 
-#include "core/message/bytecode.h"
+#include "core/bytecode/bytecode.h"
 
 /* Appends to `dump` that of a function which returns a new closure of `code` each time it is called. The closures
  * share one prototype, and so their compiled traces. Their upvalues are placeholders that must all be replaced. */

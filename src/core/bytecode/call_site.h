@@ -2,7 +2,7 @@
  * what it takes for granted about them. Every read is checked, so any dump may be given. */
 #pragma once
 
-#include "core/message/bytecode.h"
+#include "core/bytecode/bytecode.h"
 
 enum {
     SITE_SLOTS = 256,

@@ -1,7 +1,7 @@
 /* What a function does with its upvalues and globals, as far as its bytecode shows without following data. */
 #pragma once
 
-#include "core/message/bytecode.h"
+#include "core/bytecode/bytecode.h"
 
 typedef enum variable_action {
     USE_READS_FIELD, /* `x.field`, and nothing else becomes of x */

@@ -1,4 +1,4 @@
-/* The opcodes of LuaJIT 2.1 that frames depend on, as lj_bc.h numbers them, and an instruction's operands. Others of
+/* The opcodes of LuaJIT 2.1 that holdall looks for, as lj_bc.h numbers them, and an instruction's operands. Others of
  * the same form lie between two that are named first and last. */
 #pragma once
 

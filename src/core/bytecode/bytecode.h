@@ -47,8 +47,7 @@ enum bytecode_flag {
 };
 
 enum {
-    BYTECODE_GGET = 54,
-    BYTECODE_GSET = 55,
+    BYTECODE_MAX_UPVALUES = 255,
     BYTECODE_LOCAL_UPVALUE = 0x8000 /* the descriptor names a slot of the parent, not one of its upvalues */
 };
 

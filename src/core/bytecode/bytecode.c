@@ -1,4 +1,4 @@
-#include "core/message/bytecode.h"
+#include "core/bytecode/bytecode.h"
 
 #include "core/error.h"
 
