@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/pool/records.h"
+#include "core/pool/scheduler_record.h"
 
 struct relay {
     scheduler *pool;

@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "core/os/clock.h"
 #include "core/os/process.h"
-#include "core/pool/records.h"
+#include "core/pool/scheduler_record.h"
 
 holdall_status scheduler_new(int workers, const backlog_limits *limits, scheduler **made, holdall_error *error)
 {

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "core/message/message.h"
-#include "core/pool/records.h"
+#include "core/pool/scheduler_record.h"
 
 enum {
     BACKPRESSURE_BYTES = 8 << 20,

@@ -1,5 +1,5 @@
 #include "core/message/message.h"
-#include "core/pool/records.h"
+#include "core/pool/scheduler_record.h"
 
 enum {
     YIELDS_BEFORE_SLEEP = 8,

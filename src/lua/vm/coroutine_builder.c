@@ -1,3 +1,4 @@
+/* The half of coroutines.h that builds a stack. */
 #include "lua/vm/coroutine_layout.h"
 
 coroutine_builder coroutine_start(lua_State *L)

@@ -1,3 +1,4 @@
+/* The half of coroutines.h that reads a stack. */
 #include "core/bytecode/opcodes.h"
 #include "lua/vm/coroutine_layout.h"
 
