@@ -6,6 +6,7 @@ local core = require "holdall.core"
 local errors = require "holdall.errors"
 local imap = require "holdall.pool.imap"
 local map = require "holdall.pool.map"
+local option_rules = require "holdall.option_rules"
 local protocol = require "holdall.pool.protocol"
 local start = require "holdall.pool.start"
 local stream = require "holdall.pool.stream"
@@ -33,23 +34,10 @@ local Pool = {}
 local MAX_WORKERS = 1024
 local DEFAULT_MAX_BYTES = 64 * 2 ^ 20
 
-local POOL_RULES = {
-  workers = "number",
-  init = "function",
-  max_bytes = "count",
-  storages = { "share", "copy" },
-  backlog = "number",
-  globals = { "sender", "receiver" },
-  code = { "sender", "receiver" },
-  omit = "names",
-  compact = "boolean",
-  strip = "boolean",
-  replace = "function",
-  seed = "number",
-  processes = "boolean",
-  redis = "string",
-  trusted = "boolean",
-}
+local POOL_RULES = option_rules.join(option_rules.ENCODE, {
+  workers = "number", init = "function", storages = { "share", "copy" }, backlog = "number", seed = "number",
+  processes = "boolean", redis = "string", trusted = "boolean",
+})
 local IMAP_RULES = { ordered = "boolean", prefetch = "number" }
 local CLOSE_RULES = { stop = "boolean" }
 
@@ -254,8 +242,9 @@ end
 ---@param options holdall.PoolOptions
 ---@return table
 local function encoding_of(options)
-  return { globals = options.globals, code = options.code, omit = options.omit, compact = options.compact,
-    strip = options.strip }
+  local encoding = option_rules.pick(options, option_rules.ENCODE)
+  encoding.replace, encoding.max_bytes = nil, nil
+  return encoding
 end
 
 ---@param options holdall.PoolOptions
