@@ -23,7 +23,7 @@ ON_ARM64 = PATH="$(ARM64)/bin:$$PATH" HOLDALL_EMULATOR='$(QEMU)' PKG_CONFIG_SYSR
 $(ARM64)/bin/luajit: | packages
 	$(call announce,FETCH,Debian's LuaJIT and libraries for arm64)
 	mk/debian-root arm64 $(ARM64)/root $(ARM64_PACKAGES)
-	mv $(ARM64)/root/usr/bin/luajit $(ARM64)/root/usr/bin/arm64-luajit
+	cp $(ARM64)/root/usr/bin/luajit $(ARM64)/root/usr/bin/arm64-luajit
 	mkdir -p $(@D)
 	printf '#!/bin/sh\nexec %s "$$@"\n' '$(QEMU) $(ARM64)/root/usr/bin/arm64-luajit' >$@
 	chmod +x $@

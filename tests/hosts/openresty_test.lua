@@ -6,8 +6,11 @@ local uv = require "luv"
 if not in_host.has("apt-get", "debians_nginx") then return end
 
 -- They need libluajit2, whose installation would remove the system's LuaJIT.
-local ROOT = in_host.fetch("mk/debian-program nginx nginx libnginx-mod-http-lua libnginx-mod-http-ndk lua-resty-core "
-  .. "lua-resty-lrucache libluajit2-5.1-2 libpcre3")
+local ROOT = t.build .. "/nginx"
+local PACKAGES = "nginx libnginx-mod-http-lua libnginx-mod-http-ndk lua-resty-core lua-resty-lrucache libluajit2-5.1-2 "
+  .. "libpcre3"
+local log, status = t.shell(('mk/debian-root --alone "$(dpkg --print-architecture)" %s %s'):format(ROOT, PACKAGES))
+assert(status == 0, log)
 
 local function replace(text, old, new)
   local first, last = assert(text:find(old, 1, true))
