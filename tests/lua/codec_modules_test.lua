@@ -118,6 +118,23 @@ test("a_module_loaded_or_changed_after_an_encoding_is_seen", function()
     return count]], "equal(receive()(), 1)")
 end)
 
+-- The allocator mostly gives the new module the address of the old one.
+test("a_module_that_was_collected_and_loaded_again_goes_by_name", function()
+  local holdall = require "holdall"
+  package.preload.reloaded = load("return { run = function() end, NONE = {} }", "@reloaded.lua")
+  local function check_reloaded(field)
+    local module = require "reloaded"
+    local sent = module[field] or module
+    equal(holdall.decode(holdall.encode { sent }, { trusted = true })[1], sent)
+  end
+  for i = 1, 30 do
+    check_reloaded(({ "run", "NONE", "itself" })[i % 3 + 1])
+    package.loaded.reloaded = nil
+    collectgarbage()
+    collectgarbage()
+  end
+end)
+
 test("a_preloaded_module_goes_by_name", function()
   local preload = "package.preload.made = function() return { f = function() end } end "
   check(preload .. "return require('made').f", preload .. "equal(receive(), require('made').f)")

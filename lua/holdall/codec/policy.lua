@@ -41,6 +41,7 @@ return {
   vm_version = require("jit").version,
   GLOBAL_TABLE = _G,
   LOADED = package.loaded,
+  INDEXED = index.indexed,
   CALL_KEY = "__call",
   INDEX_KEY = "__index",
   METATABLE_KEY = "__metatable",

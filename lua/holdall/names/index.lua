@@ -63,6 +63,10 @@ end
 ---@type table[]
 index.side_tables = {}
 
+---The modules that were mapped, by name, for as long as they live.
+---@type table<string, any>
+index.indexed = setmetatable({}, { __mode = "v" })
+
 ---A host's API counts as a module, even if it is only a global.
 ---@param name string
 ---@return any
@@ -335,7 +339,7 @@ local function renew(name)
       if type(object) == "table" and (place.is_marker or getmetatable(object)) then core.note_name(object) end
     end
   end
-  index.maps[name] = map
+  index.maps[name], index.indexed[name] = map, module
   if map.side_tables[1] then list_side_tables() end
   return map
 end

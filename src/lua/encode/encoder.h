@@ -159,7 +159,9 @@ static inline word encoder_look_up(encoder *e, policy_entry table, word key)
 
 static inline bool encoder_names_are_current(encoder *e)
 {
-    if (!e->progress.names_are_current) e->progress.names_are_current = names_are_current(e->state, &e->heap);
+    if (!e->progress.names_are_current)
+        e->progress.names_are_current =
+            names_are_current(e->state, &e->heap) && !names_lost_a_module(e->state, &e->heap);
     return e->progress.names_are_current;
 }
 

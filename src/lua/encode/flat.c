@@ -120,9 +120,10 @@ static ALWAYS_INLINE uint8_t *write_contents(small_walk *walk, uint8_t *cursor, 
 }
 
 /* An instance or an empty table may be something that a module exports. */
-static OUT_OF_LINE bool is_nameless(small_walk *walk, word table)
+static OUT_OF_LINE bool is_nameless(small_walk *walk, word table, bool is_empty)
 {
     if (!walk->names_are_current) walk->names_are_current = names_are_current(walk->state, &walk->values);
+    if (is_empty && walk->names_are_current && names_lost_a_module(walk->state, &walk->values)) return false;
     return walk->names_are_current && names_is_plain_instance(walk->state, &walk->values, table);
 }
 
@@ -146,7 +147,7 @@ static uint8_t *write_table(small_walk *walk, uint8_t *cursor, word table)
         return NULL;
     bool is_instance = view.metatable != WORD_NIL, is_empty = view.node_count == 1 && view.item_count == 0;
     if (is_instance && !codec_state_may_have_name(walk->state, view.metatable)) return NULL;
-    if ((is_instance || is_empty) && !is_nameless(walk, table)) return NULL;
+    if ((is_instance || is_empty) && !is_nameless(walk, table, is_empty)) return NULL;
     if (is_instance) wire_write_form(&cursor, WIRE_METATABLE, 0, 2);
     cursor = write_contents(walk, cursor, &view);
     return is_instance && cursor ? write_class(walk, cursor, view.metatable) : cursor;

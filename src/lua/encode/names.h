@@ -24,15 +24,21 @@ static inline word names_field(codec_state *state, heap *values, word table, pol
     return heap_get(values, table, codec_state_word(state, values, key));
 }
 
-static inline uint64_t names_fingerprint(codec_state *state, heap *values)
+static inline uint64_t names_fingerprint(codec_state *state, heap *values, policy_entry modules)
 {
-    return heap_fingerprint(values, codec_state_word(state, values, POLICY_LOADED));
+    return heap_fingerprint(values, codec_state_word(state, values, modules));
 }
 
 /* Whether no module was loaded since the index of names was made. What follows needs that. */
 static inline bool names_are_current(codec_state *state, heap *values)
 {
-    return state->has_policy && names_fingerprint(state, values) == state->loaded_fingerprint;
+    return state->has_policy && names_fingerprint(state, values, POLICY_LOADED) == state->loaded_fingerprint;
+}
+
+/* Whether a module was collected since then. It may have been loaded anew at the very same address. */
+static inline bool names_lost_a_module(codec_state *state, heap *values)
+{
+    return names_fingerprint(state, values, POLICY_INDEXED) != state->indexed_fingerprint;
 }
 
 /* Whether a metatable's instances need no word from the policy for what their class is. Where classes matter, the

@@ -64,11 +64,12 @@ static void update_names(encoder *e, word current, word metatable)
     if (!encoder_names_are_current(e)) {
         encoder_prepare_call(e, current);
         heap_anchor(&e->heap, &metatable, 1);
-        uint64_t fingerprint = names_fingerprint(state, &e->heap);
+        uint64_t fingerprint = names_fingerprint(state, &e->heap, POLICY_LOADED);
         codec_state_push(L, state, POLICY_REFRESH);
         lua_call(L, 0, 1);
         state->has_torch = lua_toboolean(L, -1);
         state->loaded_fingerprint = fingerprint;
+        state->indexed_fingerprint = names_fingerprint(state, &e->heap, POLICY_INDEXED);
         lua_pop(L, 1);
     }
     e->progress.names_are_current = true;

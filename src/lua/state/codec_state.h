@@ -19,7 +19,7 @@
     X(PROTOTYPE) X(GLOBALS) X(REFUSE) X(FACTORY) X(LEAF) X(TENSOR) \
     X(CREATE) X(COMPLETE) X(OVERLAY) X(DEFINE) X(CHECK_OVERLAY) X(CELL) X(CELL_MODEL) \
     X(SIDE_TABLES) X(CALL_KEY) X(INDEX_KEY) X(LOCAL) X(END_JOB) X(KEEP_SERVICES) X(FALLBACKS) \
-    X(TYPENAME_KEY) X(METATABLE_KEY) X(NAMES) X(VALUES) X(PLAIN_CTYPES)
+    X(TYPENAME_KEY) X(METATABLE_KEY) X(NAMES) X(VALUES) X(PLAIN_CTYPES) X(INDEXED)
 // clang-format on
 #define POLICY_CONSTANT(name) POLICY_##name,
 
@@ -47,12 +47,13 @@ struct codec_state {
     bool is_closed;
     bool has_policy;
     bool has_named_tables;
-    bool has_integers;           /* beside doubles, in the VM */
-    bool has_torch;              /* whose classes no index lists */
-    uint64_t loaded_fingerprint; /* of package.loaded, when the index of names was made */
-    uint64_t unpaid_bytes;       /* decoded since the collector was last seen to have caught up */
-    char vm_version[64];         /* of the running VM, which may not be that of the headers */
-    void *no_nodes;              /* from vm_no_nodes, on the tuned path */
+    bool has_integers;            /* beside doubles, in the VM */
+    bool has_torch;               /* whose classes no index lists */
+    uint64_t loaded_fingerprint;  /* of package.loaded, when the index of names was made */
+    uint64_t indexed_fingerprint; /* of the weak table of its modules, likewise */
+    uint64_t unpaid_bytes;        /* decoded since the collector was last seen to have caught up */
+    char vm_version[64];          /* of the running VM, which may not be that of the headers */
+    void *no_nodes;               /* from vm_no_nodes, on the tuned path */
     codec_spare spare_encoder, spare_decoder;
     huge_blocks huge_blocks;
     key_cache keys;
