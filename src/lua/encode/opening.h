@@ -56,9 +56,11 @@ static ALWAYS_INLINE bool has_new_key(encoder *e, const pair_list *list)
     return before != key;
 }
 
-static ALWAYS_INLINE word *push_items(word *top, const word *items, size_t count)
+/* All but the first `done`. */
+static ALWAYS_INLINE word *push_items(word *top, const heap_table *view, size_t done)
 {
-    while (count > 0)
+    const word *items = view->items;
+    for (size_t count = view->item_count; count > done;)
         *top++ = items[--count];
     return top;
 }
@@ -77,7 +79,7 @@ static ALWAYS_INLINE opened_record open_table(encoder *e, cursors *at, word tabl
             encoder_open_record(e, &cursor, table, &(pair_list){list->pairs, pairs, list->value_kinds}, items);
         if (record.words > 0) {
             if (items > 0) memmove(at->top + items, at->top, record.words * sizeof(word));
-            *at = (cursors){cursor, push_items(at->top, view->items, items) + record.words};
+            *at = (cursors){cursor, push_items(at->top, view, 0) + record.words};
             return record;
         }
     }

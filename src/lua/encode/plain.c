@@ -92,7 +92,7 @@ static ALWAYS_INLINE size_t write_leading_scalars(cursors *at, const word *items
 static ALWAYS_INLINE void write_items(cursors *at, const heap_table *view)
 {
     size_t done = write_leading_scalars(at, view->items, view->item_count);
-    at->top = push_items(at->top, view->items + done, view->item_count - done);
+    at->top = push_items(at->top, view, done);
 }
 
 static ALWAYS_INLINE bool try_template(encoder *e, cursors *at, const table_template *known, const heap_table *view)
@@ -115,7 +115,7 @@ static ALWAYS_INLINE bool try_template(encoder *e, cursors *at, const table_temp
         return true;
     }
     if (known->metatable) *at->top++ = ENCODER_NOTE(NOTE_CLASS, known->class_number);
-    at->top = push_items(at->top, view->items + done, view->item_count - done);
+    at->top = push_items(at->top, view, done);
     while (end-- > field) {
         const word_pair *pair = heap_pair_at(view, end->offset);
         if (UNLIKELY(pair->key != end->key || word_is(pair->value, KIND_FUNCTION))) return false;

@@ -65,7 +65,7 @@ static pair_list gather_kept_pairs(encoder *e, const heap_table *view)
 static void write_items(encoder *e, const heap_table *view)
 {
     size_t left = view->item_count - write_scalars(e, view->items, view->item_count);
-    push_items(encoder_reserve_work(e, left), view->items + view->item_count - left, left);
+    push_items(encoder_reserve_work(e, left), view, view->item_count - left);
     e->work.size += left * sizeof(word);
 }
 
