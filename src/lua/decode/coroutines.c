@@ -200,10 +200,7 @@ static void set_environment(decoder *d, word thread, word environment)
 {
     if (environment == WORD_NIL) environment = codec_state_word(d->state, &d->heap, POLICY_GLOBAL_TABLE);
     if (!word_is(environment, KIND_TABLE)) decoder_misplaced(d, PLACE_THREAD_GLOBALS, environment);
-    heap_push(&d->heap, thread);
-    heap_push(&d->heap, environment);
-    lua_setfenv(d->heap.L, -2);
-    heap_drop(&d->heap, 1);
+    heap_set_environment(&d->heap, thread, environment);
 }
 
 static word take_wrapped(decoder *d, word thread)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/message/envelope.h"
+#include "lua/decode/collector.h"
 #include "lua/decode/decoder.h"
 #include "lua/raise.h"
 #include "lua/tensor/origin.h"
@@ -11,8 +12,7 @@
 
 enum {
     MOST_GROWTH = 128,
-    FREE_BYTES = 1 << 20,
-    MOST_UNPAID_BYTES = 32 << 20
+    FREE_BYTES = 1 << 20
 };
 
 /* One call. What it holds is freed after the protected part, however that ends. */
@@ -37,23 +37,6 @@ static void copy_tensors(lua_State *L, decoding *call)
         pressure_exempt(L, holdall_tensor_storage(call->parts.tensors[i]));
 }
 
-/* What is built during a pause costs the collector one step, however much it is. So that a loop which only decodes
- * stays bounded, the bytes are counted while the collector is behind, and once they are many it catches up. */
-static void pay_collector(decoder *d)
-{
-    uint64_t *unpaid = &d->state->unpaid_bytes;
-    if (!d->heap.tuned || !heap_collector_is_behind(&d->heap)) {
-        *unpaid = 0;
-    } else if (*unpaid < MOST_UNPAID_BYTES) {
-        lua_pushliteral(d->heap.L, ""); /* takes the step, if one is due */
-        heap_drop(&d->heap, 1);
-    } else {
-        size_t bytes = (size_t)*unpaid;
-        *unpaid = 0;
-        pressure_add(d->heap.L, bytes);
-    }
-}
-
 static int decode(lua_State *L, void *context)
 {
     decoding *call = context;
@@ -74,8 +57,7 @@ static int decode(lua_State *L, void *context)
     d->anchored_objects = d->anchored_keys = d->pauses = d->cdata_count = 0;
 
     heap_open(&d->heap, L, d->state->tuned, false);
-    pay_collector(d);
-    heap_pause(&d->heap);
+    collector_pause(&d->heap, d->state);
     word value = decoder_run(d);
     if (d->reader.spare != 0) decoder_corrupt(d, "more bytes follow the value, which ends");
     if (d->tensors_used != d->tensor_count) decoder_corrupt(d, "a tensor is not used by the value, which ends");
@@ -99,8 +81,7 @@ static void dispose_of_decoder(void *scratch)
 
 static void finish_decoder(decoder *d)
 {
-    d->state->unpaid_bytes += d->allowance - d->budget;
-    heap_resume(&d->heap);
+    collector_resume(&d->heap, d->state, d->allowance - d->budget);
     if (d->collisions.chain_lengths) collision_guard_free(&d->collisions);
     size_t held = 0;
 #define EMPTY(items) (held += (items)->capacity, (items)->size = 0)

@@ -169,10 +169,7 @@ static bool find_open_upvalue(decoder *d, frame *function)
 static void set_environment(decoder *d, word function, word environment)
 {
     if (!word_is(environment, KIND_TABLE)) decoder_misplaced(d, PLACE_ENVIRONMENT, environment);
-    heap_push(&d->heap, function);
-    heap_push(&d->heap, environment);
-    lua_setfenv(d->heap.L, -2);
-    heap_drop(&d->heap, 1);
+    heap_set_environment(&d->heap, function, environment);
 }
 
 word decoder_continue_function(decoder *d, word value)

@@ -1,3 +1,4 @@
+/* Reads the options of `decode`, which `load` has too. */
 #include "lua/decode/decode.h"
 
 bool decode_option_read(const option *given, void *target)

@@ -1,3 +1,4 @@
+/* The decoder's loop, and its tables and strings. */
 #include "lua/decode/decoder.h"
 
 #include <inttypes.h>

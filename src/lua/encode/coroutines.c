@@ -43,12 +43,6 @@ static void schedule_piece(encoder *e, piece kind, size_t count)
     encoder_schedule(e, ENCODER_NOTE(NOTE_COROUTINE, count << PIECE_BITS | kind));
 }
 
-static word next_work(encoder *e)
-{
-    e->work.size -= sizeof(word);
-    return BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work)];
-}
-
 /* A frame while its variables are scheduled, from the last slot down. Its label grows towards the front. */
 typedef struct frame_draft {
     const coroutine_call *call;
@@ -237,7 +231,7 @@ static void write_captured(encoder *e, word holder)
 {
     uint32_t *number_plus_one = encoder_cell_slot(e, heap_cell(&e->heap, holder, 1));
     if (*number_plus_one != 0) {
-        next_work(e);
+        encoder_next_work(e);
         e->progress.may_hold_cycle |= e->progress.open_acyclic > 0;
         encoder_write_mark(e, WIRE_CELL, *number_plus_one - 1);
         return;
@@ -260,8 +254,8 @@ void encoder_continue_coroutine(encoder *e, uint32_t argument)
     uint32_t count = argument >> PIECE_BITS;
     switch ((piece)(argument % (1U << PIECE_BITS))) {
     case PIECE_FRAME: write_frame_start(e); break;
-    case PIECE_FUNCTION: write_running_function(e, next_work(e)); break;
-    case PIECE_CAPTURED: write_captured(e, next_work(e)); break;
+    case PIECE_FUNCTION: write_running_function(e, encoder_next_work(e)); break;
+    case PIECE_CAPTURED: write_captured(e, encoder_next_work(e)); break;
     case PIECE_KEYS: write_list_start(e, count); break;
     case PIECE_PROTECTED_CALL:
         encoder_count_object(e, WORD_NIL);

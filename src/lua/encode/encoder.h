@@ -216,6 +216,12 @@ static inline void encoder_schedule(encoder *e, word value)
     e->work.size += sizeof value;
 }
 
+static inline word encoder_next_work(encoder *e)
+{
+    e->work.size -= sizeof(word);
+    return BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work)];
+}
+
 static inline void encoder_schedule_at(encoder *e, word value, wire_place place)
 {
     encoder_schedule(e, value);

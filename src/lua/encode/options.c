@@ -1,3 +1,4 @@
+/* Reads the options of `encode`, which `share`, `save`, the audit and pools have too. */
 #include "lua/encode/encode.h"
 
 /* Pops a value into the settings. They stand below the option's key, where they outlast the traversal. */

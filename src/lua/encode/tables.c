@@ -1,3 +1,4 @@
+/* The encoder's outer loop, which takes any value, and its tables and strings. */
 #include "lua/encode/opening.h"
 #include "lua/raise.h"
 
@@ -102,12 +103,6 @@ static void write_table(encoder *e, word table, wire_place place)
 
 /* The loop */
 
-static word next_work(encoder *e)
-{
-    e->work.size -= sizeof(word);
-    return BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work)];
-}
-
 static void write_object(encoder *e, word object, wire_place place)
 {
     if (UNLIKELY(e->options->replaces) && !word_is(object, KIND_STRING)) {
@@ -133,8 +128,8 @@ static void follow_note(encoder *e, word note)
 {
     uint32_t argument = (uint32_t)(note >> 8);
     switch ((encoder_note)(note & 0xff)) {
-    case NOTE_PLACE: write_object(e, next_work(e), (wire_place)argument); break;
-    case NOTE_UPVALUE: encoder_write_upvalue(e, next_work(e), (int)argument); break;
+    case NOTE_PLACE: write_object(e, encoder_next_work(e), (wire_place)argument); break;
+    case NOTE_UPVALUE: encoder_write_upvalue(e, encoder_next_work(e), (int)argument); break;
     case NOTE_MARK: encoder_write_mark(e, (wire_tag)argument, 0); break;
     case NOTE_CLASS: encoder_write_reference(e, argument); break;
     case NOTE_COROUTINE: encoder_continue_coroutine(e, argument); break;
@@ -152,7 +147,7 @@ void encoder_run(encoder *e)
         word first = BUFFER_ITEMS(word, &e->work)[BUFFER_COUNT(word, &e->work) - 1];
         if (e->heap.tuned && !word_is(first, KIND_NOTE) && !word_is(first, KIND_FUNCTION)) encoder_write_plain_data(e);
         if (e->work.size == 0) break;
-        word value = next_work(e);
+        word value = encoder_next_work(e);
         if (word_is(value, KIND_NOTE))
             follow_note(e, value);
         else if (!encoder_write_scalar(e, value))

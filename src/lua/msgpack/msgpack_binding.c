@@ -5,13 +5,7 @@
 #include "lua/bindings.h"
 #include "lua/msgpack/msgpack_codec.h"
 #include "lua/raise.h"
-
-void msgpack_scratch_free(void *pointer)
-{
-    msgpack_scratch *scratch = pointer;
-    buffer_free(&scratch->frames);
-    collision_guard_free(&scratch->guard);
-}
+#include "lua/vm/collisions.h"
 
 static void push_over_arguments(lua_State *L, lua_CFunction function)
 {
@@ -51,19 +45,25 @@ static int is_utf8(lua_State *L)
 /* (table, pairs, key) -> whether the number `key` may be stored in a table that will have `pairs` pairs */
 static int admit_key(lua_State *L)
 {
-    msgpack_scratch *scratch = lua_touserdata(L, lua_upvalueindex(1));
-    holdall_status status = collision_guard_add(&scratch->guard, (uintptr_t)lua_topointer(L, 1),
+    collision_guard *guard = lua_touserdata(L, lua_upvalueindex(1));
+    holdall_status status = collision_guard_add(guard, (uintptr_t)lua_topointer(L, 1),
                                                 (uint64_t)luaL_checkinteger(L, 2), luaL_checknumber(L, 3));
     if (status == HOLDALL_NO_MEMORY) raise_no_memory(L);
     lua_pushboolean(L, status == HOLDALL_OK);
     return 1;
 }
 
+static void free_guard(void *guard)
+{
+    collision_guard_free(guard);
+}
+
 /* (input size) -> admit_key */
 static int new_key_guard(lua_State *L)
 {
     size_t input_size = (size_t)luaL_checkinteger(L, 1);
-    msgpack_scratch_push(L)->guard.input_size = input_size;
+    collision_guard *guard = binding_push_scratch(L, sizeof *guard, free_guard);
+    guard->input_size = input_size;
     lua_pushcclosure(L, admit_key, 1);
     return 1;
 }

@@ -3,9 +3,7 @@
  * Both functions are C closures over the same upvalues, which that file supplies. Null is the light userdata NULL. */
 #pragma once
 
-#include "core/collections/buffer.h"
 #include "lua/bindings.h"
-#include "lua/vm/collisions.h"
 
 enum {
     MSGPACK_EXTENSION = lua_upvalueindex(1),    /* the metatable of { type, bytes } */
@@ -16,20 +14,6 @@ enum {
     MSGPACK_REFUSE = lua_upvalueindex(6),       /* (what, keys): raises `unsendable` with the path */
     MSGPACK_UPVALUES = 6
 };
-
-/* The memory of one decoding. */
-typedef struct msgpack_scratch {
-    buffer frames;
-    collision_guard guard;
-} msgpack_scratch;
-
-void msgpack_scratch_free(void *pointer);
-
-/* Pushes a userdata that owns an empty scratch, so that an error leaks nothing. */
-static inline msgpack_scratch *msgpack_scratch_push(lua_State *L)
-{
-    return binding_push_scratch(L, sizeof(msgpack_scratch), msgpack_scratch_free);
-}
 
 /* (value) -> string. Raises `unsendable` or `too_large`. */
 int msgpack_encode(lua_State *L);

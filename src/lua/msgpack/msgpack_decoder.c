@@ -4,10 +4,17 @@
 #include <string.h>
 
 #include "core/message/wire_reader.h"
+#include "lua/decode/collector.h"
 #include "lua/msgpack/msgpack_codec.h"
 #include "lua/raise.h"
-#include "lua/state/codec_state.h"
-#include "lua/vm/heap.h"
+#include "lua/vm/collisions.h"
+
+/* The stack of the protected call: copies of the upvalues that it needs. */
+enum {
+    EXTENSION = 1,
+    MAP,
+    MAKE_INTEGER
+};
 
 /* In bytes. A hash part has room for up to twice its pairs. */
 enum {
@@ -29,8 +36,8 @@ typedef struct frame {
 typedef struct decoder {
     heap heap;
     codec_state *state;
-    buffer *frames; /* of the tables that are still owed items, but the innermost */
-    collision_guard *guard;
+    buffer frames; /* of the tables that are still owed items, but the innermost */
+    collision_guard guard;
     wire_reader reader;
     const uint8_t *start;
     const uint8_t *token; /* that is being read */
@@ -71,7 +78,7 @@ static OUT_OF_LINE word make_wide_integer(decoder *self, uint64_t bits, bool is_
 {
     lua_State *L = self->heap.L;
     charge(self, STRING_COST);
-    lua_pushvalue(L, MSGPACK_MAKE_INTEGER);
+    lua_pushvalue(L, MAKE_INTEGER);
     lua_pushboolean(L, is_signed);
     lua_call(L, 1, 1);
     memcpy((void *)lua_topointer(L, -1), &bits, sizeof bits);
@@ -106,14 +113,14 @@ static OUT_OF_LINE word read_extension(decoder *self, uint64_t size)
     lua_setfield(L, -2, "type");
     lua_pushlstring(L, (const char *)body.bytes, body.count);
     lua_setfield(L, -2, "bytes");
-    lua_pushvalue(L, MSGPACK_EXTENSION);
+    lua_pushvalue(L, EXTENSION);
     lua_setmetatable(L, -2);
     return heap_pop(&self->heap);
 }
 
 static OUT_OF_LINE void mark_as_map(decoder *self, word table)
 {
-    heap_set_metatable(&self->heap, table, heap_word_at(&self->heap, MSGPACK_MAP));
+    heap_set_metatable(&self->heap, table, heap_word_at(&self->heap, MAP));
 }
 
 static ALWAYS_INLINE word open_array(decoder *self, uint64_t count, frame *inner)
@@ -176,7 +183,7 @@ static OUT_OF_LINE bool accept_other_key(decoder *self, word table, uint32_t pai
     if (word_is(key, KIND_TABLE)) heap_set(&self->heap, self->table_keys, key, WORD_TRUE);
     if (!word_is_double(key) && !word_is(key, KIND_INTEGER)) return false;
     double number = word_is_double(key) ? word_to_double(key) : word_to_int(key);
-    holdall_status status = collision_guard_add(self->guard, table, pairs, number);
+    holdall_status status = collision_guard_add(&self->guard, table, pairs, number);
     if (status == HOLDALL_NO_MEMORY) raise_no_memory(self->heap.L);
     if (status != HOLDALL_OK) fail(self, status, "too many of a map's number keys collide");
     return number >= 1 && number <= pairs && number == (int32_t)number;
@@ -208,42 +215,54 @@ static ALWAYS_INLINE void fill(decoder *self, frame *open, frame *inner)
     if (open->is_like_array && open->done == open->count) mark_as_map(self, open->table);
 }
 
+static int read_root(lua_State *L, void *context)
+{
+    decoder *self = context;
+    heap_open(&self->heap, L, self->state->tuned, false);
+    lua_newtable(L);
+    self->table_keys = heap_word_at(&self->heap, -1);
+    lua_pushlightuserdata(L, NULL);
+    self->null = heap_pop(&self->heap);
+    lua_createtable(L, 1, 0); /* of one item, the root */
+    collector_pause(&self->heap, self->state);
+    for (frame open = {heap_word_at(&self->heap, -1), .count = 1};;) {
+        frame inner = {0};
+        fill(self, &open, &inner);
+        if (inner.count > 0) {
+            /* A full table does not wait, so a chain costs no memory. */
+            if (open.done < open.count && !buffer_append(&self->frames, &open, sizeof open)) raise_no_memory(L);
+            open = inner;
+        } else if (self->frames.size > 0) {
+            self->frames.size -= sizeof open;
+            open = BUFFER_ITEMS(frame, &self->frames)[BUFFER_COUNT(frame, &self->frames)];
+        } else {
+            break;
+        }
+    }
+    self->token = self->reader.at;
+    if (self->reader.spare > 0) fail(self, HOLDALL_CORRUPT, "more bytes follow the value");
+    lua_rawgeti(L, -1, 1);
+    if (lua_islightuserdata(L, -1)) lua_pushnil(L);
+    return 1;
+}
+
 static int decode(lua_State *L, uint64_t max_bytes)
 {
     luaL_checktype(L, 1, LUA_TSTRING);
     size_t size;
     const uint8_t *bytes = (const uint8_t *)lua_tolstring(L, 1, &size);
     if (size == 0) raise_status(L, HOLDALL_CORRUPT, "the string is empty, so there is no MessagePack at byte 0");
-    msgpack_scratch *scratch = msgpack_scratch_push(L);
-    scratch->guard.input_size = size;
-    decoder self = {.state = codec_state_get(L), .frames = &scratch->frames, .guard = &scratch->guard, .start = bytes};
-    self.budget = max_bytes;
+    decoder self = {.state = codec_state_get(L), .guard.input_size = size, .start = bytes, .budget = max_bytes};
     self.reader = wire_reader_start(bytes, size, 1);
-    heap_open(&self.heap, L, self.state->tuned, false);
-    lua_newtable(L);
-    self.table_keys = heap_word_at(&self.heap, -1);
-    lua_pushlightuserdata(L, NULL);
-    self.null = heap_pop(&self.heap);
-    lua_createtable(L, 1, 0); /* of one item, the root */
-    for (frame open = {heap_word_at(&self.heap, -1), .count = 1};;) {
-        frame inner = {0};
-        fill(&self, &open, &inner);
-        if (inner.count > 0) {
-            /* A full table does not wait, so a chain costs no memory. */
-            if (open.done < open.count && !buffer_append(self.frames, &open, sizeof open)) raise_no_memory(L);
-            open = inner;
-        } else if (self.frames->size > 0) {
-            self.frames->size -= sizeof open;
-            open = BUFFER_ITEMS(frame, self.frames)[BUFFER_COUNT(frame, self.frames)];
-        } else {
-            break;
-        }
-    }
-    msgpack_scratch_free(scratch);
-    self.token = self.reader.at;
-    if (self.reader.spare > 0) fail(&self, HOLDALL_CORRUPT, "more bytes follow the value");
-    lua_rawgeti(L, -1, 1);
-    if (lua_islightuserdata(L, -1)) lua_pushnil(L);
+    codec_state_push_runner(L, self.state);
+    lua_pushvalue(L, MSGPACK_EXTENSION);
+    lua_pushvalue(L, MSGPACK_MAP);
+    lua_pushvalue(L, MSGPACK_MAKE_INTEGER);
+    int status = codec_state_run(L, self.state, read_root, &self, MAKE_INTEGER, 1);
+    collector_resume(&self.heap, self.state, max_bytes - self.budget);
+    buffer_free(&self.frames);
+    collision_guard_free(&self.guard);
+    if (status != 0) codec_state_raise(L, status);
     return 1;
 }
 

@@ -272,6 +272,15 @@ static inline void heap_set_metatable(heap *values, word table, word metatable)
     lua_pop(values->L, 1);
 }
 
+/* Of a function or a coroutine. */
+static inline void heap_set_environment(heap *values, word object, word table)
+{
+    heap_push(values, object);
+    heap_push(values, table);
+    lua_setfenv(values->L, -2);
+    heap_drop(values, 1);
+}
+
 static inline void heap_set_item(heap *values, word table, uint32_t key, word value)
 {
     if (UNLIKELY(!values->tuned || !vm_store_item(table, key, value)))
