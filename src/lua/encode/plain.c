@@ -258,6 +258,7 @@ void encoder_write_plain_data(encoder *e)
         word value = at.top[-1];
         bool is_table = word_is(value, KIND_TABLE);
         if (!is_table && scalar_write(&tuned, &at.cursor, value)) {
+            if (at.top > bottom + 2 * LOOK_AHEAD) vm_prefetch_string(at.top[-1 - 2 * LOOK_AHEAD]);
             at.top--;
             continue;
         }

@@ -155,6 +155,11 @@ static ALWAYS_INLINE void vm_prefetch(word value)
         __builtin_prefetch(object + line * CACHE_LINE);
 }
 
+static ALWAYS_INLINE void vm_prefetch_string(word value)
+{
+    if (word_is(value, KIND_STRING)) __builtin_prefetch(&((const vm_string *)vm_object(value))->length);
+}
+
 /* The next stage, for a table that has been prefetched itself. */
 static ALWAYS_INLINE void vm_prefetch_nodes(word value)
 {

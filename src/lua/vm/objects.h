@@ -118,7 +118,9 @@ static ALWAYS_INLINE bool vm_store_field(word table, uint32_t index, word key, w
 static ALWAYS_INLINE bool vm_add_pair(word table, word key, word value)
 {
     vm_table *target = vm_object(table);
-    if (word_is_double(key) ? target->array_size > 0 || key << 1 == 0 : !vm_can_get(key)) return false;
+    if (UNLIKELY(!word_is(key, KIND_STRING)) &&
+        (word_is_double(key) ? target->array_size > 0 || key << 1 == 0 : !vm_can_get(key)))
+        return false;
     vm_node *home = vm_home_of(target, key);
     if (home->pair.key != WORD_NIL || target->node_mask == 0 || (target->header.colour & VM_BLACK)) return false;
     target->header.absent_metamethods = 0;
