@@ -23,7 +23,7 @@ enum {
 static int decode(lua_State *L)
 {
     const buffer *input = lua_touserdata(L, 1);
-    decode_string(L, input->data, input->size, &DECODE_DEFAULTS);
+    decode_string(L, codec_state_get(L), input->data, input->size, &DECODE_DEFAULTS);
     return 0;
 }
 

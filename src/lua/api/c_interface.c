@@ -161,7 +161,7 @@ static int decode(lua_State *L, request *asked)
     if (handle_is_start(asked->bytes, asked->size))
         handle_binding_decode(L, asked->bytes, asked->size, &options);
     else
-        decode_string(L, asked->bytes, asked->size, &options);
+        decode_string(L, codec_state_get(L), asked->bytes, asked->size, &options);
     return 1;
 }
 

@@ -74,12 +74,12 @@ static int decode(lua_State *L)
     size_t size;
     const char *bytes = lua_tolstring(L, 1, &size);
     bool has_limits = options.max_bytes != UINT64_MAX || options.max_depth == 0;
-    if (!has_limits && flat_decode_string(L, lua_touserdata(L, lua_upvalueindex(1)), (const uint8_t *)bytes, size))
-        return 1;
+    codec_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    if (!has_limits && flat_decode_string(L, state, (const uint8_t *)bytes, size)) return 1;
     if (handle_is_start(bytes, size))
         handle_binding_decode(L, bytes, size, &options);
     else
-        decode_string(L, (const uint8_t *)bytes, size, &options);
+        decode_string(L, state, (const uint8_t *)bytes, size, &options);
     return 1;
 }
 

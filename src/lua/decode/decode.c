@@ -109,7 +109,7 @@ static void run(lua_State *L, codec_state *state, decoding *call, const decode_o
     if (status != 0) codec_state_raise(L, status);
 }
 
-void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode_options *options)
+void decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size, const decode_options *options)
 {
     envelope sections;
     CALL_OR_RAISE(L, envelope_open, bytes, size, &sections);
@@ -117,7 +117,7 @@ void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode
                      .origin = bytes,
                      .input_size = size,
                      .sections = sections.tensors_size > 0 ? &sections : NULL};
-    run(L, codec_state_get(L), &call, options);
+    run(L, state, &call, options);
 }
 
 void decode_message(lua_State *L, codec_state *state, holdall_message *message, const decode_options *options)

@@ -26,7 +26,7 @@ typedef struct decode_options {
 bool decode_option_read(const option *given, void *target);
 
 /* From a self-contained string, whose bytes stay where they are during the call. */
-void decode_string(lua_State *L, const uint8_t *bytes, size_t size, const decode_options *options);
+void decode_string(lua_State *L, codec_state *state, const uint8_t *bytes, size_t size, const decode_options *options);
 
 /* From a message, which the decoder retains while it runs. Only `options` says whether it is trusted. */
 void decode_message(lua_State *L, codec_state *state, holdall_message *message, const decode_options *options);
