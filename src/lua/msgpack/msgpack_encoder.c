@@ -231,13 +231,16 @@ static void open_table(encoder *self, word table)
         !buffer_reserve(&self->frames, sizeof(frame)))
         raise_no_memory(self->heap.L);
     size_t first = BUFFER_COUNT(word, &self->contents);
-    frame open = {.table = table, .first = first, .next = first, .is_map = view.metatable != WORD_NIL};
-    size_t count = gather(self, &open, BUFFER_ITEMS(word, &self->contents) + first, &view);
-    open.end = first + count;
-    self->contents.size = open.end * sizeof(word);
-    *(frame *)buffer_extend(&self->frames, sizeof open) = open;
+    frame *open = BUFFER_ITEMS(frame, &self->frames) + BUFFER_COUNT(frame, &self->frames);
+    open->table = table;
+    open->first = open->next = first;
+    open->is_map = view.metatable != WORD_NIL;
+    size_t count = gather(self, open, BUFFER_ITEMS(word, &self->contents) + first, &view);
+    open->end = first + count;
+    self->contents.size = open->end * sizeof(word);
+    self->frames.size += sizeof *open;
     uint8_t *cursor = reserve(self, 0);
-    if (open.is_map)
+    if (open->is_map)
         pack_map(&cursor, count / 2);
     else
         pack_array(&cursor, count);
