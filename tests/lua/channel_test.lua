@@ -180,14 +180,21 @@ for _, processes in ipairs { false, true } do
   test("the_descriptor_is_readable_while_there_is_a_value_or_it_is_closed", function()
     local channel, watching = holdall.channel(), holdall.channel()
     local future = pool:submit(function()
-      local descriptor = channel:fd()
-      channel:try_receive()
-      watching:send(jobs.is_readable(descriptor, 0))
-      return jobs.is_readable(descriptor, 60), channel:try_receive()
+      local descriptor, false_alarms = channel:fd(), 0
+      local function next_value(seconds) -- in a process, a change of another channel may also wake it
+        while jobs.is_readable(descriptor, seconds) and false_alarms < 20 do
+          local value = channel:try_receive()
+          if value then return value end
+          false_alarms = false_alarms + 1
+        end
+        return false
+      end
+      watching:send(next_value(0))
+      return next_value(60), false_alarms < 20
     end)
     t.equal(watching:receive(60), false)
     channel:send "news"
-    t.same({ future:wait(60) }, { true, "news" })
+    t.same({ future:wait(60) }, { "news", true })
     t.equal(jobs.is_readable(channel:fd(), 0), false)
     channel:close()
     t.equal(jobs.is_readable(channel:fd(), 0), true)
