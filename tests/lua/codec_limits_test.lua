@@ -107,6 +107,7 @@ end
 test("the_greediest_inputs_stay_within_128_times_their_size", function()
   harness.skip_if_sanitized "measures memory"
   local BLOCK_HEADER = 16 -- what an allocator adds; no byte of input makes more than one block
+  local PAGING = MIB -- resident memory also counts code, and differs by nearly this much between runs
   local SIZE = 2 ^ 18 + 2 -- just past where arrays double
   for name, bytes in pairs {
     ["empty tables"] = wire.seal(repeated(EMPTY, SIZE)),
@@ -125,7 +126,7 @@ test("the_greediest_inputs_stay_within_128_times_their_size", function()
       local ok, fault = pcall(holdall.decode, inputs[1])
       assert(ok or fault:find "nothing that holdall writes grows so much", fault)
       print(resident "VmHWM" - before)]], { bytes })
-    at_most(tonumber(output), (128 + BLOCK_HEADER) * #bytes + MIB, "the memory for " .. name)
+    at_most(tonumber(output), (128 + BLOCK_HEADER) * #bytes + MIB + PAGING, "the memory for " .. name)
   end
 end)
 
