@@ -9,6 +9,8 @@ local output = require "holdall.files.output"
 
 local files = {}
 
+require "holdall.interpreted"()
+
 local join = option_rules.join
 
 local READING = join(option_rules.DECODE, { mmap = "boolean", access = { "sequential", "random" } })
