@@ -131,9 +131,7 @@ static ALWAYS_INLINE word read_known_cdata(decoder *d, const wire_token *form)
 static bool push_registered(decoder *d, const wire_token *name)
 {
     if (!d->state->has_policy) return false;
-    bool is_cached = d->heap.tuned && name->count <= KEY_CACHE_LONGEST;
-    if (!is_cached) lua_pushlstring(d->heap.L, (const char *)name->bytes, name->count);
-    word key = is_cached ? key_cache_get(&d->state->keys, d->heap.L, name->bytes, name->count) : heap_pop(&d->heap);
+    word key = key_cache_make(&d->state->keys, &d->heap, name->bytes, name->count);
     word value = heap_get(&d->heap, codec_state_word(d->state, &d->heap, POLICY_VALUES), key);
     if (value != WORD_NIL) heap_push(&d->heap, value);
     return value != WORD_NIL;

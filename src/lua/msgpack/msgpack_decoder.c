@@ -95,8 +95,7 @@ static ALWAYS_INLINE word make_integer(decoder *self, uint64_t bits, bool is_neg
 static ALWAYS_INLINE word make_string(decoder *self, const wire_token *token, bool is_cached)
 {
     charge(self, STRING_COST + (uint64_t)token->count);
-    if (is_cached && token->count <= KEY_CACHE_LONGEST && self->heap.tuned)
-        return key_cache_get(&self->state->keys, self->heap.L, token->bytes, token->count);
+    if (is_cached) return key_cache_make(&self->state->keys, &self->heap, token->bytes, token->count);
     lua_pushlstring(self->heap.L, (const char *)token->bytes, token->count);
     return heap_pop(&self->heap);
 }

@@ -1,8 +1,8 @@
 /* The short keys that the decoder met last, as strings. Messages of one program repeat their keys, and interning them
- * again would be a third of the work for a small one. For the tuned path only. */
+ * again would be a third of the work for a small one. Only the tuned path has any. */
 #pragma once
 
-#include "lua/vm/access.h"
+#include "lua/vm/heap.h"
 
 enum {
     KEY_CACHE_LONGEST = 16,
@@ -56,4 +56,12 @@ static ALWAYS_INLINE word key_cache_get(key_cache *cache, lua_State *L, const ui
     const struct key_entry *entry = &cache->entries[key_cache_index(text)];
     bool is_hit = entry->text.head == text.head && entry->text.tail == text.tail && entry->size_plus_one == size + 1;
     return LIKELY(is_hit) ? entry->string : key_cache_add(cache, L, bytes, size);
+}
+
+/* The string of any size, on either path. It is as safe as one from key_cache_get. */
+static ALWAYS_INLINE word key_cache_make(key_cache *cache, heap *values, const uint8_t *bytes, uint32_t size)
+{
+    if (values->tuned && size <= KEY_CACHE_LONGEST) return key_cache_get(cache, values->L, bytes, size);
+    lua_pushlstring(values->L, (const char *)bytes, size);
+    return heap_pop(values);
 }
